@@ -55,7 +55,10 @@ async fn group() -> impl IntoResponse {
 }
 
 async fn resources() -> impl IntoResponse {
-    let entry = |name, singular, kind, verbs: &[&str]| json!({"name": name, "singularName": singular, "kind": kind, "namespaced": false, "verbs": verbs});
+    let entry = |name, singular, kind, verbs: &[&str]| {
+        json!({"name": name, "singularName": singular, "kind": kind,
+            "namespaced": false, "verbs": verbs})
+    };
     let verbs = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
     let resources = [
         entry("clusters", "cluster", "Cluster", &verbs),
