@@ -1,0 +1,117 @@
+//! Runs scenarios on one shared bed, and reports them.
+//!
+//! A [`Suite`] is a list of phases that run one after another. The [`Round`]s of a phase run side by side, and so do
+//! the scenarios of a round. A round has a script of disruptions ([`Step`]s), each of which serves all its scenarios.
+
+mod case;
+pub mod fixtures;
+mod judge;
+mod readiness;
+mod reports;
+mod round;
+mod step;
+mod tally;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::FutureExt;
+use futures::future::{BoxFuture, try_join_all};
+use tokio::sync::Semaphore;
+
+pub use self::case::{Case, STAYS_HOME};
+pub use self::judge::trail;
+pub use self::round::Round;
+pub use self::step::Step;
+use self::tally::Tally;
+use crate::bed::Bed;
+use crate::bed::fleet::Layout;
+use crate::tools::Tools;
+
+/// Scenarios mostly wait, so many fit on two cores. With far more, a gap of 3 s would stretch past `settle`.
+pub const DEFAULT_JOBS: u16 = 24;
+
+/// One named behaviour and the code that checks it.
+pub struct Scenario {
+    name: String,
+    body: Box<dyn FnOnce(Case) -> BoxFuture<'static, Result<()>> + Send>,
+}
+
+impl Scenario {
+    pub fn new<F>(name: impl Into<String>, body: impl FnOnce(Case) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        Self { name: name.into(), body: Box::new(|case| body(case).boxed()) }
+    }
+}
+
+/// Lists functions as scenarios, each named `area::function`.
+#[macro_export]
+macro_rules! scenarios {
+    ($area:ident: $($function:ident),+ $(,)?) => {
+        vec![$($crate::harness::Scenario::new(concat!(stringify!($area), "::", stringify!($function)), $function)),+]
+    };
+}
+
+/// Rounds that do not disturb each other.
+pub struct Phase {
+    with_moorline: bool,
+    rounds: Vec<Round>,
+}
+
+impl Phase {
+    /// A phase that starts on stock Karmada. All of these must come first.
+    pub fn stock(rounds: impl Into<Vec<Round>>) -> Self {
+        Self { with_moorline: false, rounds: rounds.into() }
+    }
+
+    /// A phase that starts with Moorline running.
+    pub fn protected(rounds: impl Into<Vec<Round>>) -> Self {
+        Self { with_moorline: true, rounds: rounds.into() }
+    }
+}
+
+pub struct Suite {
+    pub layout: Layout,
+    pub phases: Vec<Phase>,
+}
+
+impl Suite {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let rounds = self.phases.iter().flat_map(|phase| &phase.rounds);
+        rounds.flat_map(|round| &round.scenarios).map(|scenario| scenario.name.as_str())
+    }
+
+    /// Keeps the scenarios whose name passes, and only the rounds and phases that they need.
+    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
+        for phase in &mut self.phases {
+            phase.rounds.iter_mut().for_each(|round| round.scenarios.retain(|scenario| wanted(&scenario.name)));
+            phase.rounds.retain(|round| !round.scenarios.is_empty());
+        }
+        self.phases.retain(|phase| !phase.rounds.is_empty());
+    }
+}
+
+/// Runs the suite, and says whether all of it passed.
+pub async fn run(suite: Suite, tools: Tools, jobs: u16, keep_logs: bool) -> Result<bool> {
+    let tally = Arc::new(Tally::new(suite.names()));
+    let bed = Arc::new(Bed::start(tools, suite.layout).await?);
+    if let Err(error) = run_phases(suite.phases, &bed, &tally, jobs).await {
+        tally.abandon(&error);
+    }
+    let kept = bed.finish(keep_logs || !tally.all_passed());
+    tally.summarise(kept.as_deref());
+    Ok(tally.all_passed())
+}
+
+async fn run_phases(phases: Vec<Phase>, bed: &Arc<Bed>, tally: &Arc<Tally>, jobs: u16) -> Result<()> {
+    let slots = Arc::new(Semaphore::new(jobs.into()));
+    for phase in phases {
+        if phase.with_moorline {
+            bed.moorline.start().await?;
+        }
+        try_join_all(phase.rounds.into_iter().map(|round| round.run(bed, tally, &slots))).await?;
+    }
+    Ok(())
+}
