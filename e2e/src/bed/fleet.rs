@@ -14,7 +14,7 @@ use super::object::Object;
 use super::pki::ADMIN_TOKEN;
 use super::processes::flags;
 use super::servers::Servers;
-use super::{CLUSTER_NAMESPACE, SYSTEM_NAMESPACE, cluster, namespace};
+use super::{CLUSTER_NAMESPACE, SYSTEM_NAMESPACE, audit, cluster, namespace};
 use crate::tools::Tools;
 use crate::wait;
 
@@ -44,7 +44,8 @@ impl Fleet {
     pub async fn start(folder: &Path, tools: Tools, backend: Backend, layout: Layout) -> Result<Self> {
         let servers = Servers::start(folder, tools).await?;
         let control_plane = async {
-            let (api, kubeconfig) = servers.api_server("karmada", "").await?;
+            audit::write_policy(folder)?;
+            let (api, kubeconfig) = servers.api_server("karmada", audit::FLAGS).await?;
             api.apply_all(&[namespace(SYSTEM_NAMESPACE), namespace(CLUSTER_NAMESPACE)]).await?;
             api.apply_all(&layout.crds).await?;
             backend.start_api(&servers, &api).await?;

@@ -1,6 +1,7 @@
 //! The test bed: a Karmada control plane, member API servers and Moorline, all as processes on loopback.
 
 pub mod api;
+pub mod audit;
 pub mod fleet;
 pub mod journal;
 pub mod karmada;
@@ -11,7 +12,7 @@ pub mod pki;
 pub mod pods;
 pub mod processes;
 pub mod servers;
-mod service;
+pub mod service;
 pub mod shell;
 
 use std::fs;

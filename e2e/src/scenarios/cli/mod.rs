@@ -1,0 +1,13 @@
+//! The `moorline` command, as people and pipelines use it.
+
+pub mod files;
+pub mod inspect;
+pub mod plan;
+pub mod repair;
+
+/// The documented exit codes, other than 0.
+pub const ERROR: i32 = 1;
+pub const USAGE: i32 = 2;
+pub const WOULD_REMOVE: i32 = 3;
+pub const STILL_PENDING: i32 = 4;
+pub const UNWELL: i32 = 5;

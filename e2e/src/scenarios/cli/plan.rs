@@ -1,0 +1,116 @@
+//! `plan`: what it predicts is what then happens.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+
+use super::WOULD_REMOVE;
+use crate::bed::object::Object;
+use crate::bed::shell::Output;
+use crate::harness::fixtures::{M1, M2, Pair};
+use crate::harness::{Case, Scenario};
+use crate::scenarios;
+use crate::scenarios::deletion::ordering::shipped_with;
+
+pub fn steady() -> Vec<Scenario> {
+    scenarios![cli:
+        a_planned_delete_matches_the_outcome,
+        a_planned_edit_matches_the_outcome,
+        a_plan_that_removes_nothing_exits_with_zero,
+        prune_plans_the_deletion_of_what_the_files_lack,
+        plan_shows_what_admission_would_refuse,
+    ]
+}
+
+/// Succeeds if the plan has exactly these actions, by workload name.
+pub fn plans(output: &Output, expected: &[(&str, &str)]) -> Result<()> {
+    let plan = output.json()?;
+    let changes = plan.items("/changes").iter();
+    let found: BTreeMap<_, _> =
+        changes.map(|change| (change["workload"]["name"].as_str(), change["action"].as_str())).collect();
+    let expected: BTreeMap<_, _> = expected.iter().map(|(name, action)| (Some(*name), Some(*action))).collect();
+    ensure!(found == expected && plan.items("/changes").len() == expected.len(), "the plan is {}", plan.0);
+    Ok(())
+}
+
+async fn a_planned_delete_matches_the_outcome(t: Case) -> Result<()> {
+    let actions = ["withdraw", "detach", "freeze", "hand-over", "revert", "keep"];
+    let workloads = actions.map(|action| t.config_map(action));
+    let [withdrawn, detached, frozen, handed, reverted, kept] = &workloads;
+    let doomed = [
+        &t.overrides("change", &[frozen, reverted]),
+        &t.policy("withdraw", &[withdrawn, handed]).on(&[M1, M2]).set("on-delete", "Withdraw"),
+        &t.policy("detach", &[detached]).set("on-delete", "Detach"),
+        &t.policy("keep", &[frozen, kept]),
+    ];
+    t.apply(&doomed).await?;
+    t.apply(&workloads.each_ref()).await?;
+    t.sees(M2, handed, "plain").await?;
+    t.apply(&[&t.policy("staying", &[handed, reverted])]).await?;
+    for workload in &workloads {
+        t.sees(M1, workload, if [frozen, reverted].contains(&workload) { "changed" } else { "plain" }).await?;
+    }
+
+    let output = t.moorline("plan --delete -f - -o json")?.objects(&doomed).exits(WOULD_REMOVE).await?;
+    plans(&output, &actions.map(|action| (action, action)))?;
+    let plan = output.json()?;
+    let withdrawal = plan.items("/changes").iter().find(|change| change["action"] == "withdraw");
+    ensure!(
+        withdrawal.is_some_and(|change| change["clusters"] == serde_json::json!([M1, M2])),
+        "the plan is {}",
+        plan.0
+    );
+    t.moorline("plan --delete -f -")?.objects(&doomed).exits(WOULD_REMOVE).await?.says(&actions)?;
+    t.linger(1).await?;
+    for object in doomed {
+        t.intact(object).await?;
+    }
+
+    t.delete(&doomed).await?;
+    t.sees(M1, withdrawn, "plain gone").await?;
+    t.detached(M1, detached).await?;
+    t.sees(M2, handed, "plain gone").await?;
+    t.sees(M1, reverted, "changed plain").await?;
+    t.status_says(frozen, &["Frozen"]).await?;
+    t.managed(M1, kept).await
+}
+
+async fn a_planned_edit_matches_the_outcome(t: Case) -> Result<()> {
+    let [staying, dropped, relabelled] = ["staying", "dropped", "relabelled"].map(|name| t.deployment(name, 3));
+    let by_name = t.policy("by-name", &[&staying, &dropped]).set("on-unmatch", "Withdraw");
+    t.ship(&relabelled.label("ship", "true"), &by_name.named("by-label").selecting_by_label()).await?;
+    t.ship(&staying, &by_name).await?;
+    t.ship(&dropped, &by_name).await?;
+
+    let edits: [&Object; 2] = [&by_name.selecting(&[&staying]), &relabelled.label("ship", "false")];
+    let output = t.moorline("plan -f - -o json")?.objects(&edits).exits(WOULD_REMOVE).await?;
+    plans(&output, &[("dropped", "withdraw"), ("relabelled", "withdraw")])?;
+    t.apply(&edits).await?;
+    t.sees(M1, &dropped, "3 gone").await?;
+    t.sees(M1, &relabelled, "3 gone").await
+}
+
+async fn a_plan_that_removes_nothing_exits_with_zero(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = t.pair("Keep").ship(&t).await?;
+    plans(&t.moorline("plan -f - -o json")?.objects(&[&web, &policy, &zero]).ok().await?, &[])?;
+    plans(&t.moorline("plan --delete -f - -o json")?.objects(&[&policy]).ok().await?, &[("web", "keep")])
+}
+
+async fn prune_plans_the_deletion_of_what_the_files_lack(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = t.pair("Withdraw").ship(&t).await?;
+    let prune = |kept: &[&Object]| anyhow::Ok(t.moorline("plan --prune -f - -o json")?.objects(kept));
+    plans(&prune(&[&web, &zero])?.exits(WOULD_REMOVE).await?, &[("web", "withdraw")])?;
+    plans(&prune(&[&web, &zero, &policy.named("renamed")])?.ok().await?, &[("web", "hand-over")])
+}
+
+async fn plan_shows_what_admission_would_refuse(t: Case) -> Result<()> {
+    let Pair { policy, zero, .. } = shipped_with(&t, "ordering", "Deny").await?;
+    for (words, object, reason) in
+        [("--delete", &zero, policy.name()), ("", &policy.set("on-delete", "Withdrew"), "Withdrew")]
+    {
+        let output = t.moorline(&format!("plan {words} -f - -o json"))?.objects(&[object]).run().await?;
+        let refusals = output.json()?["refusals"].to_string();
+        ensure!(output.code != Some(0) && refusals.contains(reason), "exit {:?} with refusals {refusals}", output.code);
+    }
+    Ok(())
+}

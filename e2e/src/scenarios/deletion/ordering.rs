@@ -1,0 +1,86 @@
+//! An override's `ordering`, and the pauses that are the user's own.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::PAST_SETTLE;
+use crate::harness::fixtures::{M1, M2, Pair};
+use crate::harness::{Case, Scenario};
+use crate::scenarios;
+
+pub fn steady() -> Vec<Scenario> {
+    scenarios![deletion:
+        hold_keeps_the_override_until_its_policy_goes,
+        deny_refuses_until_the_policy_is_deleted,
+        an_unused_override_goes_whatever_its_ordering,
+        an_override_with_no_settle_reverts,
+        a_users_suspension_outlasts_a_deleted_override,
+        a_users_suspension_outlasts_a_new_policys_settle,
+    ]
+}
+
+/// Ships a pair under `Withdraw` whose override has this setting.
+pub async fn shipped_with(t: &Case, key: &str, value: &str) -> Result<Pair> {
+    let pair = t.pair("Withdraw");
+    Pair { zero: pair.zero.set(key, value), ..pair }.ship(t).await
+}
+
+async fn hold_keeps_the_override_until_its_policy_goes(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = shipped_with(&t, "ordering", "Hold").await?;
+    t.delete(&[&zero]).await?;
+    t.linger(PAST_SETTLE).await?;
+    t.held(&zero).await?;
+    t.event_says(&zero, &[policy.name()]).await?;
+    t.edits_flow(M1, &web).await?;
+    t.delete(&[&policy]).await?;
+    t.gone(&[&policy, &zero]).await?;
+    t.sees(M1, &web, "0 gone").await
+}
+
+async fn deny_refuses_until_the_policy_is_deleted(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = shipped_with(&t, "ordering", "Deny").await?;
+    t.api.try_delete(&zero, json!({})).await?.refused(&[policy.name()])?;
+    t.api.call(http::Method::DELETE, &zero.collection(), &json!({})).await?.refused(&[policy.name()])?;
+    t.intact(&zero).await?;
+    t.delete(&[&policy, &zero]).await?;
+    t.gone(&[&policy, &zero]).await?;
+    t.sees(M1, &web, "0 gone").await
+}
+
+async fn an_unused_override_goes_whatever_its_ordering(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = t.pair("Keep");
+    t.ship(&web, &policy).await?;
+    for ordering in ["Settle", "Hold", "Deny"] {
+        let unused = zero.named(&ordering.to_lowercase()).selecting(&[&web.named("other")]).set("ordering", ordering);
+        t.apply(&[&unused]).await?;
+        t.delete(&[&unused]).await?;
+        t.gone(&[&unused]).await?;
+    }
+    Ok(())
+}
+
+async fn an_override_with_no_settle_reverts(t: Case) -> Result<()> {
+    let Pair { web, zero, .. } = shipped_with(&t, "settle", "0s").await?;
+    t.delete(&[&zero]).await?;
+    t.sees(M1, &web, "0 3").await
+}
+
+async fn a_users_suspension_outlasts_a_deleted_override(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = shipped_with(&t, "settle", "1s").await?;
+    t.apply(&[&policy.spec(json!({"suspension": {"dispatching": true}}))]).await?;
+    t.becomes(&web.binding(), "suspended", |binding| binding.is_paused()).await?;
+    t.delete(&[&zero]).await?;
+    t.gone(&[&zero]).await?;
+    t.linger(PAST_SETTLE).await?;
+    ensure!(t.api.get(&web.binding()).await?.is_paused(), "the user's suspension was lifted");
+    t.apply(&[&policy]).await?;
+    t.sees(M1, &web, "0 3").await
+}
+
+async fn a_users_suspension_outlasts_a_new_policys_settle(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Keep");
+    let not_on_m2 = json!({"suspension": {"dispatchingOnClusters": {"clusterNames": [M2]}}});
+    t.ship(&web, &policy.on(&[M1, M2]).spec(not_on_m2)).await?;
+    t.sees(M2, &web, "").await?;
+    t.linger(2).await
+}

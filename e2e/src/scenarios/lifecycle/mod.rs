@@ -1,0 +1,5 @@
+//! The rest of a policy's life: its first dispatch, the workloads that it stops selecting, and the guard rails.
+
+pub mod dispatch;
+pub mod guards;
+pub mod unmatch;

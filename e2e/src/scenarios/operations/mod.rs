@@ -1,0 +1,6 @@
+//! Installing, running and removing Moorline.
+
+pub mod certificates;
+pub mod gitops;
+pub mod health;
+pub mod uninstall;

@@ -1,0 +1,78 @@
+//! `moorline uninstall`: everything of Moorline's goes, and no workload changes.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::bed::moorline::{FINALIZER, hooks};
+use crate::bed::object::{MOORLINE, Object};
+use crate::harness::fixtures::{M1, M2};
+use crate::harness::{Case, Scenario};
+use crate::scenarios;
+
+pub fn alone() -> Vec<Scenario> {
+    scenarios![operations: uninstall_works_with_the_servers_up, uninstall_works_with_the_servers_down]
+}
+
+async fn uninstall_works_with_the_servers_up(t: Case) -> Result<()> {
+    let outcome = uninstall(&t, false).await;
+    t.bed.moorline.stop_all("moorline").await?;
+    outcome
+}
+
+async fn uninstall_works_with_the_servers_down(t: Case) -> Result<()> {
+    uninstall(&t, true).await
+}
+
+async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
+    let [running, frozen, waiting] = ["running", "chilled", "waiting"].map(|name| t.deployment(name, 3));
+    let moving = t.deployment("moving", 6);
+    let (doomed, zero) = (t.policy("doomed", &[&frozen]), t.scale("zero", &frozen, 0));
+    let withdrawing = t.policy("withdrawing", &[&waiting]).set("on-delete", "Withdraw").set("handover", "1h");
+    t.label_clusters(&[M1], true).await?;
+    t.apply(&[&zero, &frozen, &doomed, &waiting, &withdrawing, &moving]).await?;
+    t.apply(&[&t.policy("moving", &[&moving]).on_labelled().divided().set("rebalance", "Auto")]).await?;
+    t.ship(&running, &t.policy("running", &[&running])).await?;
+    t.sees(M1, &waiting, "3").await?;
+    t.sees(M1, &frozen, "0").await?;
+    let since = t.runs(&moving, &[(M1, 6)]).await?;
+    t.pods_take(Duration::MAX);
+    t.label_clusters(&[M2], true).await?;
+    t.delete(&[&doomed, &zero, &withdrawing]).await?;
+    t.gone(&[&doomed, &zero, &withdrawing]).await?;
+    t.status_says(&frozen, &["Frozen"]).await?;
+    t.member_has(M2, &moving, "starting", |_| true).await?;
+
+    if servers_down {
+        t.bed.moorline.kill_all("moorline");
+    }
+    t.bed.moorline.command("uninstall")?.input("n\n").run().await?;
+    t.api.get(&hooks()[0]).await?;
+    t.bed.moorline.command("uninstall --yes")?.ok().await?.says(&[frozen.name()])?;
+    t.linger(3).await?;
+    nothing_is_left(t).await?;
+    t.bed.moorline.command("uninstall --yes")?.ok().await?;
+
+    ensure!(t.api.get(&frozen.binding()).await?.is_paused(), "the frozen workload was thawed");
+    t.unheld(&moving).await?;
+    t.edits_flow(M1, &running).await?;
+    t.never_dipped(&moving, since, 6).await
+}
+
+async fn nothing_is_left(t: &Case) -> Result<()> {
+    for hook in hooks() {
+        ensure!(t.api.find(&hook).await?.is_none(), "{hook} is still there");
+    }
+    let (policy, change) = (t.policy("", &[]), t.overrides("", &[]));
+    for kind in [&policy, &change, &policy.cluster_wide(), &change.cluster_wide()] {
+        for object in t.api.list(&kind.everywhere()).await? {
+            ensure!(!object.has_finalizer(FINALIZER), "{object} in {:?} still has the finalizer", object.namespace());
+        }
+    }
+    for kind in [t.config_map("").binding(), Object::new("v1", "Namespace", "").binding()] {
+        for binding in t.api.list(&kind.everywhere()).await? {
+            ensure!(binding.marks(MOORLINE).is_empty(), "{binding} still has {:?}", binding.marks(MOORLINE));
+        }
+    }
+    Ok(())
+}

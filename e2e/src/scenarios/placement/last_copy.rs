@@ -1,0 +1,68 @@
+//! `keep-last-copy`: when no cluster fits, the workload stays where it is.
+
+use anyhow::{Result, ensure};
+
+use super::PAST_STABLE;
+use crate::bed::object::Object;
+use crate::harness::fixtures::{M1, M2, PRIMARY, Pair};
+use crate::harness::{Case, Scenario, Step};
+use crate::scenarios;
+
+pub fn steady() -> Vec<Scenario> {
+    scenarios![placement:
+        a_mistyped_cluster_leaves_the_last_copy_running,
+        keep_last_copy_allows_a_scale_to_zero,
+        keep_last_copy_does_not_stop_a_withdrawal,
+    ]
+}
+
+pub fn across_outages() -> Vec<Scenario> {
+    scenarios![placement: an_eviction_with_nowhere_to_go_leaves_the_last_copy_and_its_dependency]
+}
+
+async fn a_mistyped_cluster_leaves_the_last_copy_running(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Keep");
+    let policy = policy.set("keep-last-copy", "true");
+    t.ship(&web, &policy).await?;
+    t.apply(&[&policy.on(&["mistyped"])]).await?;
+    t.becomes(&web.binding(), "unschedulable", |binding| binding.condition("Scheduled") == "False").await?;
+    t.linger(PAST_STABLE).await?;
+    t.apply(&[&policy.on(&[M2])]).await?;
+    t.sees(M2, &web, "3").await?;
+    t.sees(M1, &web, "3 gone").await
+}
+
+async fn keep_last_copy_allows_a_scale_to_zero(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Keep");
+    t.apply(&[&web, &policy.divided().set("keep-last-copy", "true")]).await?;
+    t.runs(&web, &[(M1, 3)]).await?;
+    t.apply(&[&t.deployment("web", 0)]).await?;
+    t.runs(&web, &[]).await.map(drop)
+}
+
+async fn keep_last_copy_does_not_stop_a_withdrawal(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Withdraw");
+    t.ship(&web, &policy.set("keep-last-copy", "true")).await?;
+    t.delete(&[&policy]).await?;
+    t.sees(M1, &web, "3 gone").await
+}
+
+async fn an_eviction_with_nowhere_to_go_leaves_the_last_copy_and_its_dependency(t: Case) -> Result<()> {
+    let config = t.config_map("config");
+    let web = t.deployment("web", 3).mounting(&[&config]);
+    let policy = t.policy("place", &[&web]).on(&[PRIMARY]).with_dependencies().set("keep-last-copy", "true");
+    t.apply(&[&config, &web, &policy]).await?;
+    t.sees(PRIMARY, &web, "3").await?;
+    t.sees(PRIMARY, &config, "plain").await?;
+    t.step(Step::Fail(PRIMARY)).await?;
+    let kept = |binding: &Object| binding["spec"]["gracefulEvictionTasks"][0]["suppressDeletion"] == true;
+    t.becomes(&web.binding(), "kept by its eviction task", kept).await?;
+    t.step(Step::Recover(PRIMARY)).await?;
+    t.linger(PAST_STABLE).await?;
+    // A Work that is terminating would only be waiting for its next retry.
+    for template in [&web, &config] {
+        let works = t.works(template).await?;
+        ensure!(works.len() == 1 && !works[0].is_terminating(), "the Work of {template} is on its way out");
+    }
+    Ok(())
+}
