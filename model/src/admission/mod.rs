@@ -1,0 +1,5 @@
+//! What the webhook answers.
+
+pub mod bindings;
+pub mod policies;
+pub mod tally;

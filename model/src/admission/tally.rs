@@ -1,0 +1,121 @@
+//! Sums up what a change would do, page by page, into a refusal or a warning.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::lifecycle::exposure;
+use crate::objects::{Override, Policy};
+use crate::preview::{Effect, Outcome};
+use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE};
+use crate::settings::{Config, Ordering, later};
+use crate::text::{count, list};
+use crate::world::World;
+
+/// A workload this young probably came in the same batch as an override that is being created.
+const JUST_SHIPPED: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Debug, Default)]
+pub struct Tally {
+    effects: BTreeMap<Effect, usize>,
+    /// Not every workload has been looked at.
+    pub partial: bool,
+}
+
+impl Tally {
+    pub fn add<'a>(&mut self, outcomes: impl IntoIterator<Item = &'a Outcome>) {
+        for outcome in outcomes {
+            *self.effects.entry(outcome.intended).or_default() += 1;
+        }
+    }
+
+    pub fn of(&self, effect: Effect) -> usize {
+        self.effects.get(&effect).copied().unwrap_or(0)
+    }
+
+    fn summary(&self, none: &str) -> String {
+        let parts = self.effects.iter().map(|(effect, n)| format!("{} {}", effect.verb(), count(*n, "workload")));
+        match (parts.collect::<Vec<_>>().join(", "), self.partial) {
+            (parts, false) if parts.is_empty() => none.into(),
+            (parts, true) if parts.is_empty() => "affects none of the workloads checked so far".into(),
+            (parts, partial) => format!("will {parts}{}", if partial { ", of those checked so far" } else { "" }),
+        }
+    }
+
+    /// The refusal, if more would be withdrawn than `max-withdraw` allows.
+    pub fn over_limit(&self, config: &Config, policy: &Policy) -> Option<String> {
+        let limit = config.with(&policy.settings).limit(&MAX_WITHDRAW)?;
+        let (withdrawn, at_least) = (self.of(Effect::Withdraw), if self.partial { "at least " } else { "" });
+        (withdrawn > limit).then(|| {
+            format!(
+                "this would withdraw {at_least}{} of {policy}, and moorline.dev/max-withdraw is {limit}; raise it first \
+                 if that is meant",
+                count(withdrawn, "workload")
+            )
+        })
+    }
+
+    pub fn policy_deleted(&self, config: &Config, policy: &Policy) -> String {
+        let settings = config.with(&policy.settings);
+        let summary = self.summary("affects no workload");
+        let action = format!("on-delete: {:?}", settings.action(&ON_DELETE));
+        if self.of(Effect::Withdraw) + self.of(Effect::Detach) == 0 {
+            return format!("deleting {policy} {summary} ({action})");
+        }
+        format!("deleting {policy} {summary} ({action}, after a handover of {:#})", settings.duration(&HANDOVER))
+    }
+
+    pub fn policy_edited(&self, policy: &Policy) -> Option<String> {
+        (!self.effects.is_empty()).then(|| format!("this edit of {policy} {} (on-unmatch)", self.summary("")))
+    }
+
+    pub fn override_deleted(&self, config: &Config, it: &Override, users: &BTreeSet<String>) -> String {
+        let settings = config.with(&it.settings);
+        if settings.ordering() != Ordering::Settle && !users.is_empty() {
+            return format!("{it} stays until these are deleted: {} (ordering: Hold)", list(users));
+        }
+        let summary = self.summary("affects no workload");
+        if self.of(Effect::Revert) == 0 {
+            return format!("deleting {it} {summary}");
+        }
+        format!(
+            "deleting {it} {summary}, unless it is replaced or their policy goes within {:#} (settle)",
+            settings.settle()
+        )
+    }
+}
+
+/// The live policies whose workloads use the override.
+pub fn users<'a>(world: &'a World, it: &'a Override) -> impl Iterator<Item = &'a Policy> {
+    let using = world.candidates(&it.meta.key, &it.selectors).into_iter().filter(move |binding| {
+        binding.meta.deleted.is_none()
+            && !world.template_is_gone(&binding.workload)
+            && exposure::uses(world, binding, it)
+    });
+    using.filter_map(|binding| exposure::user(world, binding))
+}
+
+/// The refusal under `ordering: Deny`.
+pub fn in_use(config: &Config, it: &Override, users: &BTreeSet<String>) -> Option<String> {
+    let denied = config.with(&it.settings).ordering() == Ordering::Deny && !users.is_empty();
+    denied.then(|| format!("{it} is in use, and moorline.dev/ordering is Deny; delete these first: {}", list(users)))
+}
+
+pub fn is_recent(created: Timestamp, now: Timestamp) -> bool {
+    now < later(created, JUST_SHIPPED)
+}
+
+/// The warning for a new override that came a moment too late for a workload.
+pub fn just_shipped(world: &World, it: &Override, now: Timestamp) -> Option<String> {
+    let missed = world.candidates(&it.meta.key, &it.selectors).into_iter().find(|binding| {
+        is_recent(binding.meta.created, now)
+            && !binding.suspended
+            && !binding.targets().is_empty()
+            && exposure::uses(world, binding, it)
+    })?;
+    Some(format!(
+        "{} has only just shipped without this override; set moorline.dev/settle-new-workloads to true on its policy \
+         to make new workloads wait for their overrides",
+        missed.workload
+    ))
+}

@@ -1,0 +1,149 @@
+//! `Withdraw` and `Detach`, from the end of `handover` until the Works are gone.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::loss::{origin, waiting};
+use super::{holds, standing};
+use crate::decision::{Confirm, Decision, Edit, Report, State, Step};
+use crate::names::APPLIED_PLACEMENT;
+use crate::objects::{Binding, Share, Template};
+use crate::records::{Budget, Course, Loss};
+use crate::settings::Action;
+use crate::settings::catalog::WITHDRAW_BUDGET;
+use crate::text::list;
+use crate::world::World;
+
+/// All that the finding "no live policy selects this workload" rests on.
+pub(super) fn evidence(world: &World, binding: &Binding, template: &Template) -> [Confirm; 2] {
+    let namespace = &binding.workload.key.namespace;
+    let policies = world.rules.policies_reaching(namespace).map(|policy| policy.meta.clone()).collect();
+    [
+        Confirm::Policies(namespace.to_string(), policies),
+        Confirm::Template(binding.workload.clone(), Box::new(template.clone())),
+    ]
+}
+
+/// Empties the binding instead of deleting it: a claim that landed on a terminating binding would be lost.
+fn clear(world: &World, binding: &Binding, edit: Edit) -> Step {
+    let fields = ["clusters", "placement", "gracefulEvictionTasks"];
+    let edit = fields.into_iter().fold(edit, |edit, field| edit.spec(field, Value::Null));
+    let seen = world.template(&binding.workload).map(|template| evidence(world, binding, template));
+    Step::on(binding, edit.annotate(APPLIED_PLACEMENT, None).forget::<Course>()).confirming(seen.into_iter().flatten())
+}
+
+pub(super) fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decision {
+    let detaching = loss.action == Action::Detach;
+    let budget = world.rules.config.global().limit(&WITHDRAW_BUDGET).filter(|_| !detaching);
+    let blocked = match loss.budget {
+        Budget::Exceeded => {
+            let reason =
+                format!("{}; withdraw-budget is used up, so it waits for `moorline release budget`", origin(loss));
+            Some(Report::new(State::OverBudget, reason).into())
+        }
+        Budget::Unchecked if budget.is_some_and(|budget| world.recent_withdrawals(now) >= budget) => {
+            Some(Step::on(binding, Edit::default().record(&Loss { budget: Budget::Exceeded, ..loss.clone() })).into())
+        }
+        _ if detaching => preserve(world, binding, loss),
+        _ => None,
+    };
+    if let Some(blocked) = blocked.or_else(|| shelter_dependencies(world, binding, loss)) {
+        return blocked;
+    }
+    let edit = Edit::default().record(&Loss { removed: Some(now), ..loss.clone() });
+    let clusters =
+        if binding.clusters.is_empty() { "no cluster".into() } else { list(Share::names(&binding.clusters)) };
+    let (reason, done) = if detaching { ("Detached", "detached in") } else { ("Withdrawn", "withdrawn from") };
+    let step = clear(world, binding, edit).saying(reason, format!("{}; {done} {clusters}", origin(loss)));
+    step.exclusively(budget.is_some()).into()
+}
+
+/// Gets `preserveResourcesOnDeletion` onto every Work. Only a Work's own flag counts when it is deleted.
+fn preserve(world: &World, binding: &Binding, loss: &Loss) -> Option<Decision> {
+    let wait = |what: String| Some(waiting(loss, &what).into());
+    // A preserved Work cannot be deleted while its cluster is down, and would then block an unjoin.
+    let down: Vec<_> = binding.clusters.iter().map(|share| &share.name).filter(|name| !world.is_ready(name)).collect();
+    if !down.is_empty() {
+        return wait(format!("detaching waits for {} to be ready", list(down)));
+    }
+    if !binding.evictions.is_empty() {
+        return wait("detaching waits for an eviction to end".into());
+    }
+    if !binding.preserves {
+        let edit = Edit::default().preserve(true).record(&Loss { preserving: true, ..loss.clone() });
+        return Some(Step::on(binding, edit).into());
+    }
+    let bare = binding.clusters.iter().map(|share| &share.name);
+    let bare: Vec<_> = bare.filter(|name| !world.work(binding, name).is_some_and(|work| work.preserves)).collect();
+    if bare.is_empty() {
+        None
+    } else {
+        wait(format!("the Work for {} does not show preserveResourcesOnDeletion yet", list(bare)))
+    }
+}
+
+/// Attached dependencies leave with their parent. Holds those that must not, and waits for those that detach too.
+fn shelter_dependencies(world: &World, parent: &Binding, loss: &Loss) -> Option<Decision> {
+    let detaches = |it: &Binding| standing::prospect(world, it) == Some(Action::Detach);
+    for dependency in world.dependencies(parent).filter(|it| it.meta.deleted.is_none()) {
+        let mut clusters: BTreeSet<String> =
+            Share::names(dependency.required_for(&parent.meta.key)).into_iter().collect();
+        let name = &dependency.workload;
+        if clusters.is_empty() || world.template_is_gone(name) {
+            continue;
+        }
+        if world.template(name).is_none() || !dependency.records.unreadable.is_empty() {
+            return Some(waiting(loss, &format!("its dependency {name} cannot be read")).into());
+        }
+        let why = match standing::protection(world, dependency, loss.action) {
+            Some(why) => why,
+            None if loss.action == Action::Withdraw => continue,
+            None if dependency.is_paused() => "detaching would write its paused manifest to the members",
+            None => {
+                clusters.retain(|cluster| !world.work(dependency, cluster).is_some_and(|work| work.preserves));
+                let inherits =
+                    dependency.placement.is_none() && world.parents(dependency).all(|it| it.preserves || detaches(it));
+                if !clusters.is_empty() && (inherits || detaches(dependency)) {
+                    let what =
+                        format!("the Works of its dependency {name} do not show preserveResourcesOnDeletion yet");
+                    return Some(waiting(loss, &what).into());
+                }
+                "a detached workload needs it, and it cannot be detached while others use it"
+            }
+        };
+        if let Some(step) = holds::lasting(dependency, parent, clusters) {
+            return Some(
+                step.saying("Kept", format!("stays although {} is going, because {why}", parent.workload)).into(),
+            );
+        }
+    }
+    None
+}
+
+/// The clusters that a removed workload, or one of its dependencies, has yet to leave.
+pub fn remnants<'a>(world: &'a World, binding: &'a Binding) -> BTreeSet<&'a str> {
+    let strays = |it: &'a Binding| {
+        let targets = it.targets();
+        world.works(&it.meta.key).iter().map(|work| work.cluster()).filter(move |cluster| !targets.contains(cluster))
+    };
+    let unheard = world.dependencies(binding).flat_map(|it| it.required_for(&binding.meta.key));
+    let works = world.dependencies(binding).chain([binding]).flat_map(strays);
+    works.chain(unheard.map(|share| share.name.as_str())).collect()
+}
+
+pub(super) fn finish(world: &World, binding: &Binding, loss: &Loss) -> Decision {
+    if binding.is_placed() {
+        // The scheduler's own patch has no precondition, so a pass that was in flight can put clusters back.
+        return clear(world, binding, Edit::default()).into();
+    }
+    let left = remnants(world, binding);
+    if left.is_empty() {
+        return Decision::default();
+    }
+    let named =
+        left.into_iter().map(|name| if world.is_ready(name) { name.into() } else { format!("{name} (not ready)") });
+    let report = Report::new(State::Leaving, format!("{}; Karmada has yet to finish in {}", origin(loss), list(named)));
+    Report { since: loss.removed, ..report }.into()
+}

@@ -1,0 +1,227 @@
+//! ResourceBinding and ClusterResourceBinding, with the records that Moorline keeps on them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::cluster::Condition;
+use super::{Claim, Key, Kind, Meta, Placement, RawMeta, Workload};
+use crate::names;
+use crate::records::Records;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Raw")]
+pub struct Binding {
+    pub meta: Meta,
+    pub claim: Option<Claim>,
+    pub records: Records,
+    pub workload: Workload,
+    pub template_uid: Box<str>,
+    pub replicas: i32,
+    pub clusters: Vec<Share>,
+    pub placement: Option<Arc<Placement>>,
+    pub applied_placement: Option<Box<str>>,
+    pub required_by: Vec<Requirer>,
+    pub evictions: Vec<Eviction>,
+    /// `suspension.dispatching`, whoever set it.
+    pub suspended: bool,
+    pub preserves: bool,
+    pub scheduling: Scheduling,
+}
+
+/// A cluster and the replicas that it is given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Share {
+    pub name: String,
+    pub replicas: i32,
+}
+
+impl Share {
+    pub fn of(shares: &[Self], cluster: &str) -> Option<i32> {
+        shares.iter().find(|share| share.name == cluster).map(|share| share.replicas)
+    }
+
+    pub fn names(shares: &[Self]) -> Vec<String> {
+        shares.iter().map(|share| share.name.clone()).collect()
+    }
+}
+
+/// An entry of `requiredBy`. A patch replaces the whole list, so unknown fields are carried along.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Requirer {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<Share>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+impl Requirer {
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+
+    pub fn is(&self, key: &Key) -> bool {
+        self.name == *key.name && self.namespace == *key.namespace
+    }
+}
+
+/// An entry of `gracefulEvictionTasks`, which keeps the Work in a cluster that the workload is leaving.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Eviction {
+    pub from_cluster: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suppress_deletion: Option<bool>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// How far the scheduler is with a binding.
+#[derive(Clone, Debug, Default)]
+pub struct Scheduling {
+    /// The `clusterAffinities` group that it last used.
+    pub group: String,
+    pub last: Option<Timestamp>,
+    pub triggered: Option<Timestamp>,
+    /// It has seen this generation.
+    pub current: bool,
+    /// Its last pass failed.
+    pub failed: bool,
+    /// Scheduling is suspended, or left to another scheduler.
+    pub elsewhere: bool,
+}
+
+#[derive(Deserialize)]
+struct Raw {
+    metadata: RawMeta,
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    resource: Resource,
+    replicas: i32,
+    clusters: Vec<Share>,
+    placement: Option<Placement>,
+    required_by: Vec<Requirer>,
+    graceful_eviction_tasks: Vec<Eviction>,
+    suspension: Suspension,
+    preserve_resources_on_deletion: bool,
+    reschedule_triggered_at: Option<Timestamp>,
+    scheduler_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Resource {
+    api_version: String,
+    kind: String,
+    namespace: String,
+    name: String,
+    uid: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Suspension {
+    dispatching: bool,
+    scheduling: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    scheduler_observed_generation: i64,
+    scheduler_observing_affinity_name: String,
+    last_scheduled_time: Option<Timestamp>,
+    conditions: Vec<Condition>,
+}
+
+impl From<Raw> for Binding {
+    fn from(Raw { metadata, mut spec, status }: Raw) -> Self {
+        let resource = spec.resource;
+        spec.clusters.shrink_to_fit();
+        spec.required_by.shrink_to_fit();
+        Self {
+            meta: Meta::from(&metadata),
+            claim: metadata.claim(),
+            records: Records::read(&metadata),
+            workload: Workload {
+                kind: Kind::new(&resource.api_version, &resource.kind),
+                key: Key::new(&resource.namespace, &resource.name),
+            },
+            template_uid: resource.uid.into(),
+            replicas: spec.replicas,
+            clusters: spec.clusters,
+            placement: spec.placement.map(Arc::new),
+            applied_placement: metadata.annotation(names::APPLIED_PLACEMENT).map(Box::from),
+            required_by: spec.required_by,
+            evictions: spec.graceful_eviction_tasks,
+            suspended: spec.suspension.dispatching,
+            preserves: spec.preserve_resources_on_deletion,
+            scheduling: Scheduling {
+                current: status.scheduler_observed_generation == metadata.generation,
+                failed: Condition::find(&status.conditions, "Scheduled", "False").is_some(),
+                group: status.scheduler_observing_affinity_name,
+                last: status.last_scheduled_time,
+                triggered: spec.reschedule_triggered_at,
+                elsewhere: spec.suspension.scheduling || !matches!(&*spec.scheduler_name, "" | "default-scheduler"),
+            },
+        }
+    }
+}
+
+impl Binding {
+    /// The clusters that Karmada renders it for: its own, and those of whatever requires it.
+    pub fn targets(&self) -> BTreeSet<&str> {
+        let required = self.required_by.iter().flat_map(|entry| &entry.clusters);
+        self.clusters.iter().chain(required).map(|share| share.name.as_str()).collect()
+    }
+
+    /// The workloads that bring it into some cluster. An entry that names the binding itself is a hold.
+    pub fn parents(&self) -> impl Iterator<Item = &Requirer> {
+        self.required_by.iter().filter(|entry| !entry.clusters.is_empty() && !entry.is(&self.meta.key))
+    }
+
+    /// The clusters where `parent` requires it.
+    pub fn required_for(&self, parent: &Key) -> &[Share] {
+        self.required_by.iter().find(|entry| entry.is(parent)).map_or(&[], |entry| &entry.clusters)
+    }
+
+    /// The policies that its claim and records name.
+    pub fn policies_named(&self) -> impl Iterator<Item = &Key> {
+        let stamp = self.records.stamp.iter().map(|stamp| &stamp.policy);
+        let loss = self.records.loss.iter().map(|loss| &loss.policy);
+        self.claim.iter().map(|claim| &claim.policy).chain(stamp).chain(loss)
+    }
+
+    pub fn is_in(&self, cluster: &str) -> bool {
+        Share::of(&self.clusters, cluster).is_some()
+    }
+
+    /// Whether it has, or may get, clusters of its own.
+    pub fn is_placed(&self) -> bool {
+        self.placement.is_some() || !self.clusters.is_empty() || !self.evictions.is_empty()
+    }
+
+    pub fn is_divided(&self) -> bool {
+        self.replicas > 0 && self.placement.as_ref().is_some_and(|placement| placement.divides())
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.records.pause.is_some()
+    }
+}

@@ -1,0 +1,145 @@
+//! A member cluster, without the parts of its status that change all the time.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Kind, Labels, Meta, RawMeta};
+use crate::settings::{Declared, Place};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Raw")]
+pub struct Cluster {
+    pub meta: Meta,
+    pub labels: Labels,
+    pub settings: Declared,
+    pub taints: Vec<Taint>,
+    /// Since when it has been ready, if it is.
+    pub ready: Option<Timestamp>,
+    pub pull_mode: bool,
+    provider: String,
+    region: String,
+    zones: Vec<String>,
+    /// Kinds by group version.
+    apis: BTreeMap<String, Vec<String>>,
+    apis_complete: bool,
+    /// When the observer last saw any of the above change. The API does not record when a taint or label went.
+    pub changed: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+#[derive(Deserialize)]
+struct Raw {
+    metadata: RawMeta,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    sync_mode: String,
+    provider: String,
+    region: String,
+    zones: Vec<String>,
+    taints: Vec<Taint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    conditions: Vec<Condition>,
+    api_enablements: Vec<Enablement>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub message: String,
+    pub last_transition_time: Option<Timestamp>,
+}
+
+impl Condition {
+    pub fn find<'a>(conditions: &'a [Self], name: &str, status: &str) -> Option<&'a Self> {
+        conditions.iter().find(|condition| condition.r#type == name && condition.status == status)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Enablement {
+    group_version: String,
+    resources: Vec<Resource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resource {
+    kind: String,
+}
+
+impl From<Raw> for Cluster {
+    fn from(Raw { metadata, spec, status }: Raw) -> Self {
+        let holds = |name: &str| Condition::find(&status.conditions, name, "True");
+        let kinds = |api: Enablement| (api.group_version, api.resources.into_iter().map(|r| r.kind).collect());
+        Self {
+            // Without the resource version, a routine status update leaves the view equal.
+            meta: Meta { version: Box::default(), ..Meta::from(&metadata) },
+            settings: Declared::from_annotations(Place::Cluster, &metadata.annotations),
+            labels: metadata.labels.into(),
+            taints: spec.taints,
+            ready: holds("Ready").map(|ready| ready.last_transition_time.unwrap_or_default()),
+            pull_mode: spec.sync_mode == "Pull",
+            provider: spec.provider,
+            region: spec.region,
+            zones: spec.zones,
+            apis_complete: holds("CompleteAPIEnablements").is_some(),
+            apis: status.api_enablements.into_iter().map(kinds).collect(),
+            changed: Timestamp::default(),
+        }
+    }
+}
+
+impl Cluster {
+    pub fn name(&self) -> &str {
+        &self.meta.key.name
+    }
+
+    pub fn serves(&self, kind: &Kind) -> bool {
+        self.apis.get(&*kind.api_version).is_some_and(|kinds| kinds.iter().any(|name| *name == *kind.name))
+    }
+
+    /// Whether it serves the kind under any version.
+    pub fn serves_in_group(&self, group: &str, kind: &str) -> bool {
+        self.apis.iter().any(|(api, kinds)| {
+            api.split_once('/').is_some_and(|(g, _)| g == group) && kinds.iter().any(|name| name == kind)
+        })
+    }
+
+    /// Only then does an absence from its API list prove anything.
+    pub fn discovery_is_whole(&self) -> bool {
+        self.ready.is_some() && self.apis_complete && !self.apis.is_empty()
+    }
+
+    pub(super) fn field(&self, name: &str) -> Vec<&str> {
+        let values = match name {
+            "provider" => std::slice::from_ref(&self.provider),
+            "region" => std::slice::from_ref(&self.region),
+            "zone" => &self.zones,
+            _ => &[],
+        };
+        values.iter().map(String::as_str).filter(|value| !value.is_empty()).collect()
+    }
+}

@@ -1,0 +1,81 @@
+//! The user's own object in the control plane, of which only metadata is ever read.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Claim, Key, Labels, Meta, RawMeta};
+use crate::settings::{Declared, Place};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kind {
+    pub api_version: Arc<str>,
+    #[serde(rename = "kind")]
+    pub name: Arc<str>,
+}
+
+impl Kind {
+    pub fn new(api_version: &str, name: &str) -> Self {
+        Self { api_version: api_version.into(), name: name.into() }
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// Whether deleting such an object takes data along.
+    pub fn holds_data(&self) -> bool {
+        self.is_volume() || self.is_crd() || (self.group(), &*self.name) == ("", "Namespace")
+    }
+
+    pub fn is_volume(&self) -> bool {
+        matches!((self.group(), &*self.name), ("", "PersistentVolume" | "PersistentVolumeClaim"))
+    }
+
+    pub fn is_crd(&self) -> bool {
+        (self.group(), &*self.name) == ("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+}
+
+/// Names any propagated object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Workload {
+    #[serde(flatten)]
+    pub kind: Kind,
+    #[serde(flatten)]
+    pub key: Key,
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.name, self.key)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub meta: Meta,
+    pub labels: Labels,
+    pub claim: Option<Claim>,
+    pub settings: Declared,
+}
+
+impl Template {
+    pub fn new(kind: &Kind, raw: RawMeta) -> Self {
+        let place = if kind.is_crd() { Place::Crd } else { Place::Template };
+        Self {
+            meta: Meta::from(&raw),
+            claim: raw.claim(),
+            settings: Declared::from_annotations(place, &raw.annotations),
+            labels: raw.labels.into(),
+        }
+    }
+
+    /// Equal in all that decisions read. A status update changes only the resource version.
+    pub fn same_as(&self, other: &Self) -> bool {
+        (&self.meta.uid, self.meta.deleted, &self.labels, &self.claim, &self.settings)
+            == (&other.meta.uid, other.meta.deleted, &other.labels, &other.claim, &other.settings)
+    }
+}

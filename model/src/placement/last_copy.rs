@@ -1,0 +1,67 @@
+//! `keep-last-copy` for an eviction with nowhere to go. The webhook handles the scheduler's own emptying of a binding.
+
+use super::{Case, course, eligibility, readiness};
+use crate::decision::{Decision, Edit, Report, State, Step};
+use crate::lifecycle::holds;
+use crate::objects::{Eviction, Share};
+use crate::settings::catalog::KEEP_LAST_COPY;
+use crate::text::list;
+
+pub(super) fn decide(case: Case) -> Decision {
+    let Case { world, binding, placement, settings, .. } = case;
+    let keeps = settings.is_on(&KEEP_LAST_COPY) && !world.rules.config.observing();
+    let (mut course, mut tasks) = (course(binding), binding.evictions.clone());
+    let write = |tasks: &[Eviction], course| Edit::default().list("gracefulEvictionTasks", tasks).update(course);
+
+    if !(keeps && binding.clusters.is_empty() && binding.scheduling.failed && !tasks.is_empty()) {
+        let replaced =
+            || !binding.clusters.is_empty() && binding.clusters.iter().all(|it| readiness::serves(world, binding, it));
+        if course.suppressed.is_empty() || (keeps && !tasks.is_empty() && !replaced()) {
+            return kept_by_webhook(case, keeps);
+        }
+        let ours = std::mem::take(&mut course.suppressed);
+        tasks
+            .iter_mut()
+            .filter(|task| ours.contains(&task.from_cluster))
+            .for_each(|task| task.suppress_deletion = None);
+        return Step::on(binding, write(&tasks, &course)).into();
+    }
+
+    // A task keeps the scheduler from choosing its cluster, so one that is held for ever has to be taken back.
+    let recovered = tasks.iter().position(|task| {
+        let cluster = world.cluster(&task.from_cluster).filter(|_| world.is_ready(&task.from_cluster));
+        course.suppressed.contains(&task.from_cluster)
+            && task.rest.get("producer").is_some_and(|producer| producer == "TaintManager")
+            && cluster.is_some_and(|cluster| eligibility::flaw(binding, placement, cluster).is_none())
+    });
+    if let Some(task) = recovered.map(|at| tasks.remove(at)) {
+        course.suppressed.remove(&task.from_cluster);
+        let message = format!("{} has recovered, and the copy that was kept there is in use again", task.from_cluster);
+        let share = Share { name: task.from_cluster, replicas: task.replicas.unwrap_or(binding.replicas) };
+        return Step::on(binding, write(&tasks, &course).list("clusters", &[share])).saying("Restored", message).into();
+    }
+
+    let evicted = || binding.evictions.iter().map(|task| task.from_cluster.clone());
+    let reason = format!("no other cluster fits, so keep-last-copy keeps it in {}", list(evicted()));
+    for task in tasks.iter_mut().filter(|task| task.suppress_deletion.is_none()) {
+        task.suppress_deletion = Some(true);
+        course.suppressed.insert(task.from_cluster.clone());
+    }
+    let step = (tasks != binding.evictions).then(|| Step::on(binding, write(&tasks, &course))).or_else(|| {
+        let running =
+            || evicted().filter(|name| world.work(binding, name).is_some() && world.is_member(name)).collect();
+        world.dependencies(binding).find_map(|dependency| holds::passing(dependency, binding, running()))
+    });
+    Decision { step, reports: vec![Report::new(State::Kept, reason)], wake: None }
+}
+
+fn kept_by_webhook(Case { world, binding, placement, .. }: Case, keeps: bool) -> Decision {
+    let groups = &placement.groups()[placement.group_index(&binding.scheduling.group)..];
+    let stuck = keeps && binding.scheduling.failed && !binding.clusters.is_empty();
+    if !stuck || eligibility::first_fit(world, binding, placement, groups).is_some() {
+        return Decision::default();
+    }
+    let (why, clusters) =
+        (eligibility::why_none(world, binding, placement, groups), list(Share::names(&binding.clusters)));
+    Report::new(State::Kept, format!("no cluster fits ({why}), so keep-last-copy keeps it in {clusters}")).into()
+}

@@ -1,0 +1,46 @@
+//! How many replicas are ready where, judged from Works. A binding's own status leaves terminating Works out.
+
+use crate::lifecycle::exposure;
+use crate::objects::{Binding, Share};
+use crate::records::Move;
+use crate::world::World;
+
+/// Whether one of the user's overrides decides the replica count in this cluster, whatever the scheduler assigns.
+pub fn overridden(world: &World, binding: &Binding, cluster: &str) -> bool {
+    let Some(cluster) = world.cluster(cluster) else { return false };
+    let mut overrides = world.rules.overrides_reaching(&binding.meta.key.namespace);
+    overrides.any(|it| it.rules_for(cluster).any(|rule| rule.sets_replicas) && exposure::uses(world, binding, it))
+}
+
+/// The Work of a cluster that is down, or a terminating one, keeps its last status and proves nothing.
+pub fn ready(world: &World, binding: &Binding, share: &Share) -> i32 {
+    let work = world.work(binding, &share.name).filter(|work| !work.terminating && world.is_ready(&share.name));
+    work.map_or(0, |work| {
+        // The built-in kinds leave out a count of zero. Others may have no count, and only a health.
+        let by_health = work.healthy && binding.workload.kind.group() != "apps";
+        work.ready_replicas.unwrap_or(if by_health { work.replicas.unwrap_or(share.replicas) } else { 0 })
+    })
+}
+
+/// Whether the cluster runs all that it is given.
+pub fn serves(world: &World, binding: &Binding, share: &Share) -> bool {
+    let work = world.work(binding, &share.name).filter(|work| !work.terminating && work.applied && work.healthy);
+    work.is_some_and(|work| {
+        let given = work.replicas.filter(|_| overridden(world, binding, &share.name)).unwrap_or(share.replicas);
+        world.is_ready(&share.name) && ready(world, binding, share) >= given
+    })
+}
+
+/// What the move still waits for before the old replicas can go.
+pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<String> {
+    let grows = |share: &&Share| Share::of(&moving.from, &share.name).is_none_or(|before| before < share.replicas);
+    if let Some(share) = binding.clusters.iter().filter(grows).find(|share| !serves(world, binding, share)) {
+        return Some(format!("it is not ready in {} yet", share.name));
+    }
+    let remaining = binding.clusters.iter().map(|share| {
+        let ready = ready(world, binding, share);
+        i64::from(if overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) })
+    });
+    let (remaining, floor) = (remaining.sum::<i64>(), i64::from(moving.ready.min(binding.replicas)));
+    (remaining < floor).then(|| format!("letting go would leave fewer than {floor} replicas ready"))
+}

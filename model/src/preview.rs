@@ -1,0 +1,290 @@
+//! What a change would do to the members, by asking the controller's own rules about a world in which it has happened.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::admission::policies::{new_problems, policy_problems};
+use crate::admission::tally::{self, Tally};
+use crate::lifecycle::{exposure, standing};
+use crate::objects::{Binding, Key, Kind, Meta, Override, Policy, Share, Template, Workload};
+use crate::settings::{Action, Config, Ordering};
+use crate::text::list;
+use crate::world::{Fact, World};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Withdraw,
+    Detach,
+    Revert,
+    Freeze,
+    HandOver,
+    Keep,
+}
+
+impl Effect {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Withdraw => "withdraw",
+            Self::Detach => "detach",
+            Self::Revert => "revert",
+            Self::Freeze => "freeze",
+            Self::HandOver => "hand over",
+            Self::Keep => "keep",
+        }
+    }
+
+    /// Whether a workload leaves a member, or Karmada's care.
+    pub fn removes(self) -> bool {
+        self <= Self::Detach
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Outcome {
+    pub workload: Workload,
+    pub action: Effect,
+    pub clusters: Vec<String>,
+    pub reason: String,
+    /// What `action` would be outside `Observe` mode.
+    #[serde(skip)]
+    pub intended: Effect,
+    /// The policy that the workload loses, which excludes attached dependencies.
+    #[serde(skip)]
+    pub policy: Option<Key>,
+}
+
+/// A change to be tried.
+#[derive(Clone, Debug)]
+pub enum Proposal {
+    Policy(Policy),
+    Override(Override),
+    Template(Kind, Template),
+    Config(Config),
+    DeletePolicy(Key),
+    DeleteOverride(Key),
+    DeleteTemplate(Workload),
+}
+
+/// The world as it is, and as it would be the moment after some changes.
+pub struct Preview<'a> {
+    before: &'a World,
+    after: World,
+    deleted_templates: BTreeSet<Workload>,
+    proposals: &'a [Proposal],
+}
+
+/// Later than any write of the ConfigMap, whatever the clocks say.
+const DELETED: Option<Timestamp> = Some(Timestamp::MAX);
+
+impl<'a> Preview<'a> {
+    pub fn new(before: &'a World, proposals: &'a [Proposal]) -> Self {
+        let (mut after, mut deleted_templates) = (before.clone(), BTreeSet::new());
+        let facts = proposals.iter().cloned().filter_map(|proposal| match proposal {
+            Proposal::Policy(new) => {
+                Some(Fact::Policy(match before.rules.policy(&new.meta.key).filter(|it| it.live()) {
+                    Some(old) => Policy { meta: old.meta.clone(), id: old.id.clone(), ..new },
+                    None => new,
+                }))
+            }
+            Proposal::Override(new) => Some(Fact::Override(new)),
+            Proposal::Template(kind, new) => {
+                let old = before.template(&Workload { kind: kind.clone(), key: new.meta.key.clone() })?;
+                Some(Fact::Template(kind, Template { labels: new.labels, settings: new.settings, ..old.clone() }))
+            }
+            Proposal::Config(config) => Some(Fact::Config(Key::default(), config)),
+            Proposal::DeletePolicy(key) => {
+                let old = before.rules.policy(&key).filter(|it| it.live())?.clone();
+                Some(Fact::Policy(Policy { meta: Meta { deleted: DELETED, ..old.meta }, ..old }))
+            }
+            Proposal::DeleteOverride(key) => {
+                let old = before.rules.overriding(&key)?.clone();
+                Some(Fact::Override(Override { meta: Meta { deleted: DELETED, ..old.meta }, ..old }))
+            }
+            Proposal::DeleteTemplate(workload) => {
+                deleted_templates.insert(workload);
+                None
+            }
+        });
+        facts.for_each(|fact| after.suppose(fact));
+        Self { before, after, deleted_templates, proposals }
+    }
+
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        let changed = self.before.rules.overrides().filter(|old| {
+            let new = self.after.rules.overriding(&old.meta.key);
+            old.meta.deleted.is_none()
+                && new.is_none_or(|new| new.meta.deleted.is_some() || new.selectors != old.selectors)
+        });
+        let mut touched: BTreeSet<&Key> =
+            changed.flat_map(|it| self.before.candidates(&it.meta.key, &it.selectors)).map(|it| &it.meta.key).collect();
+        let relabelled = self.proposals.iter().filter_map(|proposal| match proposal {
+            Proposal::Template(kind, it) => {
+                self.before.binding_of(&Workload { kind: kind.clone(), key: it.meta.key.clone() })
+            }
+            _ => None,
+        });
+        touched.extend(relabelled.map(|binding| &binding.meta.key));
+        let present = self.after.bindings().filter(|it| it.meta.deleted.is_none());
+        present.flat_map(|binding| self.outcomes_of(binding, touched.contains(&binding.meta.key))).collect()
+    }
+
+    /// What admission would refuse.
+    pub fn refusals(&self, outcomes: &[Outcome]) -> Vec<String> {
+        let (old, new) = (&self.before.rules, &self.after.rules);
+        let mut refusals = Vec::new();
+        for proposal in self.proposals {
+            match proposal {
+                Proposal::Policy(it) => {
+                    refusals
+                        .extend(policy_problems(old.policy(&it.meta.key), it).iter().map(|why| format!("{it}: {why}")));
+                }
+                Proposal::Override(it) => {
+                    let problems = new_problems(old.overriding(&it.meta.key).map(|old| &old.settings), &it.settings);
+                    refusals.extend(problems.iter().map(|why| format!("{it}: {why}")));
+                }
+                Proposal::DeleteOverride(key) if !new.config.observing() => {
+                    refusals.extend(new.overriding(key).and_then(|it| {
+                        tally::in_use(&new.config, it, &tally::users(&self.after, it).map(Policy::to_string).collect())
+                    }));
+                }
+                _ => {}
+            }
+        }
+        let mut tallies = std::collections::BTreeMap::<&Key, Tally>::new();
+        for outcome in outcomes.iter().filter(|outcome| outcome.action == Effect::Withdraw) {
+            outcome.policy.iter().for_each(|key| tallies.entry(key).or_default().add([outcome]));
+        }
+        // A relabelled template is not an edit of its policy, and admission never sees it.
+        let edited =
+            |it: &&Policy| !it.live() || old.policy(&it.meta.key).is_some_and(|old| old.selectors != it.selectors);
+        refusals
+            .extend(tallies.iter().filter_map(|(key, it)| it.over_limit(&new.config, new.policy(key).filter(edited)?)));
+        refusals
+    }
+
+    /// What the change does to the binding's own placement, if it loses its policy or its template.
+    fn own(&self, binding: &Binding) -> Option<(Effect, String, Option<Key>)> {
+        if self.deleted_templates.contains(&binding.workload) {
+            let effect = if binding.preserves { Effect::Detach } else { Effect::Withdraw };
+            return Some((effect, "its template is deleted, and Karmada follows".into(), None));
+        }
+        let had = standing::owner(self.before, binding).filter(|_| standing::owner(&self.after, binding).is_none())?;
+        let key = Some(had.meta.key.clone());
+        if let Some(successor) = standing::successor(&self.after, binding) {
+            return Some((Effect::HandOver, format!("from {had} to {successor}"), key));
+        }
+        let history = standing::history(&self.after, binding);
+        let Some(loss) = history.loss() else { return Some((Effect::Keep, "its stamp is void".into(), key)) };
+        let loss = crate::records::Loss { observed: false, ..loss.clone() };
+        let setting = if loss.cause == crate::records::Cause::Deleted { "on-delete" } else { "on-unmatch" };
+        let asked = format!("{had} has {setting}: {:?}", loss.action);
+        Some(match (standing::obstacle(&self.after, binding, &loss), loss.action) {
+            (Some(obstacle), _) => (Effect::Keep, format!("{asked}, but {obstacle}"), key),
+            (None, Action::Keep) => (Effect::Keep, asked, key),
+            (None, Action::Withdraw) => (Effect::Withdraw, asked, key),
+            (None, Action::Detach) => (Effect::Detach, asked, key),
+        })
+    }
+
+    fn outcomes_of(&self, binding: &Binding, overrides_differ: bool) -> Vec<Outcome> {
+        let outcome = |intended: Effect, clusters: &BTreeSet<&str>, reason: String, policy: Option<Key>| {
+            let by_moorline = intended != Effect::HandOver && !self.deleted_templates.contains(&binding.workload);
+            let (action, reason) = match intended {
+                _ if !by_moorline || !self.after.rules.config.observing() => (intended, reason),
+                Effect::Keep | Effect::Revert => (intended, reason),
+                Effect::Freeze => (Effect::Revert, format!("mode is Observe, so it is not frozen: {reason}")),
+                _ => (Effect::Keep, format!("mode is Observe, or else: {reason}")),
+            };
+            let clusters = clusters.iter().map(|name| (*name).to_owned()).collect();
+            Outcome { workload: binding.workload.clone(), action, clusters, reason, intended, policy }
+        };
+        let own = self.own(binding);
+        let mut staying = binding.targets();
+        let mut outcomes = Vec::new();
+        if let Some((effect, reason, leaving)) = self.removal(binding, own.as_ref()) {
+            staying.retain(|name| !effect.removes() || !leaving.contains(name));
+            outcomes.push(outcome(effect, &leaving, reason, own.as_ref().and_then(|own| own.2.clone())));
+        } else if let Some((effect, reason, policy)) = own.filter(|_| !staying.is_empty()) {
+            let (effect, reason) = if effect.removes() {
+                (Effect::Keep, format!("{reason}, but another workload needs it"))
+            } else {
+                (effect, reason)
+            };
+            outcomes.push(outcome(effect, &staying, reason, policy));
+        }
+        if let Some((effect, reason)) =
+            (overrides_differ && !staying.is_empty()).then(|| self.unoverridden(binding)).flatten()
+        {
+            outcomes.retain(|it| it.intended != Effect::Keep || effect != Effect::Freeze);
+            outcomes.push(outcome(effect, &staying, reason, None));
+        }
+        outcomes
+    }
+
+    /// The clusters that the binding leaves, through its own policy or its parents', or is kept in against them.
+    fn removal<'b>(
+        &self,
+        binding: &'b Binding,
+        own: Option<&(Effect, String, Option<Key>)>,
+    ) -> Option<(Effect, String, BTreeSet<&'b str>)> {
+        let names = |shares: &'b [Share]| shares.iter().map(|share| share.name.as_str());
+        let mut cause = own.filter(|own| own.0.removes()).map(|(effect, reason, _)| (*effect, reason.clone()));
+        if self.deleted_templates.contains(&binding.workload) {
+            return cause.map(|(effect, reason)| (effect, reason, binding.targets())).filter(|it| !it.2.is_empty());
+        }
+        let mut leaving = binding.targets();
+        let mut spared = None;
+        if cause.is_none() {
+            names(&binding.clusters).for_each(|name| _ = leaving.remove(name));
+        }
+        for entry in &binding.required_by {
+            let parent = self.after.binding(&entry.key()).filter(|_| !entry.is(&binding.meta.key));
+            match parent.and_then(|it| Some((it, self.own(it)?))).filter(|(_, own)| own.0.removes()) {
+                Some((parent, (effect, _, policy))) => {
+                    let action = if effect == Effect::Detach { Action::Detach } else { Action::Withdraw };
+                    spared = spared.or(policy.and_then(|_| standing::protection(&self.after, binding, action)));
+                    cause.get_or_insert((effect, format!("it follows {}", parent.workload)));
+                }
+                None if entry.is(&binding.meta.key) && binding.records.moving.is_some() => {}
+                None => names(&entry.clusters).for_each(|name| _ = leaving.remove(name)),
+            }
+        }
+        let (effect, reason) = cause.filter(|_| !leaving.is_empty())?;
+        Some(match spared {
+            Some(why) => (Effect::Keep, format!("{reason}, but {why}"), leaving),
+            None => (effect, reason, leaving),
+        })
+    }
+
+    /// What follows from the overrides that stop applying to a workload that stays.
+    fn unoverridden(&self, binding: &Binding) -> Option<(Effect, String)> {
+        let (before, after, namespace) = (self.before, &self.after, &binding.meta.key.namespace);
+        let applies = |world: &World, it: &Override| it.meta.deleted.is_none() && exposure::uses(world, binding, it);
+        let remaining: Vec<&Override> =
+            after.rules.overrides_reaching(namespace).filter(|it| applies(after, it)).collect();
+        let replaced =
+            |old: &Override| remaining.iter().any(|new| new.meta.key == old.meta.key || new.rules == old.rules);
+        let going: Vec<&Override> =
+            before.rules.overrides_reaching(namespace).filter(|it| applies(before, it) && !replaced(it)).collect();
+        let is_deleted =
+            |it: &Override| after.rules.overriding(&it.meta.key).is_none_or(|it| it.meta.deleted.is_some());
+        let holds =
+            |it: &Override| is_deleted(it) && after.rules.config.with(&it.settings).ordering() != Ordering::Settle;
+        let names = list(&going);
+        Some(match exposure::user(after, binding) {
+            _ if going.is_empty() => return None,
+            _ if going.iter().any(|it| !is_deleted(it)) => (Effect::Revert, format!("{names} no longer selects it")),
+            Some(policy) if going.iter().all(|it| holds(it)) => {
+                (Effect::Keep, format!("{names} stays while {policy} uses it"))
+            }
+            Some(_) => (Effect::Revert, format!("{names} is deleted")),
+            None if exposure::ends_preserved(after, binding) => {
+                (Effect::Keep, format!("{names} stays while it is preserved"))
+            }
+            None => (Effect::Freeze, format!("{names} is deleted, and it has no policy")),
+        })
+    }
+}

@@ -1,0 +1,291 @@
+//! Takes in what the API server says, and keeps the indexes in step.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{BUDGET_WINDOW, Wakes, World};
+use crate::objects::{Binding, Cluster, Key, Kind, Meta, MetaOnly, Override, Policy, Template, Work, Workload};
+use crate::settings::{Action, Config};
+
+/// A collection that feeds the world.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Policies,
+    Overrides,
+    Bindings,
+    Works,
+    Clusters,
+    Namespaces,
+    Config,
+    RenderFailures,
+    Templates(Kind),
+}
+
+/// One object as it is now.
+#[derive(Debug)]
+pub enum Fact {
+    Policy(Policy),
+    Override(Override),
+    Binding(Binding),
+    Work(Work),
+    Cluster(Cluster),
+    Namespace(Meta),
+    Config(Key, Config),
+    RenderFailure(Key, Box<str>, Timestamp),
+    Template(Kind, Template),
+}
+
+/// One object that no longer exists.
+pub struct Gone<'a>(pub &'a Source, pub &'a Key);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Event {
+    involved_object: Involved,
+    last_timestamp: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct Involved {
+    #[serde(default)]
+    uid: Box<str>,
+}
+
+impl Source {
+    pub fn decode(&self, json: &str) -> serde_json::Result<Fact> {
+        let meta = || serde_json::from_str::<MetaOnly>(json).map(|object| object.metadata);
+        Ok(match self {
+            Self::Policies => Fact::Policy(serde_json::from_str(json)?),
+            Self::Overrides => Fact::Override(serde_json::from_str(json)?),
+            Self::Bindings => Fact::Binding(serde_json::from_str(json)?),
+            Self::Works => Fact::Work(serde_json::from_str(json)?),
+            Self::Clusters => Fact::Cluster(serde_json::from_str(json)?),
+            Self::Namespaces => Fact::Namespace(Meta::from(&meta()?)),
+            Self::Config => Fact::Config(meta()?.key(), serde_json::from_str(json)?),
+            Self::RenderFailures => {
+                let event: Event = serde_json::from_str(json)?;
+                Fact::RenderFailure(meta()?.key(), event.involved_object.uid, event.last_timestamp.unwrap_or_default())
+            }
+            Self::Templates(kind) => Fact::Template(kind.clone(), Template::new(kind, meta()?)),
+        })
+    }
+}
+
+impl Fact {
+    pub fn key(&self) -> &Key {
+        match self {
+            Self::Policy(Policy { meta, .. })
+            | Self::Override(Override { meta, .. })
+            | Self::Binding(Binding { meta, .. })
+            | Self::Cluster(Cluster { meta, .. })
+            | Self::Template(_, Template { meta, .. })
+            | Self::Namespace(meta) => &meta.key,
+            Self::Work(Work { key, .. }) | Self::Config(key, _) | Self::RenderFailure(key, ..) => key,
+        }
+    }
+}
+
+impl World {
+    /// Stores a fact, and says which decisions it may have changed.
+    pub fn learn(&mut self, fact: Fact, now: Timestamp) -> Wakes {
+        let key = fact.key().clone();
+        match fact {
+            Fact::Policy(policy) => self.set_policy(&key, Some(policy)),
+            Fact::Override(it) => self.set_override(&key, Some(it)),
+            Fact::Binding(binding) => {
+                while self.withdrawals.first().is_some_and(|(at, _)| *at < now - BUDGET_WINDOW) {
+                    self.withdrawals.pop_first();
+                }
+                self.set_binding(&key, Some(binding))
+            }
+            Fact::Work(work) => self.set_work(&key, Some(work)),
+            Fact::Cluster(mut cluster) => {
+                let known = self.cluster(&key.name);
+                cluster.changed = known.map_or(now, |known| known.changed);
+                if known == Some(&cluster) {
+                    return Wakes::default();
+                }
+                cluster.changed = now;
+                self.clusters.insert(key.name, Arc::new(cluster));
+                self.wake_all()
+            }
+            Fact::Namespace(meta) => self.set_closing(&key, meta.deleted.is_some()),
+            Fact::Config(_, config) => self.set_config(config),
+            Fact::RenderFailure(_, uid, at) => {
+                let reported = self.render_failures.insert(key.clone(), (uid, at));
+                if reported.is_some_and(|(_, before)| before == at) {
+                    Wakes::default()
+                } else {
+                    self.wake_failure(&key)
+                }
+            }
+            Fact::Template(kind, template) => self.set_template(Workload { kind, key }, Some(template)),
+        }
+    }
+
+    /// Stores a fact in a world that nobody watches, without working out whom it would wake.
+    pub fn suppose(&mut self, fact: Fact) {
+        match fact {
+            Fact::Policy(policy) => _ = self.rules.policies.insert(policy.meta.key.clone(), Arc::new(policy)),
+            Fact::Override(it) => _ = self.rules.set_override(&it.meta.key.clone(), Some(Arc::new(it))),
+            Fact::Cluster(cluster) => _ = self.clusters.insert(cluster.meta.key.name.clone(), Arc::new(cluster)),
+            fact => _ = self.learn(fact, Timestamp::UNIX_EPOCH),
+        }
+    }
+
+    pub fn forget(&mut self, Gone(source, key): Gone) -> Wakes {
+        match source {
+            Source::Policies => self.set_policy(key, None),
+            Source::Overrides => self.set_override(key, None),
+            Source::Bindings => self.set_binding(key, None),
+            Source::Works => self.set_work(key, None),
+            Source::Clusters => self.clusters.remove(&key.name).map(|_| self.wake_all()).unwrap_or_default(),
+            Source::Namespaces => self.set_closing(key, false),
+            Source::Config => self.set_config(Config::default()),
+            Source::RenderFailures => self.render_failures.remove(key).map(|_| Wakes::default()).unwrap_or_default(),
+            Source::Templates(kind) => self.set_template(Workload { kind: kind.clone(), key: key.clone() }, None),
+        }
+    }
+
+    /// What is stored of the object that `fact` is about, for the kinds that Moorline writes and then reads back.
+    fn stored<'a>(&'a self, fact: &'a Fact) -> Option<(&'a Meta, &'a Meta)> {
+        match fact {
+            Fact::Policy(new) => Some((&self.rules.policy(&new.meta.key)?.meta, &new.meta)),
+            Fact::Override(new) => Some((&self.rules.overriding(&new.meta.key)?.meta, &new.meta)),
+            Fact::Binding(new) => Some((&self.binding(&new.meta.key)?.meta, &new.meta)),
+            _ => None,
+        }
+    }
+
+    /// Whether `fact` is a later state of a stored object. The reply to a write is stored only then, since the watch
+    /// may already have reported more, a deletion included.
+    pub fn is_behind(&self, fact: &Fact) -> bool {
+        self.stored(fact).is_some_and(|(stored, new)| stored.precedes(new))
+    }
+
+    /// Whether a later state is stored already: the watch is catching up with the reply to a write.
+    pub fn is_ahead_of(&self, fact: &Fact) -> bool {
+        self.stored(fact).is_some_and(|(stored, new)| new.precedes(stored))
+    }
+
+    /// Every template of this kind has been listed.
+    pub fn complete(&mut self, kind: &Kind) -> Wakes {
+        let was_whole = std::mem::replace(&mut self.templates.entry(kind.clone()).or_default().whole, true);
+        if was_whole { Wakes::default() } else { self.wake_kind(kind) }
+    }
+
+    fn set_policy(&mut self, key: &Key, new: Option<Policy>) -> Wakes {
+        let old = match new {
+            Some(new) => self.rules.policies.insert(key.clone(), Arc::new(new)),
+            None => self.rules.policies.remove(key),
+        };
+        self.wake_policy(key, old.as_deref())
+    }
+
+    fn set_override(&mut self, key: &Key, new: Option<Override>) -> Wakes {
+        let old = self.rules.set_override(key, new.map(Arc::new));
+        self.wake_override(key, old.as_deref())
+    }
+
+    fn set_config(&mut self, config: Config) -> Wakes {
+        let old = std::mem::replace(&mut self.rules.config, config);
+        if old.settings == self.rules.config.settings { Wakes::default() } else { self.wake_all() }
+    }
+
+    fn set_closing(&mut self, namespace: &Key, closing: bool) -> Wakes {
+        if !closing {
+            self.rules.closing.remove(&namespace.name);
+        } else if self.rules.closing.insert(namespace.name.clone()) {
+            return self.wake_namespace(&namespace.name);
+        }
+        Wakes::default()
+    }
+
+    fn set_template(&mut self, workload: Workload, new: Option<Template>) -> Wakes {
+        let shelf = &mut self.templates.entry(workload.kind.clone()).or_default().templates;
+        let same = shelf.get(&workload.key).zip(new.as_ref()).is_some_and(|(old, new)| old.same_as(new));
+        match new {
+            Some(new) => shelf.insert(workload.key.clone(), Arc::new(new)),
+            None => shelf.remove(&workload.key),
+        };
+        self.binding_of(&workload).filter(|_| !same).map(|binding| self.wake_around(binding)).unwrap_or_default()
+    }
+
+    fn set_work(&mut self, key: &Key, mut new: Option<Work>) -> Wakes {
+        let old_owner = self.work_owners.remove(key);
+        if let Some(owner) = &old_owner
+            && let Some(works) = self.works.get_mut(owner)
+        {
+            works.retain(|work| work.key != *key);
+            if works.is_empty() {
+                self.works.remove(owner);
+            }
+        }
+        // Sharing the binding's own key saves two allocations for each Work.
+        let owner = new.as_mut().and_then(|work| work.binding.take());
+        let owner = owner.map(|owner| self.binding(&owner).map_or(owner, |binding| binding.meta.key.clone()));
+        if let Some((owner, work)) = owner.clone().zip(new) {
+            self.work_owners.insert(key.clone(), owner.clone());
+            let works = self.works.entry(owner).or_default();
+            works.reserve_exact(1);
+            works.insert(works.partition_point(|other| other.key < work.key), work);
+        }
+        let binding = owner.or(old_owner).and_then(|owner| self.binding(&owner));
+        binding.map(|binding| self.wake_around(binding)).unwrap_or_default()
+    }
+
+    fn set_binding(&mut self, key: &Key, new: Option<Binding>) -> Wakes {
+        let mut wakes = Wakes::default();
+        let old = self.bindings.remove(key);
+        if let Some(old) = &old {
+            wakes = self.wake_around(old);
+            self.index(old, false);
+        }
+        if let Some(mut new) = new {
+            let shared =
+                new.claim.as_ref().and_then(|claim| self.rules.claimant(claim)).map(|policy| &policy.placement);
+            if let Some(shared) = shared.filter(|shared| new.placement.as_ref() == Some(shared)) {
+                new.placement = Some(shared.clone());
+            }
+            self.index(&new, true);
+            wakes.join(self.wake_around(&new));
+            self.bindings.insert(key.clone(), Arc::new(new));
+        }
+        if old.is_some_and(|old| old.records.moving.is_some()) && !self.moving.contains(key) {
+            wakes.join(self.wake_queue());
+        }
+        wakes
+    }
+
+    fn index(&mut self, binding: &Binding, present: bool) {
+        fn set<T: Ord>(index: &mut BTreeSet<T>, entry: T, present: bool) {
+            if present {
+                index.insert(entry)
+            } else {
+                index.remove(&entry)
+            };
+        }
+        let (key, records) = (&binding.meta.key, &binding.records);
+        for policy in binding.policies_named() {
+            set(&mut self.by_policy, (policy.clone(), key.clone()), present);
+        }
+        let holders = records.holds.iter().flat_map(|holds| holds.passing.keys().chain(holds.lasting.keys()));
+        let holders = holders.map(|name| Key::new(&key.namespace, name));
+        for parent in binding.required_by.iter().map(|entry| entry.key()).chain(holders).filter(|parent| parent != key)
+        {
+            set(&mut self.by_parent, (parent, key.clone()), present);
+        }
+        set(&mut self.moving, key.clone(), present && records.moving.is_some());
+        if !present {
+            self.by_workload.remove(&binding.workload);
+            return;
+        }
+        self.by_workload.insert(binding.workload.clone(), key.clone());
+        let withdrawn =
+            records.loss.as_ref().filter(|loss| loss.action == Action::Withdraw).and_then(|loss| loss.removed);
+        self.withdrawals.extend(withdrawn.map(|at| (at, key.clone())));
+    }
+}
