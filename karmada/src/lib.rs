@@ -1,1 +1,17 @@
+//! All that talks to Karmada's API server: the client, caches, conditional writes, the Lease and Events, and the
+//! process plumbing that both servers share.
 
+pub mod act;
+pub mod cache;
+pub mod client;
+pub mod discovery;
+pub mod events;
+pub mod lease;
+pub mod limit;
+pub mod paths;
+pub mod server;
+pub mod snapshot;
+pub mod watch;
+
+pub use client::{Client, Error};
+pub use paths::Collection;

@@ -16,8 +16,8 @@ pub use rules::Rules;
 pub use update::{Fact, Gone, Source};
 pub use wake::Wakes;
 
-use crate::decision::Task;
-use crate::objects::{Binding, Cluster, Key, Kind, Labels, Selector, Template, Work, Workload};
+use crate::decision::{Target, Task};
+use crate::objects::{Binding, Cluster, Key, Kind, Labels, Match, Meta, Selector, Template, Work, Workload};
 
 /// The span over which `withdraw-budget` counts.
 pub const BUDGET_WINDOW: SignedDuration = SignedDuration::from_mins(10);
@@ -205,6 +205,28 @@ impl World {
             return self.queue_heads().cloned().map(Task::Binding).collect();
         }
         Vec::new()
+    }
+
+    pub fn meta(&self, target: &Target) -> Option<&Meta> {
+        match target {
+            Target::Policy(key) => self.rules.policy(key).map(|it| &it.meta),
+            Target::Override(key) => self.rules.overriding(key).map(|it| &it.meta),
+            Target::Binding(key) => self.binding(key).map(|it| &it.meta),
+            Target::Template(workload) => self.template(workload).map(|it| &it.meta),
+            Target::Work(_) => None,
+        }
+    }
+
+    /// Whether a deletion, a pause or a move may concern this task, judged without making its decision.
+    pub fn is_unsettled(&self, task: &Task) -> bool {
+        let Task::Binding(key) = task else { return true };
+        self.binding(key).is_some_and(|binding| {
+            let mut deleted = self.rules.deleted_overrides_reaching(&key.namespace);
+            binding.is_paused()
+                || binding.records.moving.is_some()
+                || (binding.is_placed() && crate::lifecycle::standing::owner(self, binding).is_none())
+                || deleted.any(|it| it.selects(&binding.workload, None) != Match::No)
+        })
     }
 
     /// Every object that has a decision, policies and overrides first.

@@ -177,6 +177,16 @@ impl World {
         if was_whole { Wakes::default() } else { self.wake_kind(kind) }
     }
 
+    /// Forgets the templates of a kind that no binding names. Says whether it did.
+    pub fn drop_unused(&mut self, kind: &Kind) -> bool {
+        let first = Workload { kind: kind.clone(), key: Key::default() };
+        let used = self.by_workload.range(first..).next().is_some_and(|(workload, _)| workload.kind == *kind);
+        if !used {
+            self.templates.remove(kind);
+        }
+        !used
+    }
+
     fn set_policy(&mut self, key: &Key, new: Option<Policy>) -> Wakes {
         let old = match new {
             Some(new) => self.rules.policies.insert(key.clone(), Arc::new(new)),

@@ -1,0 +1,89 @@
+//! Which kinds the API server serves, and under what names.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use moorline_model::objects::Kind;
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+use crate::{Client, Collection, Error, paths};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Resource {
+    #[serde(rename = "name")]
+    pub plural: String,
+    pub kind: String,
+    pub namespaced: bool,
+    pub short_names: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Listing {
+    resources: Option<Vec<Resource>>,
+    groups: Vec<Listing>,
+    versions: Vec<Listing>,
+    group_version: String,
+}
+
+/// Remembers what it has found. A kind that it does not know is always asked for again: its CRD may be new.
+#[derive(Clone)]
+pub struct Discovery {
+    client: Client,
+    known: Arc<Mutex<BTreeMap<Kind, Resource>>>,
+}
+
+impl Discovery {
+    pub fn new(client: &Client) -> Self {
+        Self { client: client.clone(), known: Arc::default() }
+    }
+
+    pub fn knows(&self, kind: &Kind) -> bool {
+        self.known.lock().contains_key(kind)
+    }
+
+    pub fn forget(&self, kind: &Kind) {
+        self.known.lock().remove(kind);
+    }
+
+    pub async fn resource(&self, kind: &Kind) -> Result<Option<Resource>, Error> {
+        if !self.knows(kind) && !kind.api_version.is_empty() {
+            self.read(&kind.api_version).await?;
+        }
+        Ok(self.known.lock().get(kind).cloned())
+    }
+
+    /// The templates of a kind, as metadata.
+    pub async fn templates(&self, kind: &Kind) -> Result<Collection, Error> {
+        let resource = self
+            .resource(kind)
+            .await?
+            .ok_or_else(|| Error::NotServed(format!("{} {}", kind.api_version, kind.name)))?;
+        Ok(Collection::new(&kind.api_version, &resource.plural).metadata())
+    }
+
+    /// Everything, leaving out groups that do not answer: one broken aggregated API is common.
+    pub async fn all(&self) -> Result<BTreeMap<Kind, Resource>, Error> {
+        let groups = self.client.get::<Listing>("/apis").await?.unwrap_or_default().groups;
+        let mut versions: Vec<String> =
+            groups.into_iter().flat_map(|it| it.versions).map(|it| it.group_version).collect();
+        versions.push("v1".into());
+        self.known.lock().retain(|kind, _| versions.iter().any(|version| **version == *kind.api_version));
+        futures::stream::iter(versions)
+            .for_each_concurrent(8, |version| async move { _ = self.read(&version).await })
+            .await;
+        Ok(self.known.lock().clone())
+    }
+
+    async fn read(&self, api_version: &str) -> Result<(), Error> {
+        let resources = self.client.get::<Listing>(&paths::api(api_version)).await?.and_then(|it| it.resources);
+        let whole_objects = resources.into_iter().flatten().filter(|resource| !resource.plural.contains('/'));
+        let mut known = self.known.lock();
+        known.retain(|kind, _| *kind.api_version != *api_version);
+        known.extend(whole_objects.map(|resource| (Kind::new(api_version, &resource.kind), resource)));
+        Ok(())
+    }
+}

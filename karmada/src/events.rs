@@ -1,0 +1,58 @@
+//! Kubernetes Events, sent in the background at a low rate of their own, so that they never delay a write.
+
+use jiff::Timestamp;
+use moorline_model::Key;
+use moorline_model::decision::Note;
+use moorline_model::objects::Kind;
+use moorline_model::text::printable;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use crate::{Client, Collection};
+
+const PER_SECOND: u32 = 25;
+/// Beyond this backlog Events are dropped. The log and `moorline status` still have them.
+const BACKLOG: usize = 2000;
+const LONGEST_MESSAGE: usize = 1000;
+
+#[derive(Clone)]
+pub struct Recorder(mpsc::Sender<(String, Value)>);
+
+impl Recorder {
+    pub fn start(client: &Client) -> Self {
+        let ((sender, mut receiver), client) = (mpsc::channel::<(String, Value)>(BACKLOG), client.limited(PER_SECOND));
+        tokio::spawn(async move {
+            while let Some((path, event)) = receiver.recv().await {
+                // A terminating namespace refuses them, which is routine.
+                if let Err(error) = client.create(&path, &event).await {
+                    tracing::debug!(%error, "an Event was not recorded");
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    pub fn record(&self, kind: &Kind, key: &Key, uid: &str, note: &Note) {
+        let message: String = printable(&note.message).chars().take(LONGEST_MESSAGE).collect();
+        if note.warning {
+            tracing::warn!(kind = %kind.name, object = %key, reason = note.reason, "{message}");
+        } else {
+            tracing::info!(kind = %kind.name, object = %key, reason = note.reason, "{message}");
+        }
+        let now = format!("{:.0}", Timestamp::now());
+        let event = json!({
+            "metadata": {"generateName": "moorline-"},
+            "involvedObject": {"apiVersion": kind.api_version, "kind": kind.name, "namespace": key.namespace, "name": key.name, "uid": uid},
+            "type": if note.warning { "Warning" } else { "Normal" },
+            "reason": note.reason,
+            "message": message,
+            "source": {"component": "moorline"},
+            "reportingComponent": "moorline",
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        let namespace = if key.cluster_wide() { "default" } else { &key.namespace };
+        _ = self.0.try_send((Collection::new("v1", "events").within(namespace).path(), event));
+    }
+}

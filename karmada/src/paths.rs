@@ -1,0 +1,176 @@
+//! Where things are in the API. Names and selectors are escaped here, so that a user's text stays text.
+
+use moorline_model::Key;
+use moorline_model::names::MOORLINE;
+use moorline_model::objects::Kind;
+use moorline_model::world::Source;
+use url::form_urlencoded;
+
+/// A resource, perhaps narrowed to a namespace or by selectors.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Collection {
+    base: String,
+    plural: String,
+    namespace: String,
+    selectors: Vec<(&'static str, String)>,
+    pub metadata_only: bool,
+}
+
+fn segment(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+/// The path of a group version, which is also where it lists its resources.
+pub fn api(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
+        None => format!("/api/{}", segment(api_version)),
+    }
+}
+
+impl Collection {
+    pub fn new(api_version: &str, plural: &str) -> Self {
+        Self {
+            base: api(api_version),
+            plural: plural.into(),
+            namespace: String::new(),
+            selectors: Vec::new(),
+            metadata_only: false,
+        }
+    }
+
+    /// One of Karmada's own kinds, whose plurals are regular.
+    pub fn of_karmada(kind: &Kind) -> Self {
+        let name = kind.name.to_lowercase();
+        Self::new(&kind.api_version, &name.strip_suffix('y').map_or(format!("{name}s"), |stem| format!("{stem}ies")))
+    }
+
+    pub fn clusters() -> Self {
+        Self::new("cluster.karmada.io/v1alpha1", "clusters")
+    }
+
+    pub fn crds() -> Self {
+        Self::new("apiextensions.k8s.io/v1", "customresourcedefinitions")
+    }
+
+    pub fn leases(namespace: &str) -> Self {
+        Self::new("coordination.k8s.io/v1", "leases").within(namespace)
+    }
+
+    pub fn secrets(namespace: &str) -> Self {
+        Self::new("v1", "secrets").within(namespace)
+    }
+
+    /// The mutating and the validating kind.
+    pub fn webhook_configurations() -> [Self; 2] {
+        ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
+            .map(|it| Self::new("admissionregistration.k8s.io/v1", it))
+    }
+
+    /// The namespaced kind and its cluster-scoped twin.
+    fn twins(api_version: &str, plural: &str) -> [Self; 2] {
+        [Self::new(api_version, plural), Self::new(api_version, &format!("cluster{plural}"))]
+    }
+
+    pub fn policies() -> [Self; 2] {
+        Self::twins("policy.karmada.io/v1alpha1", "propagationpolicies")
+    }
+
+    pub fn overrides() -> [Self; 2] {
+        Self::twins("policy.karmada.io/v1alpha1", "overridepolicies")
+    }
+
+    pub fn bindings() -> [Self; 2] {
+        Self::twins("work.karmada.io/v1alpha2", "resourcebindings")
+    }
+
+    /// The collections behind a source. Templates need discovery instead. `home` is Moorline's own namespace.
+    pub fn behind(source: &Source, home: &str) -> Vec<Self> {
+        match source {
+            Source::Policies => Self::policies().into(),
+            Source::Overrides => Self::overrides().into(),
+            Source::Bindings => Self::bindings().into(),
+            Source::Works => vec![Self::new("work.karmada.io/v1alpha1", "works")],
+            Source::Clusters => vec![Self::clusters()],
+            Source::Namespaces => {
+                vec![Self::new("v1", "namespaces").with_field("status.phase", "Terminating").metadata()]
+            }
+            Source::Config => vec![Self::new("v1", "configmaps").within(home).named(MOORLINE)],
+            Source::RenderFailures => vec![Self::new("v1", "events").with_field("reason", "SyncWorkFailed")],
+            Source::Templates(_) => Vec::new(),
+        }
+    }
+
+    /// An empty namespace means all of them.
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self }
+    }
+
+    pub fn metadata(self) -> Self {
+        Self { metadata_only: true, ..self }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        self.with_field("metadata.name", name)
+    }
+
+    pub fn with_field(mut self, field: &str, value: &str) -> Self {
+        let value = value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+        self.selectors.push(("fieldSelector", format!("{field}={value}")));
+        self
+    }
+
+    /// The value must come from a label, which the API server has validated: this syntax has no escapes.
+    pub fn with_label(mut self, label: &str, value: &str) -> Self {
+        self.selectors.push(("labelSelector", format!("{label}={value}")));
+        self
+    }
+
+    /// The same resource in a member, through Karmada's cluster proxy.
+    pub fn in_member(self, cluster: &str) -> Self {
+        Self { base: format!("{}/proxy{}", Self::clusters().item(cluster), self.base), ..self }
+    }
+
+    pub fn plural(&self) -> &str {
+        &self.plural
+    }
+
+    pub fn path(&self) -> String {
+        let namespace =
+            if self.namespace.is_empty() { String::new() } else { format!("/namespaces/{}", segment(&self.namespace)) };
+        format!("{}{namespace}/{}", self.base, segment(&self.plural))
+    }
+
+    pub fn item(&self, name: &str) -> String {
+        format!("{}/{}", self.path(), segment(name))
+    }
+
+    pub fn object(&self, key: &Key) -> String {
+        self.clone().within(&key.namespace).item(&key.name)
+    }
+
+    pub(crate) fn query(&self, parameters: &[(&str, &str)]) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(&self.selectors).extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
+        format!("{}?{}", self.path(), query.finish())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_cannot_leave_their_segment_or_selector() {
+        let maps = Collection::new("v1", "configmaps");
+        assert_eq!(maps.object(&Key::new("a", "../b c?x")), "/api/v1/namespaces/a/configmaps/..%2Fb%20c%3Fx");
+        assert_eq!(maps.named("a,b=c").query(&[]), "/api/v1/configmaps?fieldSelector=metadata.name%3Da%5C%2Cb%5C%3Dc");
+    }
+
+    #[test]
+    fn karmadas_plurals_are_derived() {
+        let plural = |kind| Collection::of_karmada(&Kind::new("g/v", kind)).plural;
+        assert_eq!(plural("ClusterOverridePolicy"), "clusteroverridepolicies");
+        assert_eq!(plural("ResourceBinding"), "resourcebindings");
+    }
+}

@@ -1,0 +1,250 @@
+//! Paged lists, and watches that outlive errors. Objects are handed on one by one as text, so a relist never holds
+//! more than a page, and one that does not decode concerns only itself.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use http::Method;
+use http_body_util::BodyExt;
+use moorline_model::Key;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::client::{JSON, decode};
+use crate::{Client, Collection, Error};
+
+const PAGE: usize = 500;
+/// The server ends each watch after this long, so a longer silence means a dead connection.
+const WATCH_SECONDS: u64 = 60;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 15);
+const RETRY: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(5)];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Head {
+    name: String,
+    namespace: String,
+    resource_version: String,
+    r#continue: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Headed {
+    metadata: Head,
+    /// Of an error.
+    code: u16,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    #[serde(default)]
+    metadata: Head,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+fn accept(collection: &Collection, kind: &str) -> String {
+    if collection.metadata_only { format!("{JSON};as={kind};g=meta.k8s.io;v=v1,{JSON}") } else { JSON.into() }
+}
+
+/// A consistent list, a page at a time.
+pub struct Pages<'a> {
+    client: &'a Client,
+    collection: Collection,
+    size: usize,
+    next: Option<String>,
+    version: String,
+}
+
+impl<'a> Pages<'a> {
+    pub fn new(client: &'a Client, collection: Collection) -> Self {
+        Self { client, collection, size: PAGE, next: Some(String::new()), version: String::new() }
+    }
+
+    pub fn of_size(self, size: usize) -> Self {
+        Self { size, ..self }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.next.is_none()
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Vec<Box<RawValue>>>, Error> {
+        let Some(token) = &self.next else { return Ok(None) };
+        let path = self.collection.query(&[("limit", &self.size.to_string()), ("continue", token)]);
+        let text =
+            self.client.call(Method::GET, &path, &accept(&self.collection, "PartialObjectMetadataList"), None).await?;
+        let page: Page = decode(&self.collection.path(), &text)?;
+        self.next = Some(page.metadata.r#continue).filter(|token| !token.is_empty());
+        self.version = page.metadata.resource_version;
+        Ok(Some(page.items.unwrap_or_default()))
+    }
+
+    /// Every object that is left, decoded.
+    pub async fn collect<T: serde::de::DeserializeOwned>(mut self) -> Result<Vec<T>, Error> {
+        let (path, mut objects) = (self.collection.path(), Vec::new());
+        while let Some(page) = self.next().await? {
+            for object in page {
+                objects.push(decode(&path, object.get())?);
+            }
+        }
+        Ok(objects)
+    }
+}
+
+pub enum Event<'a> {
+    /// From a list. It holds even if it looks older than what is known, as it does after etcd was restored.
+    Listed(&'a Key, &'a str),
+    Changed(&'a Key, &'a str),
+    Gone(&'a Key),
+    /// Everything has been delivered, and the watch is open.
+    Current,
+    Failed(&'a Error),
+}
+
+/// Follows one collection.
+pub struct Watch {
+    client: Client,
+    collection: Collection,
+    page: usize,
+    /// To tell what was deleted between two lists.
+    known: HashSet<Key>,
+    version: Option<String>,
+}
+
+impl Watch {
+    pub fn new(client: &Client, collection: Collection) -> Self {
+        Self { client: client.clone(), collection, page: PAGE, known: HashSet::new(), version: None }
+    }
+
+    /// For objects so large that a usual page would be a burden.
+    pub fn in_pages_of(self, page: usize) -> Self {
+        Self { page, ..self }
+    }
+
+    /// Runs until it is dropped.
+    pub async fn run(mut self, mut sink: impl FnMut(Event)) {
+        let mut backoff = Backoff::default();
+        loop {
+            let error = self.until_failure(&mut sink, &mut backoff).await;
+            sink(Event::Failed(&error));
+            backoff.wait(&self.collection.path(), &error).await;
+        }
+    }
+
+    pub async fn until_failure(&mut self, sink: &mut impl FnMut(Event), backoff: &mut Backoff) -> Error {
+        loop {
+            let started = tokio::time::Instant::now();
+            match self.round(sink).await {
+                Ok(()) => *backoff = Backoff::default(),
+                Err(error) if error.code() == Some(410) => self.version = None,
+                Err(error) => {
+                    // Only a broken connection can be resumed. A restored etcd answers "too large resource version".
+                    self.version = self.version.take().filter(|_| matches!(error, Error::Unreachable { .. }));
+                    if started.elapsed() > RETRY[1] {
+                        *backoff = Backoff::default();
+                    }
+                    return error;
+                }
+            }
+            // A server that ends every watch at once must not be asked in a tight loop.
+            tokio::time::sleep_until(started + RETRY[0]).await;
+        }
+    }
+
+    async fn round(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
+        if self.version.is_none() {
+            self.relist(sink).await?;
+        }
+        let what = format!("watch {}", self.collection.path());
+        let path = self.collection.query(&[
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", &WATCH_SECONDS.to_string()),
+            ("resourceVersion", self.version.as_deref().unwrap_or_default()),
+        ]);
+        let mut body = self
+            .client
+            .open(Method::GET, &path, &accept(&self.collection, "PartialObjectMetadata"), None)
+            .await?
+            .into_body();
+        sink(Event::Current);
+        let mut pending = Vec::new();
+        while let Some(frame) =
+            tokio::time::timeout(SILENCE, body.frame()).await.map_err(|e| Error::unreachable(&what, &e))?
+        {
+            let frame = frame.map_err(|error| Error::unreachable(&what, &error))?;
+            for piece in frame.data_ref().into_iter().flat_map(|data| data.split_inclusive(|byte| *byte == b'\n')) {
+                pending.extend_from_slice(piece);
+                if piece.ends_with(b"\n") {
+                    self.deliver(&what, &String::from_utf8_lossy(&std::mem::take(&mut pending)), sink)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn relist(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
+        let mut pages = Pages::new(&self.client, self.collection.clone()).of_size(self.page);
+        let mut unseen = self.known.clone();
+        while let Some(page) = pages.next().await? {
+            for object in page {
+                let head = decode::<Headed>(&self.collection.path(), object.get())?.metadata;
+                let key = Key::new(&head.namespace, &head.name);
+                sink(Event::Listed(&key, object.get()));
+                unseen.remove(&key);
+                self.known.insert(key);
+            }
+        }
+        for key in unseen {
+            sink(Event::Gone(&key));
+            self.known.remove(&key);
+        }
+        self.version = Some(pages.version);
+        Ok(())
+    }
+
+    fn deliver(&mut self, what: &str, line: &str, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
+        let unreadable = |error| Error::Decode { request: what.into(), cause: moorline_model::objects::cause(&error) };
+        let line: Line = serde_json::from_str(line).map_err(unreadable)?;
+        let Headed { metadata: head, code } = decode(what, line.object.get())?;
+        let key = Key::new(&head.namespace, &head.name);
+        match line.r#type {
+            "ERROR" => return Err(Error::refusal(what, code, line.object.get())),
+            "BOOKMARK" => {}
+            "DELETED" => {
+                sink(Event::Gone(&key));
+                self.known.remove(&key);
+            }
+            _ => {
+                sink(Event::Changed(&key, line.object.get()));
+                self.known.insert(key);
+            }
+        }
+        self.version = Some(head.resource_version);
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    /// Logs the first failure and then one in twelve, which is about one a minute.
+    pub async fn wait(&mut self, what: &str, error: &Error) {
+        if self.failures.is_multiple_of(12) {
+            tracing::warn!(what, %error, "retrying");
+        }
+        tokio::time::sleep((RETRY[0] * (1 << self.failures.min(5))).min(RETRY[1])).await;
+        self.failures = self.failures.wrapping_add(1);
+    }
+}
