@@ -6,7 +6,6 @@ use moorline_model::decision::{Change, Confirm, Step, Target};
 use moorline_model::objects::{MetaOnly, Template, Workload};
 use moorline_model::world::{Fact, Source};
 
-use crate::client::decode;
 use crate::discovery::Discovery;
 use crate::watch::Pages;
 use crate::{Client, Collection, Error};
@@ -52,11 +51,12 @@ impl Actor {
         Ok(source.and_then(|source| source.decode(&reply).ok()))
     }
 
+    /// Asks by a list of one name. The right to `get` every kind would include `clusters/proxy`, and so the members.
     pub async fn template(&self, workload: &Workload) -> Result<Option<Template>, Error> {
-        let path = self.discovery.templates(&workload.kind).await?.object(&workload.key);
-        let object =
-            self.client.get_text(&path, true).await?.map(|json| decode::<MetaOnly>(&path, &json)).transpose()?;
-        Ok(object.map(|object| Template::new(&workload.kind, object.metadata)))
+        let named =
+            self.discovery.templates(&workload.kind).await?.within(&workload.key.namespace).named(&workload.key.name);
+        let mut found: Vec<MetaOnly> = Pages::new(&self.client, named).collect().await?;
+        Ok(found.pop().map(|object| Template::new(&workload.kind, object.metadata)))
     }
 
     async fn holds(&self, fact: &Confirm) -> Result<bool, Error> {

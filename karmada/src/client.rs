@@ -18,7 +18,6 @@ use crate::limit::{Fence, RateLimit};
 /// Long enough for a page of large objects from a busy server.
 const TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -121,11 +120,11 @@ impl Client {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
-        self.get_text(path, false).await?.map(|json| decode(path, &json)).transpose()
+        self.get_text(path).await?.map(|json| decode(path, &json)).transpose()
     }
 
-    pub async fn get_text(&self, path: &str, metadata_only: bool) -> Result<Option<String>, Error> {
-        found(self.call(Method::GET, path, if metadata_only { METADATA } else { JSON }, None).await)
+    pub async fn get_text(&self, path: &str) -> Result<Option<String>, Error> {
+        found(self.call(Method::GET, path, JSON, None).await)
     }
 
     pub async fn create(&self, collection: &str, object: &Value) -> Result<String, Error> {

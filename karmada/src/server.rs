@@ -79,7 +79,7 @@ pub async fn serve_probes(address: SocketAddr, client: &Client, server: Arc<impl
     let (client, measured) = (client.within(PING), server.clone());
     let ready = move || async move {
         // A watch takes over a minute to notice a server that hangs.
-        match server.problem().or(client.get_text("/version", false).await.err().map(|error| error.to_string())) {
+        match server.problem().or(client.get_text("/version").await.err().map(|error| error.to_string())) {
             Some(problem) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {problem}\n")),
             None => (StatusCode::OK, "ok\n".into()),
         }

@@ -154,3 +154,11 @@ fn last_copy(write: Write, context: &Context) -> Edit {
         _ => Edit::default(),
     }
 }
+
+/// The one write that must fail while the webhook cannot mend it: it would dispatch a workload that is recorded as paused.
+pub fn refusal(write: Write) -> Option<&'static str> {
+    let drops = write.old.is_some_and(Binding::is_paused) && write.new.is_paused() && !write.new.suspended;
+    (drops && write.new.meta.deleted.is_none()).then_some(
+        "Moorline has paused this workload; `moorline status` says why, and `moorline release` lifts the pause",
+    )
+}

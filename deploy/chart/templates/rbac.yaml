@@ -1,0 +1,97 @@
+{{- if or .Values.rbac.create (eq .Values.karmada.preset "host") }}
+{{- $account := ternary .Release.Namespace .Values.karmada.namespace (eq .Values.karmada.preset "host") }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorline
+  namespace: {{ $account | quote }}
+  labels: {{- include "moorline.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorline
+  labels: {{- include "moorline.labels" . | nindent 4 }}
+rules:
+  # Any kind can be a template. Moorline asks for metadata only, but RBAC cannot say that.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list, watch]
+  - apiGroups: [policy.karmada.io]
+    resources: [propagationpolicies, clusterpropagationpolicies, overridepolicies, clusteroverridepolicies]
+    verbs: [get, patch]
+  # Replica pins during a move, and the policies that distribute CRDs.
+  - apiGroups: [policy.karmada.io]
+    resources: [overridepolicies, clusteroverridepolicies, clusterpropagationpolicies]
+    verbs: [create, delete]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings]
+    verbs: [get, patch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings/status, clusterresourcebindings/status, works]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [moorline]
+    verbs: [get, patch, delete]
+  {{- range .Values.rbac.templates }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [patch]
+  {{- end }}
+  {{- if .Values.rbac.importCrds }}
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters/proxy]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, create, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorline
+  labels: {{- include "moorline.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: moorline}
+subjects:
+  - {kind: ServiceAccount, name: moorline, namespace: {{ $account | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorline
+  namespace: {{ .Values.karmada.namespace | quote }}
+  labels: {{- include "moorline.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [moorline-tls]
+    verbs: [get, update, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [moorline]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moorline
+  namespace: {{ .Values.karmada.namespace | quote }}
+  labels: {{- include "moorline.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: moorline}
+subjects:
+  - {kind: ServiceAccount, name: moorline, namespace: {{ $account | quote }}}
+{{- end }}

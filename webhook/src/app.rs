@@ -1,0 +1,64 @@
+//! What every request shares. The webhook caches the rules, and never the fleet.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use moorline_karmada::Client;
+use moorline_karmada::act::Actor;
+use moorline_karmada::cache::Cache;
+use moorline_karmada::lease::{self, Lease};
+use moorline_karmada::server::Observed;
+use moorline_karmada::snapshot::RULES;
+use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+
+use crate::metrics::Metrics;
+
+/// A read on the admission path must leave time to answer.
+const READ: Duration = Duration::from_secs(3);
+
+pub struct App {
+    pub cache: Arc<Cache>,
+    /// For reads only: admission has no side effects, and so honours dry runs.
+    pub reader: Actor,
+    pub lease: watch::Receiver<Option<Lease>>,
+    pub metrics: Metrics,
+    problem: Mutex<Option<String>>,
+}
+
+impl App {
+    pub fn start(client: &Client, home: &str) -> Self {
+        let cache = Cache::start(client, home, &RULES, |_, _| {});
+        Self {
+            reader: Actor { client: client.within(READ), discovery: cache.discovery.clone() },
+            lease: lease::follow(client, home),
+            metrics: Metrics::new(),
+            problem: Mutex::new(Some("not registered yet".into())),
+            cache,
+        }
+    }
+
+    pub fn controller_is_up(&self, now: Timestamp) -> bool {
+        self.lease.borrow().as_ref().is_some_and(|lease| lease.holder(now).is_some())
+    }
+
+    pub fn is_uninstalled(&self) -> bool {
+        self.lease.borrow().as_ref().is_some_and(Lease::is_uninstalled)
+    }
+
+    pub fn set_problem(&self, problem: Option<String>) {
+        *self.problem.lock() = problem;
+    }
+}
+
+impl Observed for App {
+    fn problem(&self) -> Option<String> {
+        self.cache.problem().or_else(|| self.problem.lock().clone())
+    }
+
+    fn metrics(&self) -> &Registry {
+        &self.metrics.registry
+    }
+}

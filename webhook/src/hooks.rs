@@ -1,0 +1,186 @@
+//! The two webhook configurations.
+//!
+//! Every hook fails open but one. `matchConditions` keep routine binding updates from calling out at all. They avoid
+//! optional-field syntax, which Kubernetes 1.28 does not take in a new expression, and test for every field, because
+//! an error in one silently skips its hook.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use moorline_model::names::{CLUSTER_POLICY_ID, FINALIZER, MOORLINE, PIN_LABEL, POLICY_ID};
+use moorline_model::records::{Pause, Record};
+use serde_json::{Value, json};
+use url::Url;
+
+/// Holds a digest of the hooks as their writer meant them, which tells another replica's from an edit by hand.
+const DIGEST: &str = "moorline.dev/digest";
+const FIELDS: [&str; 11] = [
+    "name",
+    "rules",
+    "matchConditions",
+    "matchPolicy",
+    "failurePolicy",
+    "sideEffects",
+    "timeoutSeconds",
+    "admissionReviewVersions",
+    "namespaceSelector",
+    "objectSelector",
+    "clientConfig",
+];
+
+fn has_key(object: &str, map: &str, key: &str) -> String {
+    format!("(has({object}.metadata.{map}) && '{key}' in {object}.metadata.{map})")
+}
+
+fn claim(object: &str) -> String {
+    let label = |key| format!("({} ? {object}.metadata.labels['{key}'] : '')", has_key(object, "labels", key));
+    format!("({} + {})", label(POLICY_ID), label(CLUSTER_POLICY_ID))
+}
+
+fn has_clusters(holder: &str) -> String {
+    format!("(has({holder}.clusters) && size({holder}.clusters) > 0)")
+}
+
+fn parents(object: &str) -> String {
+    let counted = format!("{} && entry.name != {object}.metadata.name", has_clusters("entry"));
+    format!("(has({object}.spec.requiredBy) ? size({object}.spec.requiredBy.filter(entry, {counted})) : 0)")
+}
+
+fn drops_pause() -> String {
+    let suspended =
+        "has(object.spec.suspension) && has(object.spec.suspension.dispatching) && object.spec.suspension.dispatching";
+    format!("({} && !({suspended}))", has_key("object", "annotations", Pause::ANNOTATION))
+}
+
+fn hook(name: &str, endpoint: &Url, operations: &[&str], condition: &str) -> Value {
+    let (group, version, resources, timeout) = if name == "policies" {
+        let resources =
+            ["propagationpolicies", "clusterpropagationpolicies", "overridepolicies", "clusteroverridepolicies"];
+        ("policy.karmada.io", "v1alpha1", resources.to_vec(), 10)
+    } else {
+        ("work.karmada.io", "v1alpha2", vec!["resourcebindings", "clusterresourcebindings"], 5)
+    };
+    json!({
+        "name": format!("{name}.moorline.dev"),
+        "clientConfig": {"url": endpoint.as_str()},
+        "rules": [{"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"}],
+        "matchConditions": [{"name": "needed", "expression": condition}],
+        "matchPolicy": "Exact",
+        "failurePolicy": if name == "pauses" { "Fail" } else { "Ignore" },
+        "sideEffects": "None",
+        "timeoutSeconds": timeout,
+        "admissionReviewVersions": ["v1"],
+        "namespaceSelector": {},
+        "objectSelector": {"matchExpressions": [{"key": PIN_LABEL, "operator": "DoesNotExist"}]},
+    })
+}
+
+/// The mutating and the validating hooks, without a CA.
+pub fn wanted(base: &Url) -> [Vec<Value>; 2] {
+    let [mutate, validate] = ["/mutate", "/validate"].map(|path| {
+        let mut url = base.clone();
+        url.set_path(path);
+        url
+    });
+    let live = "!has(object.metadata.deletionTimestamp)";
+    let unheld = format!("{live} && !(has(object.metadata.finalizers) && '{FINALIZER}' in object.metadata.finalizers)");
+    let emptied = format!(
+        "({} != '' && {} && !{})",
+        claim("object"),
+        has_clusters("oldObject.spec"),
+        has_clusters("object.spec")
+    );
+    let changes = [
+        "oldObject == null".into(),
+        format!("{} != {}", claim("object"), claim("oldObject")),
+        drops_pause(),
+        emptied,
+        format!("{} != {}", parents("object"), parents("oldObject")),
+    ];
+    let paused = has_key("oldObject", "annotations", Pause::ANNOTATION);
+    [
+        vec![
+            hook("policies", &mutate, &["CREATE", "UPDATE"], &unheld),
+            hook("bindings", &mutate, &["CREATE", "UPDATE"], &format!("{live} && ({})", changes.join(" || "))),
+        ],
+        vec![
+            hook("policies", &validate, &["CREATE", "UPDATE", "DELETE"], "true"),
+            hook("pauses", &validate, &["UPDATE"], &format!("{live} && {paused} && {}", drops_pause())),
+        ],
+    ]
+}
+
+/// FNV-1a over the fields that Moorline sets. It must not change between releases, as the standard hasher may.
+fn digest(hooks: &[Value]) -> String {
+    let field = |hook: &Value, name: &str| {
+        if name == "clientConfig" { hook[name]["url"].to_string() } else { hook[name].to_string() }
+    };
+    let text: String = hooks.iter().flat_map(|hook| FIELDS.map(|name| field(hook, name))).collect();
+    let hash = text
+        .bytes()
+        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    format!("{hash:016x}")
+}
+
+fn stored(configuration: &Value) -> &[Value] {
+    configuration["webhooks"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The CAs that each of a configuration's hooks trusts.
+pub fn bundles(configuration: &Value) -> impl Iterator<Item = String> {
+    stored(configuration).iter().map(|hook| {
+        let bytes = BASE64_STANDARD.decode(hook["clientConfig"]["caBundle"].as_str().unwrap_or_default());
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+    })
+}
+
+/// What to write, if `current` (null when absent) needs mending. After its first registration a replica leaves hooks
+/// alone that a later one wrote, or two releases would undo each other's work all through a rolling upgrade.
+pub fn mended(current: &Value, ours: &[Value], bundle: &str, is_first: bool) -> Option<Value> {
+    let found = digest(stored(current));
+    let intact = current["metadata"]["annotations"][DIGEST] == found && (!is_first || found == digest(ours));
+    if intact && bundles(current).all(|trusted| trusted == bundle) {
+        return None;
+    }
+    let mut hooks = if intact { stored(current) } else { ours }.to_vec();
+    hooks.iter_mut().for_each(|hook| hook["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(bundle).into());
+    let metadata = json!({
+        "name": MOORLINE,
+        "resourceVersion": current["metadata"]["resourceVersion"],
+        "labels": {"app.kubernetes.io/name": MOORLINE},
+        "annotations": {DIGEST: digest(&hooks)},
+    });
+    Some(json!({"metadata": metadata, "webhooks": hooks}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hooks(url: &str) -> Vec<Value> {
+        wanted(&url.parse().unwrap())[0].clone()
+    }
+
+    #[test]
+    fn an_edit_is_mended_and_a_later_replicas_hooks_are_not() {
+        let (ours, theirs) = (hooks("https://a"), hooks("https://b"));
+        let written = mended(&Value::Null, &ours, "ca", true).unwrap();
+        assert_eq!(mended(&written, &ours, "ca", false), None);
+
+        let mut edited = written.clone();
+        edited["webhooks"][1]["namespaceSelector"] = json!({"matchLabels": {"a": "b"}});
+        assert_eq!(mended(&edited, &ours, "ca", false), Some(written.clone()));
+
+        let later = mended(&written, &theirs, "ca", true).unwrap();
+        assert_eq!(mended(&later, &ours, "ca", false), None);
+        let rotated = mended(&later, &ours, "new", false).unwrap();
+        assert_eq!(rotated["webhooks"][0]["clientConfig"]["url"], "https://b/mutate");
+        assert_eq!(bundles(&rotated).collect::<Vec<_>>(), ["new", "new"]);
+    }
+
+    #[test]
+    fn only_the_pause_guard_fails_closed() {
+        let all = wanted(&"https://a".parse().unwrap()).concat();
+        let closed: Vec<_> =
+            all.iter().filter(|hook| hook["failurePolicy"] == "Fail").map(|hook| &hook["name"]).collect();
+        assert_eq!(closed, ["pauses.moorline.dev"]);
+    }
+}
