@@ -1,5 +1,6 @@
 //! `moorline-controller`: one leader, by Lease, makes every change that takes more than one write.
 
+mod crds;
 mod metrics;
 mod queue;
 mod reports;

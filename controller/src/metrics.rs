@@ -68,7 +68,7 @@ impl Metrics {
         self.actions.get_or_create(&[("action", action)]).inc();
     }
 
-    pub fn refreshed(&self, queue: &Queue, reports: &Reports, leading: bool) -> &Registry {
+    pub fn refreshed(&self, queue: &Queue, reports: &Reports, not_copied: usize, leading: bool) -> &Registry {
         let gauge = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         self.leader.set(leading.into());
         for (lane, name) in Lane::ALL {
@@ -76,7 +76,7 @@ impl Metrics {
         }
         for state in State::ALL {
             let ((count, since), label) = (reports.tally(state), [("state", state.name())]);
-            self.objects.get_or_create(&label).set(gauge(count));
+            self.objects.get_or_create(&label).set(gauge(if state == State::NotCopied { not_copied } else { count }));
             self.oldest
                 .get_or_create(&label)
                 .set(since.map_or(0, |since| Timestamp::now().duration_since(since).as_secs()));

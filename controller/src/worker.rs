@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
+use crate::crds::{Board, Crds};
 use crate::metrics::Metrics;
 use crate::queue::{Lane, Queue};
 use crate::reports::Reports;
@@ -35,6 +36,7 @@ pub struct Controller {
     queue: Arc<Queue>,
     actor: Actor,
     events: Recorder,
+    crds: Crds,
     reports: Reports,
     metrics: Metrics,
     fence: Arc<Fence>,
@@ -66,16 +68,28 @@ impl Controller {
     /// Fills its caches whether or not it leads, so that it can take over at once.
     pub fn start(client: &Client, home: &str, fence: Arc<Fence>, qps: u32) -> Self {
         let queue = Arc::new(Queue::default());
-        let (waking, leading) = (queue.clone(), fence.clone());
+        let board = Arc::new(Board::default());
+        let (waking, marking, leading) = (queue.clone(), board.clone(), fence.clone());
         let cache = Cache::start(client, home, &[RULES, FLEET].concat(), move |wakes, in_passing| {
             if leading.remaining().is_some() {
+                marking.hear(&wakes);
                 waking.add(lanes(wakes, in_passing));
             }
         });
         let writer = client.fenced(fence.clone());
+        let actor = Actor { client: writer.limited(qps), discovery: cache.discovery.clone() };
+        let events = Recorder::start(&writer);
         Self {
-            actor: Actor { client: writer.limited(qps), discovery: cache.discovery.clone() },
-            events: Recorder::start(&writer),
+            crds: Crds {
+                board,
+                cache: cache.clone(),
+                actor: actor.clone(),
+                watcher: client.clone(),
+                events: events.clone(),
+                home: home.into(),
+            },
+            actor,
+            events,
             reports: Reports::default(),
             metrics: Metrics::new(),
             turn: tokio::sync::Mutex::default(),
@@ -96,14 +110,16 @@ impl Controller {
             let world = self.cache.world.read();
             // Deletions and pauses that were under way go before the adoption of the rest.
             let (now, sweep) = world.tasks().partition(|task| world.is_unsettled(task));
-            self.queue.add(lanes(Wakes { now, sweep }, false));
+            self.queue.add(lanes(Wakes { now, sweep, fleet: false }, false));
         }
-        futures::future::join_all((0..workers).map(|_| self.work())).await;
+        tokio::join!(futures::future::join_all((0..workers).map(|_| self.work())), self.crds.lead());
     }
 
     pub fn stand_by(&self) {
         self.queue.clear();
         self.reports.clear();
+        self.crds.board.reset();
+        self.cache.world.write().clear_queue();
         self.failures.lock().clear();
     }
 
@@ -220,6 +236,11 @@ impl Observed for Controller {
     }
 
     fn metrics(&self) -> &Registry {
-        self.metrics.refreshed(&self.queue, &self.reports, self.fence.remaining().is_some())
+        self.metrics.refreshed(
+            &self.queue,
+            &self.reports,
+            self.crds.board.findings().len(),
+            self.fence.remaining().is_some(),
+        )
     }
 }

@@ -4,6 +4,7 @@
 pub mod act;
 pub mod cache;
 pub mod client;
+pub mod crds;
 pub mod discovery;
 pub mod events;
 pub mod lease;

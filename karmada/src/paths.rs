@@ -46,7 +46,7 @@ impl Collection {
     }
 
     pub fn clusters() -> Self {
-        Self::new("cluster.karmada.io/v1alpha1", "clusters")
+        Self::of_karmada(&Kind::cluster())
     }
 
     pub fn crds() -> Self {

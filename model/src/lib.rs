@@ -4,6 +4,7 @@
 //! with its reason. The webhook, the controller and the command line all ask the same functions.
 
 pub mod admission;
+pub mod crds;
 pub mod decision;
 pub mod lifecycle;
 pub mod names;

@@ -10,6 +10,8 @@ pub const PIN_LABEL: &str = "moorline.dev/pin";
 pub const MOORLINE: &str = "moorline";
 /// The Secret with the CA and the serving certificate.
 pub const TLS_SECRET: &str = "moorline-tls";
+/// The ConfigMap in which the controller leaves its findings about CRDs.
+pub const FINDINGS: &str = "moorline-findings";
 /// On the Lease: tells running servers to stand by.
 pub const UNINSTALLED: &str = "moorline.dev/uninstalled";
 
@@ -28,7 +30,6 @@ pub const BINDING_NAMESPACE: &str = "resourcebinding.karmada.io/namespace";
 pub const BINDING_NAME: &str = "resourcebinding.karmada.io/name";
 pub const CLUSTER_BINDING_NAME: &str = "clusterresourcebinding.karmada.io/name";
 pub const EXECUTION_SPACE_PREFIX: &str = "karmada-es-";
-pub const EXECUTION_FINALIZER: &str = "karmada.io/execution-controller";
 /// On a Work that is stuck terminating: when Moorline last made Karmada retry its deletion.
 pub const RETRIED: &str = "moorline.dev/retried";
 

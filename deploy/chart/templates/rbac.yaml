@@ -51,7 +51,7 @@ rules:
     verbs: [get]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get, create, patch]
+    verbs: [create, update]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -71,8 +71,12 @@ metadata:
   labels: {{- include "moorline.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [secrets, configmaps]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [moorline-findings]
+    verbs: [patch, delete]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [moorline-tls]

@@ -17,6 +17,8 @@ pub struct Cluster {
     pub taints: Vec<Taint>,
     /// Since when it has been ready, if it is.
     pub ready: Option<Timestamp>,
+    /// Karmada has reported on its readiness at least once.
+    probed: bool,
     pub pull_mode: bool,
     provider: String,
     region: String,
@@ -101,6 +103,7 @@ impl From<Raw> for Cluster {
             labels: metadata.labels.into(),
             taints: spec.taints,
             ready: holds("Ready").map(|ready| ready.last_transition_time.unwrap_or_default()),
+            probed: status.conditions.iter().any(|condition| condition.r#type == "Ready"),
             pull_mode: spec.sync_mode == "Pull",
             provider: spec.provider,
             region: spec.region,
@@ -115,6 +118,10 @@ impl From<Raw> for Cluster {
 impl Cluster {
     pub fn name(&self) -> &str {
         &self.meta.key.name
+    }
+
+    pub fn is_joining(&self) -> bool {
+        !self.probed
     }
 
     pub fn serves(&self, kind: &Kind) -> bool {

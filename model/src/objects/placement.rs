@@ -20,7 +20,7 @@ pub struct Placement {
 pub struct Affinity {
     pub affinity_name: String,
     pub cluster_names: Vec<String>,
-    exclude: Vec<String>,
+    pub exclude: Vec<String>,
     label_selector: Option<LabelSelector>,
     field_selector: Option<LabelSelector>,
     pub overflow_affinities: Vec<Affinity>,

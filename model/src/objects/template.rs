@@ -21,6 +21,10 @@ impl Kind {
         Self { api_version: api_version.into(), name: name.into() }
     }
 
+    pub fn cluster() -> Self {
+        Self::new("cluster.karmada.io/v1alpha1", "Cluster")
+    }
+
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }

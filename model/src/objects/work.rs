@@ -28,8 +28,8 @@ pub struct Work {
     pub applied: bool,
     /// The member has such an object that Karmada does not manage.
     pub collides: bool,
-    /// The member has reported on the object, so Karmada did put it there.
-    pub reported: bool,
+    /// Karmada's last attempt to apply it failed.
+    pub refused: bool,
     pub healthy: bool,
     pub ready_replicas: Option<i32>,
     pub retried: Option<Timestamp>,
@@ -144,7 +144,7 @@ impl From<Raw> for Work {
             has_volumes: manifest.has_volumes(),
             applied: Condition::find(&status.conditions, "Applied", "True").is_some(),
             collides: failure.is_some_and(|failure| failure.message.contains("already exist")),
-            reported: member.is_some(),
+            refused: failure.is_some(),
             healthy: member.is_some_and(|member| member.health == "Healthy"),
             ready_replicas: readiness.ready_replicas,
             retried: metadata.annotation(names::RETRIED).and_then(|at| at.parse().ok()),

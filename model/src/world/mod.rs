@@ -207,6 +207,10 @@ impl World {
         Vec::new()
     }
 
+    pub fn clear_queue(&mut self) {
+        self.queued.clear();
+    }
+
     pub fn meta(&self, target: &Target) -> Option<&Meta> {
         match target {
             Target::Policy(key) => self.rules.policy(key).map(|it| &it.meta),
@@ -227,6 +231,16 @@ impl World {
                 || (binding.is_placed() && crate::lifecycle::standing::owner(self, binding).is_none())
                 || deleted.any(|it| it.selects(&binding.workload, None) != Match::No)
         })
+    }
+
+    /// The bad settings of the objects that have no decision of their own. `home` is the ConfigMap's namespace.
+    pub fn stray_problems(&self, home: &str) -> Vec<(Kind, Key, String)> {
+        let config =
+            (Kind::new("v1", "ConfigMap"), Key::new(home, crate::names::MOORLINE), &self.rules.config.settings);
+        let stated = self.clusters().map(|it| (Kind::cluster(), it.meta.key.clone(), &it.settings)).chain([config]);
+        stated
+            .flat_map(|(kind, key, it)| it.problems.iter().map(move |it| (kind.clone(), key.clone(), it.clone())))
+            .collect()
     }
 
     /// Every object that has a decision, policies and overrides first.

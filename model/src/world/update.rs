@@ -243,8 +243,11 @@ impl World {
             works.reserve_exact(1);
             works.insert(works.partition_point(|other| other.key < work.key), work);
         }
-        let binding = owner.or(old_owner).and_then(|owner| self.binding(&owner));
-        binding.map(|binding| self.wake_around(binding)).unwrap_or_default()
+        let Some(owner) = owner.or(old_owner) else { return Wakes::default() };
+        match self.binding(&owner) {
+            Some(binding) => self.wake_around(binding),
+            None => Wakes { now: vec![crate::Task::Binding(owner)], ..Wakes::default() },
+        }
     }
 
     fn set_binding(&mut self, key: &Key, new: Option<Binding>) -> Wakes {

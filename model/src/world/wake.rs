@@ -9,12 +9,15 @@ pub struct Wakes {
     pub now: Vec<Task>,
     /// Part of a pass over many objects, which gives way to the rest.
     pub sweep: Vec<Task>,
+    /// A Cluster or the ConfigMap has changed.
+    pub fleet: bool,
 }
 
 impl Wakes {
     pub fn join(&mut self, other: Self) {
         self.now.extend(other.now);
         self.sweep.extend(other.sweep);
+        self.fleet |= other.fleet;
     }
 }
 
@@ -24,30 +27,30 @@ fn task(binding: &Binding) -> Task {
 
 impl World {
     pub(super) fn wake_all(&self) -> Wakes {
-        Wakes { now: Vec::new(), sweep: self.tasks().collect() }
+        Wakes { sweep: self.tasks().collect(), fleet: true, ..Wakes::default() }
     }
 
     pub(super) fn wake_kind(&self, kind: &Kind) -> Wakes {
         let whole_kind =
             Selector { api_version: kind.api_version.to_string(), kind: kind.name.to_string(), ..Selector::default() };
         let bindings = self.candidates(&Key::default(), &[whole_kind]);
-        Wakes { now: Vec::new(), sweep: bindings.into_iter().flat_map(|it| self.wake_around(it).now).collect() }
+        Wakes { sweep: bindings.into_iter().flat_map(|it| self.wake_around(it).now).collect(), ..Wakes::default() }
     }
 
     pub(super) fn wake_queue(&self) -> Wakes {
-        Wakes { now: self.queue_heads().cloned().map(Task::Binding).collect(), sweep: Vec::new() }
+        Wakes { now: self.queue_heads().cloned().map(Task::Binding).collect(), ..Wakes::default() }
     }
 
     pub(super) fn wake_namespace(&self, namespace: &str) -> Wakes {
         let policies = self.rules.policies_reaching(namespace).map(|it| Task::Policy(it.meta.key.clone()));
         let overrides = self.rules.overrides_reaching(namespace).map(|it| Task::Override(it.meta.key.clone()));
         let bindings = super::within(&self.bindings, namespace).map(|binding| task(binding));
-        Wakes { now: policies.chain(overrides).collect(), sweep: bindings.collect() }
+        Wakes { now: policies.chain(overrides).collect(), sweep: bindings.collect(), fleet: false }
     }
 
     pub(super) fn wake_failure(&self, event: &Key) -> Wakes {
         let waiting = self.rules.deleted_overrides_reaching(&event.namespace);
-        Wakes { now: waiting.map(|it| Task::Override(it.meta.key.clone())).collect(), sweep: Vec::new() }
+        Wakes { now: waiting.map(|it| Task::Override(it.meta.key.clone())).collect(), ..Wakes::default() }
     }
 
     /// The binding, and whatever may be waiting for it.
@@ -70,7 +73,7 @@ impl World {
         now.extend(deleted.cloned().map(Task::Policy));
         let pin = binding.records.moving.as_ref().and_then(|moving| moving.pin.as_ref());
         now.extend(pin.map(|name| Task::Override(Key::new(namespace, name))));
-        Wakes { now, sweep: Vec::new() }
+        Wakes { now, ..Wakes::default() }
     }
 
     pub(super) fn wake_policy(&self, key: &Key, old: Option<&Policy>) -> Wakes {
@@ -87,16 +90,16 @@ impl World {
             new.live() && (&old.selectors, &old.settings) == (&new.selectors, &new.settings)
         };
         let mut wakes = if old.zip(new).is_some_and(same) {
-            Wakes { now: Vec::new(), sweep: tasks }
+            Wakes { sweep: tasks, ..Wakes::default() }
         } else {
-            Wakes { now: tasks, sweep: Vec::new() }
+            Wakes { now: tasks, ..Wakes::default() }
         };
         wakes.now.insert(0, Task::Policy(key.clone()));
         wakes
     }
 
     pub(super) fn wake_override(&self, key: &Key, old: Option<&Override>) -> Wakes {
-        let mut wakes = Wakes { now: vec![Task::Override(key.clone())], sweep: Vec::new() };
+        let mut wakes = Wakes { now: vec![Task::Override(key.clone())], ..Wakes::default() };
         for it in old.into_iter().chain(self.rules.overriding(key)) {
             if let Some(binding) = &it.pin_of {
                 wakes.now.push(Task::Binding(binding.clone()));
