@@ -78,3 +78,8 @@ async fn main() -> anyhow::Result<()> {
     tracing::info!("stopped");
     Ok(())
 }
+
+#[test]
+fn the_flags_are_consistent() {
+    <Flags as clap::CommandFactory>::command().debug_assert();
+}

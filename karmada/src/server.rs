@@ -18,6 +18,7 @@ use crate::Client;
 const PING: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Flags {
     /// Kubeconfig for Karmada's API server [default: KUBECONFIG, ~/.kube/config, or the Pod's own credentials]
     #[arg(long, value_name = "FILE")]

@@ -242,15 +242,12 @@ pub fn uninstall(world: &World, binding: &Binding) -> (Edit, Vec<String>) {
             }
         }
     }
-    if let Some(pause) = &records.pause {
-        if pause::lifter(world, binding).is_none() && !binding.targets().is_empty() {
-            notes.push(
-                "is frozen: it stays paused until a policy claims it, or spec.suspension is taken off its binding"
-                    .into(),
-            );
-        } else {
-            edit = edit.suspend(pause.own || standing::owner(world, binding).is_some_and(|policy| policy.suspends));
-        }
+    if binding.suspended && pause::lifter(world, binding).is_none() && !binding.targets().is_empty() {
+        notes.push(
+            "is frozen: it stays paused until a policy claims it, or spec.suspension is taken off its binding".into(),
+        );
+    } else if binding.is_paused() {
+        edit = edit.suspend(pause::is_users_own(world, binding));
     }
     if records.loss.as_ref().is_some_and(|loss| loss.preserving && loss.removed.is_none()) {
         edit = edit.preserve(false);

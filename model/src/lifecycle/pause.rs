@@ -23,11 +23,14 @@ pub fn extended(binding: &Binding, why: PauseReason, until: Timestamp, now: Time
     Pause { until: pause.until.max(until), ..pause }
 }
 
-/// Ends the pause, and leaves any suspension that is the user's.
+/// Whether the user wants dispatching suspended, pause or no pause.
+pub fn is_users_own(world: &World, binding: &Binding) -> bool {
+    binding.records.pause.as_ref().is_some_and(|pause| pause.own)
+        || standing::owner(world, binding).is_some_and(|policy| policy.suspends)
+}
+
 pub fn lift(world: &World, binding: &Binding) -> Edit {
-    let own = binding.records.pause.as_ref().is_some_and(|pause| pause.own);
-    let by_policy = standing::owner(world, binding).is_some_and(|policy| policy.suspends);
-    Edit::default().suspend(own || by_policy).forget::<Pause>()
+    Edit::default().suspend(is_users_own(world, binding)).forget::<Pause>()
 }
 
 /// The live policy under which a pause may end. A parent's does not speak for the binding's own kept clusters.
@@ -91,7 +94,12 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
     if let Some(policy) = lifter(world, binding) {
         let until = pause.until.max(world.rules.config.with(&policy.settings).settled_after(policy.meta.created));
         if now < until {
-            return report(State::Paused, "the rest of that change may still come").until(until).into();
+            return report(
+                State::Paused,
+                &format!("{policy} dispatches it once the rest of that change has had time to come"),
+            )
+            .until(until)
+            .into();
         }
         let step = Step::on(binding, lift(world, binding)).while_unchanged(Some(policy));
         return step.saying("Resumed", format!("the pause is over, and {policy} dispatches it")).into();
