@@ -121,8 +121,13 @@ impl Collection {
     }
 
     /// The value must come from a label, which the API server has validated: this syntax has no escapes.
-    pub fn with_label(mut self, label: &str, value: &str) -> Self {
-        self.selectors.push(("labelSelector", format!("{label}={value}")));
+    pub fn with_label(self, label: &str, value: &str) -> Self {
+        self.matching(&format!("{label}={value}"))
+    }
+
+    /// A whole label selector. An empty one matches everything.
+    pub fn matching(mut self, selector: &str) -> Self {
+        self.selectors.extend((!selector.is_empty()).then(|| ("labelSelector", selector.into())));
         self
     }
 

@@ -15,6 +15,7 @@ pub mod records;
 pub mod release;
 pub mod settings;
 pub mod text;
+pub mod uninstall;
 pub mod world;
 
 pub use decision::{Decision, Task, decide};

@@ -44,6 +44,14 @@ pub struct Records {
 }
 
 impl Records {
+    pub fn is_empty(&self) -> bool {
+        let Self { stamp: None, loss: None, pause: None, holds: None, moving: None, course: None, unreadable } = self
+        else {
+            return false;
+        };
+        unreadable.is_empty()
+    }
+
     pub fn read(meta: &RawMeta) -> Self {
         fn read<R: Record>(meta: &RawMeta, unreadable: &mut Vec<&'static str>) -> Option<Box<R>> {
             let stored = serde_json::from_str::<Versioned<R>>(meta.annotation(R::ANNOTATION)?).ok();

@@ -1,4 +1,4 @@
-//! Letting go by hand: `moorline release`, `cleanup` and `uninstall`. None of it needs a running server.
+//! Letting go by hand: `moorline release` and `cleanup`. None of it needs a running server.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -7,7 +7,7 @@ use crate::lifecycle::standing::{self, History};
 use crate::lifecycle::{self, exposure, holds, is_held, overrides, pause, policy};
 use crate::objects::{Binding, Key, Share};
 use crate::placement::moves;
-use crate::records::{self, Budget, Cause, Holds, Loss, PauseReason, Record};
+use crate::records::{Budget, Cause, Holds, Loss};
 use crate::settings::Action;
 use crate::text::{count, list};
 use crate::world::World;
@@ -149,7 +149,7 @@ impl Release {
 }
 
 /// Rolls a move back, then clears away its pin and its dependencies' holds.
-fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     if let Some(moving) = &binding.records.moving {
         return moves::undo(world, binding, moving, now)
             .unwrap_or_else(|| moves::abort(binding, moving, "released by hand", now).into());
@@ -197,71 +197,4 @@ pub fn clean_up(world: &World, binding: &Binding, action: Action, now: Timestamp
         removed: None,
     };
     standing::obstacle(world, binding, &loss).map_or_else(|| Ok(Step::on(binding, Edit::default().record(&loss))), Err)
-}
-
-/// Before an uninstall lets the deleted overrides go: rolls back a move, and freezes a workload that they would revert
-/// although it has no policy.
-pub fn before_uninstall(world: &World, binding: &Binding, now: Timestamp) -> Decision {
-    if binding.records.moving.is_some() {
-        return abort(world, binding, now);
-    }
-    if binding.is_paused() || !is_exposed(world, binding, now) {
-        return Decision::default();
-    }
-    let pause = pause::extended(binding, PauseReason::DeletedOverride, now, now);
-    Step::on(binding, Edit::default().suspend(true).record(&pause)).into()
-}
-
-/// Whether a deleted override is all that keeps a workload without a policy as it is.
-pub fn is_exposed(world: &World, binding: &Binding, now: Timestamp) -> bool {
-    let mut deleted = world.rules.deleted_overrides_reaching(&binding.meta.key.namespace);
-    pause::lifter(world, binding).is_none()
-        && deleted.any(|it| !matches!(exposure::of(world, binding, it, now), exposure::Exposure::Safe))
-}
-
-/// The write that takes Moorline off a binding without changing its workload, and what the user should know of it.
-pub fn uninstall(world: &World, binding: &Binding) -> (Edit, Vec<String>) {
-    let (records, mut notes, mut edit) = (&binding.records, Vec::new(), Edit::default());
-    if let Some(holds) = records.holds.as_deref() {
-        let lasting = holds.lasting.values().flatten().filter(|name| !binding.is_in(name));
-        let lasting: std::collections::BTreeSet<&String> = lasting.collect();
-        let last_copy = holds.passing.keys().any(|name| {
-            world
-                .binding(&Key::new(&binding.meta.key.namespace, name))
-                .is_some_and(|parent| !parent.evictions.is_empty())
-        });
-        if last_copy || (!lasting.is_empty() && binding.placement.is_some()) {
-            notes.push(format!("stays in {} by a requiredBy entry that names its own binding", list(holds.clusters())));
-        } else {
-            edit = holds::edit(binding, &Holds::default(), None);
-            if !lasting.is_empty() {
-                // Without a placement the scheduler leaves these alone, so they keep the data as the hold did.
-                notes.push(format!("stays in {}, now listed in its binding's spec.clusters", list(&lasting)));
-                let kept = lasting.into_iter().map(|name| Share { name: name.clone(), replicas: binding.replicas });
-                edit = edit.list("clusters", &binding.clusters.iter().cloned().chain(kept).collect::<Vec<_>>());
-            }
-        }
-    }
-    if binding.suspended && pause::lifter(world, binding).is_none() && !binding.targets().is_empty() {
-        notes.push(
-            "is frozen: it stays paused until a policy claims it, or spec.suspension is taken off its binding".into(),
-        );
-    } else if binding.is_paused() {
-        edit = edit.suspend(pause::is_users_own(world, binding));
-    }
-    if records.loss.as_ref().is_some_and(|loss| loss.preserving && loss.removed.is_none()) {
-        edit = edit.preserve(false);
-    }
-    if records.course.as_ref().is_some_and(|course| !course.suppressed.is_empty()) {
-        notes.push("keeps its last copy through suppressDeletion on an eviction task".into());
-    }
-    let has_records =
-        records.stamp.is_some() || records.loss.is_some() || records.course.is_some() || !records.unreadable.is_empty();
-    if has_records || records.pause.is_some() || records.holds.is_some() {
-        // A move that could not be rolled back keeps its record, and with it the way to undo it.
-        let dropped =
-            records::ANNOTATIONS.iter().filter(|name| records.moving.is_none() || **name != records::Move::ANNOTATION);
-        edit = dropped.fold(edit, |edit, name| edit.annotate(name, None));
-    }
-    (edit, notes)
 }

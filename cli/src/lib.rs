@@ -1,0 +1,128 @@
+//! The `moorline` command. Each subcommand reads the control plane once and asks the controller's own decisions.
+
+mod cleanup;
+mod crds;
+mod doctor;
+mod explain;
+mod manifests;
+mod output;
+mod plan;
+mod release;
+mod session;
+mod status;
+mod uninstall;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use moorline_model::text::printable;
+
+use crate::output::Format;
+use crate::session::Session;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  done
+  1  an error, a refusal that `plan` foresees, or a question answered with no
+  2  wrong usage
+  3  `plan`: something would be withdrawn or detached
+  4  `status --wait`: something was still pending at the timeout
+  5  `doctor`: a check failed";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    WouldRemove = 3,
+    StillPending = 4,
+    Unwell = 5,
+}
+
+/// Explains, previews and operates Moorline, the safety add-on for Karmada.
+#[derive(Parser)]
+#[command(name = "moorline", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// Kubeconfig for Karmada's API server [default: KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Context in the kubeconfig
+    #[arg(long, global = true)]
+    context: Option<String>,
+    /// Namespace [default: the context's]
+    #[arg(long, short, global = true)]
+    namespace: Option<String>,
+    /// Every namespace
+    #[arg(long, short = 'A', global = true)]
+    all_namespaces: bool,
+    /// Output format
+    #[arg(long, short, global = true, value_enum, ignore_case = true, default_value_t)]
+    output: Format,
+    /// The namespace that the servers were given
+    #[arg(long, global = true, default_value = "karmada-system", value_name = "NAMESPACE")]
+    moorline_namespace: String,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List what is held, paused, frozen, moving, waiting or without a policy
+    Status(status::Flags),
+    /// Show how a workload, policy or override hangs together, and what deleting each part would do
+    Explain(explain::Flags),
+    /// Show what applying or deleting manifests would do to the members. Changes nothing
+    Plan(plan::Flags),
+    /// List the workloads that have no policy, and withdraw or detach those that you pick
+    Cleanup(cleanup::Flags),
+    /// Let go of a held policy or override, a pause, a move, a kept dependency or the withdraw budget
+    Release(release::Flags),
+    /// Compare the CRDs of the control plane and the members, or import some
+    Crds(crds::Flags),
+    /// Check the installation
+    Doctor,
+    /// Take Moorline's hooks, finalizers, pauses, holds and records out of Karmada. No workload changes
+    Uninstall(uninstall::Flags),
+    /// Print a completion script for a shell
+    #[command(alias = "completions")]
+    Completion {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+async fn run(Cli { command, common }: Cli) -> anyhow::Result<Exit> {
+    let session = Session::open(common);
+    match command {
+        Command::Status(flags) => status::run(&session.await?, flags).await,
+        Command::Explain(flags) => explain::run(&session.await?, flags).await,
+        Command::Plan(flags) => plan::run(&session.await?, flags).await,
+        Command::Cleanup(flags) => cleanup::run(&session.await?, flags).await,
+        Command::Release(flags) => release::run(&session.await?, flags).await,
+        Command::Crds(flags) => crds::run(&session.await?, flags).await,
+        Command::Doctor => doctor::run(&session.await?).await,
+        Command::Uninstall(flags) => uninstall::run(&session.await?, flags).await,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "moorline", &mut script);
+            output::write(&String::from_utf8_lossy(&script))?;
+            Ok(Exit::Done)
+        }
+    }
+}
+
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    let exit = run(Cli::parse()).await.unwrap_or_else(|error| {
+        eprintln!("error: {}", printable(&format!("{error:#}")));
+        Exit::Failed
+    });
+    ExitCode::from(exit as u8)
+}

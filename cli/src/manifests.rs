@@ -1,0 +1,188 @@
+//! Reads manifests as people keep them: YAML or JSON, many to a file, in lists, in folders or on standard input.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Spanned};
+use walkdir::WalkDir;
+
+use crate::output;
+
+const LARGEST_FILE: u64 = 64 << 20;
+
+#[derive(Debug)]
+pub struct Manifest {
+    /// `FILE:LINE`, for messages.
+    pub origin: String,
+    pub object: Value,
+}
+
+/// A file, `-`, or every `.yaml`, `.yml` and `.json` file under a folder, hidden ones aside.
+pub fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+    if path == Path::new("-") {
+        return parse("<stdin>", std::io::stdin());
+    }
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let mut manifests = Vec::new();
+    // Links are followed, except that the root may be one to a pipe, as `<(helm template .)` is.
+    let is_folder = path.is_dir();
+    let entries = WalkDir::new(path).follow_links(is_folder).follow_root_links(is_folder).sort_by_file_name();
+    for entry in entries.into_iter().filter_entry(visible) {
+        let entry = entry?;
+        let extension = entry.path().extension().unwrap_or_default().to_ascii_lowercase();
+        if !is_folder
+            || (!entry.file_type().is_dir() && ["yaml", "yml", "json"].iter().any(|known| extension == *known))
+        {
+            let name = entry.path().display().to_string();
+            manifests.extend(parse(&name, std::fs::File::open(entry.path()).with_context(|| name.clone())?)?);
+        }
+    }
+    Ok(manifests)
+}
+
+fn parse(name: &str, source: impl Read) -> anyhow::Result<Vec<Manifest>> {
+    let mut text = String::new();
+    let read = source.take(LARGEST_FILE + 1).read_to_string(&mut text);
+    ensure!(text.len() as u64 <= LARGEST_FILE, "{name}: it is over the limit of 64 MiB for one file");
+    read.with_context(|| format!("{name}: it cannot be read as UTF-8 text"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let mut manifests = Vec::new();
+    for (line, document) in json_documents(text).map_or_else(|| yaml_documents(name, text), Ok)? {
+        unpack(format!("{name}:{line}"), document, &mut manifests)?;
+    }
+    Ok(manifests)
+}
+
+/// JSON objects may follow one another with nothing between them, which YAML does not allow.
+fn json_documents(text: &str) -> Option<Vec<(u64, Value)>> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+    loop {
+        let start = text.len() - text[stream.byte_offset()..].trim_start().len();
+        line += text[counted..start].matches('\n').count() as u64;
+        counted = start;
+        let Some(document) = stream.next() else { return Some(documents) };
+        documents.push((line, document.ok()?));
+    }
+}
+
+fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
+    // The file's size is the limit on these. The parser's limits on depth and on aliases stay.
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_documents: usize::MAX,
+            max_events: usize::MAX,
+            max_nodes: 20_000_000,
+            max_total_scalar_bytes: 4 * LARGEST_FILE as usize,
+        },
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    match serde_saphyr::from_multiple_with_options::<Spanned<Value>>(text, options) {
+        Ok(documents) => {
+            Ok(documents.into_iter().map(|document| (document.referenced.line(), document.value)).collect())
+        }
+        Err(error) => {
+            bail!("{name}{}: {error}", error.location().map(|at| format!(":{}", at.line())).unwrap_or_default())
+        }
+    }
+}
+
+fn unpack(origin: String, mut document: Value, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {
+    let is_list =
+        document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_some();
+    match &mut document {
+        Value::Null => {}
+        Value::Object(list) if is_list => unpack(origin, list.remove("items").unwrap_or_default(), manifests)?,
+        Value::Array(items) => items.drain(..).try_for_each(|item| unpack(origin.clone(), item, manifests))?,
+        Value::Object(object)
+            if object.get("kind").is_some_and(Value::is_string)
+                && object.get("apiVersion").is_some_and(Value::is_string) =>
+        {
+            drop_nulls(&mut document);
+            manifests.push(Manifest { origin, object: document });
+        }
+        // Such as a values file or a kustomization. With metadata it was meant as an object, and skipping it would mislead.
+        Value::Object(object) if object.contains_key("metadata") => {
+            bail!("{origin}: the object needs both apiVersion and kind")
+        }
+        Value::Object(object) if object.is_empty() => {}
+        _ => output::remark(&format!("warning: {origin}: skipped, since it is not a Kubernetes object")),
+    }
+    Ok(())
+}
+
+/// A key without a value, such as a template's empty `annotations:`, is an absent key to the API server.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(object) => {
+            object.retain(|_, value| !value.is_null());
+            object.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const A: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n  annotations:\n";
+    const JSON: &str = r#"{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}"#;
+
+    fn origins(text: &str) -> Vec<String> {
+        let manifests = parse("f", text.as_bytes()).unwrap();
+        assert!(manifests.iter().all(|it| it.object == serde_json::from_str::<Value>(JSON).unwrap()), "{manifests:?}");
+        manifests.into_iter().map(|it| it.origin).collect()
+    }
+
+    fn error(text: &[u8]) -> String {
+        format!("{:#}", parse("f", text).unwrap_err())
+    }
+
+    #[test]
+    fn every_form_gives_the_same_object() {
+        assert_eq!(origins(&format!("---\n# nothing\n---\n\n---\n{A}...\n---\n{A}")), ["f:6", "f:13"]);
+        assert_eq!(origins(&format!("\u{feff}{A}").replace('\n', "\r\n")), ["f:1"]);
+        assert_eq!(origins(&format!("{JSON}\n\n{JSON}")), ["f:1", "f:3"]);
+        assert_eq!(origins(&format!("kind: List\napiVersion: v1\nitems: [{JSON}, {JSON}]")), ["f:1", "f:1"]);
+        assert_eq!(origins("kind: List\napiVersion: v1\nitems:\n---\nreplicas: 3\n"), [""; 0]);
+        assert_eq!(origins(""), [""; 0]);
+    }
+
+    #[test]
+    fn ten_thousand_documents_are_read() {
+        assert_eq!(origins(&format!("# comment\n{A}---\n").repeat(10_000)).len(), 10_000);
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_line() {
+        assert!(error(format!("{A}---\nmetadata: a: b\n").as_bytes()).starts_with("f:7: "));
+        assert_eq!(
+            error(format!("{A}---\nKind: Secret\nmetadata: {{}}\n").as_bytes()),
+            "f:7: the object needs both apiVersion and kind"
+        );
+        assert!(error(b"\xff\xfea\0").contains("UTF-8"));
+    }
+
+    #[test]
+    fn endless_input_is_refused() {
+        assert!(parse("f", std::io::repeat(b' ')).unwrap_err().to_string().contains("64 MiB"));
+    }
+
+    #[test]
+    fn a_folder_is_read_to_its_depth_without_hidden_or_other_files() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a.YAML", "sub/b.yml", ".git/c.yaml", "d.md"] {
+            let path = folder.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, A).unwrap();
+        }
+        assert_eq!(read(folder.path()).unwrap().len(), 2);
+    }
+}

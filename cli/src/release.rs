@@ -1,0 +1,60 @@
+//! `moorline release`: lets go of something that Moorline holds, with or without its servers.
+
+use anyhow::Context;
+use jiff::Timestamp;
+use moorline_model::Task;
+use moorline_model::release::Release;
+use serde_json::json;
+
+use crate::session::{Session, subject};
+use crate::{Exit, output};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    /// A deleted policy or override, a workload, or `budget` for every withdrawal that is past withdraw-budget
+    #[arg(value_name = "KIND/NAME|budget", required = true)]
+    objects: Vec<String>,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
+    let mut world = session.world().await?;
+    let mut releases = Vec::new();
+    for reference in &flags.objects {
+        if ["budget", "withdraw-budget"].contains(&&*reference.trim().to_lowercase()) {
+            // The budget is one for the whole fleet, so only an explicit -n narrows it.
+            let bindings = world
+                .bindings()
+                .map(|it| &it.meta.key)
+                .filter(|key| !session.namespace_is_given || session.covers(key));
+            let held = bindings.filter_map(|key| Release::of(&world, &Task::Binding(key.clone())));
+            releases.extend(held.filter(|release| matches!(release, Release::Budget(_))));
+        } else {
+            let task = session.find(&world, reference).await?;
+            let nothing = || {
+                format!("Moorline holds nothing of {}; `moorline status` lists what it does", subject(&world, &task))
+            };
+            releases.push(Release::of(&world, &task).with_context(nothing)?);
+        }
+    }
+    let consequences: Vec<String> = releases.iter().map(|release| release.consequence(&world)).collect();
+    session
+        .format
+        .print(&json!({"consequences": consequences}), || consequences.iter().map(|it| output::line(it)).collect())?;
+    if releases.is_empty() {
+        output::remark("No withdrawal is waiting for the budget.");
+        return Ok(Exit::Done);
+    }
+    output::confirm(flags.yes)?;
+    let progress = output::progress("Released");
+    for release in &releases {
+        session.drive(&mut world, |world| release.next(world, Timestamp::now())).await?;
+        progress.inc(1);
+    }
+    drop(progress);
+    output::remark("Released.");
+    Ok(Exit::Done)
+}

@@ -1,0 +1,112 @@
+//! `moorline uninstall`. Each stage reads the state anew, so it can be interrupted and run again.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use moorline_karmada::client::found;
+use moorline_karmada::lease::Lease;
+use moorline_karmada::{Collection, crds};
+use moorline_model::World;
+use moorline_model::lifecycle::overrides::unpaused;
+use moorline_model::names::{FINDINGS, MOORLINE, TLS_SECRET};
+use moorline_model::uninstall::{is_exposed, notes, prepare, steps};
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::session::Session;
+use crate::{Exit, output};
+
+const WRITES_AT_ONCE: usize = 16;
+const PASSES: usize = 30;
+/// A pause is safe on its binding even if Karmada is down and never shows it, so the wait is short.
+const FOR_PAUSES: Duration = Duration::from_secs(20);
+/// Time for the servers to see the mark, and for the API server to drop the hooks.
+const TO_NOTICE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
+    let (client, home) = (session.client(), &session.home);
+    session.world().await?;
+    output::remark(
+        "This stops Moorline's servers from acting, rolls back its moves, and removes its webhooks, finalizers, pauses, \
+         holds and records in every namespace. Withdrawals that have not begun are dropped.",
+    );
+    output::confirm(flags.yes)?;
+    Lease::mark_uninstalled(client, home).await?;
+    tokio::time::sleep(TO_NOTICE).await;
+    make_safe(session).await?;
+
+    for hooks in Collection::webhook_configurations() {
+        found(client.delete(&hooks.item(MOORLINE), None).await)?;
+    }
+    tokio::time::sleep(TO_NOTICE).await;
+    let world = session.snapshot().await?.world;
+    let left: Vec<_> =
+        world.bindings().flat_map(|it| notes(&world, it).into_iter().map(|note| (it.workload.clone(), note))).collect();
+    strip(session, world).await?;
+    // The hooks again, in case a server was in the middle of mending them.
+    let hooks = Collection::webhook_configurations().map(|hooks| hooks.item(MOORLINE));
+    for path in
+        hooks.into_iter().chain([Collection::secrets(home).item(TLS_SECRET), crds::findings_map(home).item(FINDINGS)])
+    {
+        found(client.delete(&path, None).await)?;
+    }
+
+    let items: Vec<_> = left.iter().map(|(workload, note)| json!({"workload": workload, "note": note})).collect();
+    session.format.print(&json!({"items": items}), || {
+        let notes = left.iter().map(|(workload, note)| output::line(&format!("{workload} {note}")));
+        notes
+            .chain([output::line("Moorline is uninstalled. Its servers stand by until they are removed or restarted.")])
+            .collect()
+    })?;
+    Ok(Exit::Done)
+}
+
+async fn make_safe(session: &Session) -> anyhow::Result<()> {
+    let mut world = session.snapshot().await?.world;
+    let keys: Vec<_> = world.bindings().map(|binding| binding.meta.key.clone()).collect();
+    for key in keys {
+        let next =
+            |world: &World| world.binding(&key).map(|it| prepare(world, it, Timestamp::now())).unwrap_or_default();
+        session.drive(&mut world, next).await?;
+    }
+    let deadline = Instant::now() + FOR_PAUSES;
+    while world.bindings().any(|it| is_exposed(&world, it, Timestamp::now()) && !unpaused(&world, it).is_empty())
+        && Instant::now() < deadline
+    {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        world = session.snapshot().await?.world;
+    }
+    Ok(())
+}
+
+/// Writes until a fresh reading shows nothing of Moorline's.
+async fn strip(session: &Session, mut world: World) -> anyhow::Result<()> {
+    let progress = output::progress("Objects written");
+    for _ in 0..PASSES {
+        let steps = steps(&world);
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let mut writes = stream::iter(&steps).map(|step| session.actor.apply(step)).buffer_unordered(WRITES_AT_ONCE);
+        while let Some(written) = writes.next().await {
+            match written {
+                Err(error) if !error.is_race() => return Err(error.into()),
+                _ => progress.inc(1),
+            }
+        }
+        world = session.snapshot().await?.world;
+    }
+    bail!(
+        "objects keep changing, or something puts Moorline's marks back; check --moorline-namespace, and run this again"
+    )
+}
