@@ -1,6 +1,7 @@
 //! A Karmada control plane and its members, and the things that happen to members: joining, leaving and failing.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -8,6 +9,7 @@ use futures::future::try_join_all;
 use serde_json::json;
 
 use super::api::Api;
+use super::journal::Journal;
 use super::karmada::Backend;
 use super::member::Member;
 use super::object::Object;
@@ -38,6 +40,8 @@ pub struct Fleet {
     pub api: Api,
     pub kubeconfig: PathBuf,
     pub members: Vec<Member>,
+    /// Every version of every ResourceBinding.
+    pub bindings: Arc<Journal>,
 }
 
 impl Fleet {
@@ -60,7 +64,8 @@ impl Fleet {
         servers.processes.start(name, &servers.tools.program(name), flags(arguments))?;
         backend.start_controllers(&servers, layout.qps.unwrap_or(40))?;
 
-        let fleet = Self { servers, backend, api, kubeconfig, members };
+        let bindings = Journal::from_now(&api, "/apis/work.karmada.io/v1alpha2/resourcebindings").await?;
+        let fleet = Self { servers, backend, api, kubeconfig, members, bindings };
         try_join_all(layout.joined.iter().map(|name| fleet.join(name))).await?;
         Ok(fleet)
     }

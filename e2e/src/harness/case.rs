@@ -1,7 +1,6 @@
 //! What a scenario holds: a namespace of its own, ways to act as a user, and a list of what to clear away afterwards.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::fs;
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -34,7 +33,7 @@ pub struct State {
     /// Exists in the control plane and in every member. Also prefixes the scenario's cluster-scoped names.
     pub namespace: String,
     cue: Arc<Cue>,
-    owned: Mutex<BTreeMap<String, Object>>,
+    pub(super) owned: Mutex<BTreeMap<String, Object>>,
     /// By member and path, the trail that an object must still show when the scenario ends.
     pub(super) expected: Mutex<BTreeMap<(String, String), (Object, String)>>,
 }
@@ -128,41 +127,6 @@ impl Case {
 
     pub fn folder(&self) -> PathBuf {
         self.bed.fleet.servers.folder.join(&self.namespace)
-    }
-
-    /// Saves what the control plane holds for this scenario, and what the members said, beside the logs.
-    pub(super) async fn save_evidence(&self) {
-        let owned: Vec<_> = self.owned.lock().values().take(20).cloned().collect();
-        let bindings = Object::new("work.karmada.io/v1alpha2", "ResourceBinding", "").within(&self.namespace);
-        let events = Object::new("v1", "Event", "").within(&self.namespace);
-        let works = "/apis/work.karmada.io/v1alpha1/works".to_owned();
-        let mut objects = Vec::new();
-        for path in [bindings.collection(), events.collection(), works] {
-            objects.extend(self.api.list(&path).await.unwrap_or_default());
-        }
-        objects.retain(|object| object["metadata"].to_string().contains(&self.namespace));
-        let mut history = String::new();
-        for object in &owned {
-            objects.extend(self.api.find(object).await.ok().flatten());
-            let members = self.bed.fleet.members.iter().filter(|_| object.text("/apiVersion") != POLICY_API);
-            for member in members {
-                for event in member.events(object).unwrap_or_default() {
-                    let (seen, ready) = (&event.object, event.object.count("/status/readyReplicas"));
-                    let (time, action, gist) = (event.received, &event.action, super::judge::gist(&event));
-                    let _ = writeln!(
-                        history,
-                        "{} {time} {} {action} {object}: {gist}, {ready} ready",
-                        seen.revision(),
-                        member.name
-                    );
-                }
-            }
-        }
-        let lines =
-            objects.iter().map(|object| format!("{}\n", object.with(json!({"metadata": {"managedFields": null}})).0));
-        // Evidence is a courtesy: failing to save it must not hide the failure itself.
-        let _ = self.write("control-plane.jsonl", lines.collect::<String>());
-        let _ = self.write("members.txt", history);
     }
 
     /// Deletes the templates and then the policies, so that later disruptions have less to move.

@@ -4,6 +4,7 @@
 //! the scenarios of a round. A round has a script of disruptions ([`Step`]s), each of which serves all its scenarios.
 
 mod case;
+mod evidence;
 pub mod fixtures;
 mod judge;
 mod readiness;
@@ -29,7 +30,7 @@ use crate::bed::fleet::Layout;
 use crate::tools::Tools;
 
 /// Scenarios mostly wait, so many fit on two cores. With far more, a gap of 3 s would stretch past `settle`.
-pub const DEFAULT_JOBS: u16 = 24;
+pub const DEFAULT_JOBS: u16 = 18;
 
 /// One named behaviour and the code that checks it.
 pub struct Scenario {

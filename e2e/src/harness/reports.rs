@@ -42,6 +42,8 @@ impl Case {
 
     /// Waits until `moorline status` lists the object, with all of `words` in its state and reason.
     pub async fn status_says(&self, object: &Object, words: &[&str]) -> Result<Object> {
+        // A command that fails outright is not worth waiting for.
+        self.status(object).await?;
         wait::until(&format!("`moorline status` to list {object} with {words:?}"), || async {
             let items = self.status(object).await?;
             let about: Vec<_> =

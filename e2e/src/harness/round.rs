@@ -5,7 +5,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
@@ -16,6 +16,9 @@ use tokio::task::JoinSet;
 use super::tally::Tally;
 use super::{Case, Scenario, Step};
 use crate::bed::Bed;
+
+/// Between the starts of two scenarios. In a burst, Karmada falls seconds behind, which is longer than many timers.
+const STAGGER: Duration = Duration::from_millis(300);
 
 pub struct Round {
     script: Vec<Step>,
@@ -69,6 +72,7 @@ impl Round {
             let slot = Mutex::new(Some(slots.clone().acquire_owned().await?));
             let cue = Arc::new(Cue { script: self.script.clone(), progress: progress.clone(), index, slot });
             running.spawn(play(scenario, bed.clone(), cue, tally.clone()));
+            tokio::time::sleep(STAGGER).await;
         }
         for (taken, step) in self.script.iter().enumerate() {
             progress.subscribe().wait_for(|progress| progress.allowed.iter().all(|allowed| *allowed > taken)).await?;

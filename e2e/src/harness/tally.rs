@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 struct Counts {
     pending: Vec<String>,
     passed: usize,
+    unfinished: usize,
     failed: Vec<String>,
 }
 
@@ -50,8 +51,8 @@ impl Tally {
         let mut counts = self.counts.lock();
         let pending = std::mem::take(&mut counts.pending);
         self.note(&format!("FAIL the bed, with {} scenarios still to finish\n           {cause:#}", pending.len()));
-        counts.failed.push("the bed".into());
-        counts.failed.extend(pending.into_iter().map(|name| format!("{name} (did not finish)")));
+        counts.failed.push(format!("the bed, and with it {} scenarios", pending.len()));
+        counts.unfinished = pending.len();
     }
 
     pub fn all_passed(&self) -> bool {
@@ -65,6 +66,6 @@ impl Tally {
         if let Some(logs) = logs {
             println!("Logs are in {}", logs.display());
         }
-        println!("{} passed, {} failed", counts.passed, counts.failed.len());
+        println!("{} passed, {} failed", counts.passed, counts.failed.len() + counts.unfinished);
     }
 }

@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::bed::journal::Journal;
 use crate::harness::fixtures::{M1, Pair};
 use crate::harness::{Case, Scenario};
 use crate::scenarios::PAST_HANDOVER;
@@ -71,9 +70,8 @@ async fn a_late_override_is_warned_of_and_the_setting_named(t: Case) -> Result<(
 
 async fn a_policy_with_no_settle_pauses_nothing(t: Case) -> Result<()> {
     let Pair { web, policy, .. } = t.pair("Keep");
-    let bindings = Journal::from_now(&t.api, &web.binding().collection()).await?;
     t.ship(&web, &policy.set("settle", "0s")).await?;
-    let events = bindings.all()?;
+    let events = t.bed.fleet.bindings.of(&web.binding())?;
     ensure!(!events.is_empty() && !events.iter().any(|event| event.object.is_paused()), "the binding was paused");
     Ok(())
 }
@@ -81,8 +79,8 @@ async fn a_policy_with_no_settle_pauses_nothing(t: Case) -> Result<()> {
 async fn deleted_while_new(t: &Case, on_delete: &str) -> Result<()> {
     let config = t.config_map("config");
     let web = t.deployment("web", 3).mounting(&[&config]);
-    let policy = t.policy("place", &[&web]).with_dependencies().set("on-delete", on_delete).set("settle", "10s");
-    let settled = wait::seconds(10);
+    let policy = t.policy("place", &[&web]).with_dependencies().set("on-delete", on_delete).set("settle", "15s");
+    let settled = wait::seconds(15);
     let regret = async {
         t.apply(&[&config, &web, &policy]).await?;
         t.becomes(&web.binding(), "scheduled", |binding| !binding.items("/spec/clusters").is_empty()).await?;

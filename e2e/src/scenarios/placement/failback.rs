@@ -73,7 +73,7 @@ async fn auto_failback(t: &Case, shape: fn(&Object) -> Object) -> Result<()> {
     t.moves(&web, since, &[(PRIMARY, 4)]).await?;
     t.sees(BACKUP, &config, "plain gone").await?;
     t.dependency_stayed(BACKUP, &web, &config, since).await?;
-    t.member(PRIMARY)?.get(&config).await.context("the primary runs the workload without its dependency")?;
+    t.member_has(PRIMARY, &config, "back", |_| true).await?;
     t.step(Step::Fail(BACKUP)).await?;
     t.moves(&web, since, &[(PRIMARY, 4)]).await.map(drop)
 }

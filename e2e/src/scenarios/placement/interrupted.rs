@@ -111,12 +111,12 @@ async fn a_move_survives_a_crash_of_the_controller_at_each_step(t: Case) -> Resu
     let web = t.deployment("web", 6);
     let since = six_on_m1(&t, &web, &rebalancing(&t, &[&web])).await?;
     let pins = Journal::from_now(&t.api, &t.overrides("", &[]).collection()).await?;
-    let bindings = Journal::from_now(&t.api, &web.binding().collection()).await?;
+    let bindings = || t.bed.fleet.bindings.of(&web.binding());
     let footprint = |binding: &Object| {
         json!([binding.marks(MOORLINE), binding["spec"]["requiredBy"], binding["spec"]["rescheduleTriggeredAt"]])
     };
     let writes = || {
-        let mut footprints: Vec<_> = bindings.all()?.iter().map(|event| footprint(&event.object)).collect();
+        let mut footprints: Vec<_> = bindings()?.iter().map(|event| footprint(&event.object)).collect();
         footprints.dedup();
         anyhow::Ok(footprints.len() + pins.all()?.len())
     };

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{PAST_STABLE, START_UP};
 use crate::bed::cluster;
-use crate::bed::journal::Journal;
 use crate::bed::object::Object;
 use crate::harness::fixtures::{JOINER, M1, M2};
 use crate::harness::{Case, Scenario, Step};
@@ -89,7 +88,6 @@ async fn a_hundred_workloads_move_ten_at_a_time_and_let_others_in(t: Case) -> Re
     all_run(&[(M1, 2)]).await?;
     let since = t.bed.fleet.revision().await?;
     t.pods_take(START_UP / 3);
-    let bindings = Journal::from_now(&t.api, &policy.binding().everywhere()).await?;
     t.step(Step::Join(JOINER)).await?;
     all_run(&[(M1, 1), (JOINER, 1)]).await?;
     for web in &all {
@@ -103,7 +101,8 @@ async fn a_hundred_workloads_move_ten_at_a_time_and_let_others_in(t: Case) -> Re
     .await?;
 
     let (mut moving, mut starts) = (BTreeSet::new(), Vec::new());
-    for event in bindings.all()?.iter().filter(|event| event.object.text("/spec/resource/kind") == "Deployment") {
+    let events = t.bed.fleet.bindings.all()?.into_iter().filter(|event| event.object.revision() > since);
+    for event in events.filter(|event| event.object.text("/spec/resource/kind") == "Deployment") {
         if !event.object.holds_itself() || event.is_deletion() {
             moving.remove(&event.object.path());
         } else if moving.insert(event.object.path()) {

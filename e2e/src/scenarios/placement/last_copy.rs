@@ -6,7 +6,7 @@ use super::PAST_STABLE;
 use crate::bed::object::Object;
 use crate::harness::fixtures::{M1, M2, PRIMARY, Pair};
 use crate::harness::{Case, Scenario, Step};
-use crate::scenarios;
+use crate::{scenarios, wait};
 
 pub fn steady() -> Vec<Scenario> {
     scenarios![placement:
@@ -37,7 +37,8 @@ async fn keep_last_copy_allows_a_scale_to_zero(t: Case) -> Result<()> {
     t.apply(&[&web, &policy.divided().set("keep-last-copy", "true")]).await?;
     t.runs(&web, &[(M1, 3)]).await?;
     t.apply(&[&t.deployment("web", 0)]).await?;
-    t.runs(&web, &[]).await.map(drop)
+    // Whether Karmada leaves the Deployment there without replicas depends on its release.
+    wait::until("the replicas to go", || async { t.is_running(&web, &[]).or(t.is_running(&web, &[(M1, 0)])) }).await
 }
 
 async fn keep_last_copy_does_not_stop_a_withdrawal(t: Case) -> Result<()> {
