@@ -1,5 +1,5 @@
 {{- define "moorline.name" -}}
-{{- if contains "moorline" .Release.Name }}{{ .Release.Name }}{{ else }}{{ .Release.Name }}-moorline{{ end -}}
+{{- ternary .Release.Name (print .Release.Name "-moorline") (contains "moorline" .Release.Name) | trunc 63 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "moorline.selector" -}}

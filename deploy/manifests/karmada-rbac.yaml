@@ -1,0 +1,119 @@
+# Rendered from deploy/chart by deploy/render.sh. Apply it to Karmada, to run under Moorline's own identity.
+---
+# Source: moorline/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorline
+  namespace: "karmada-system"
+  labels:
+    app.kubernetes.io/name: moorline
+    app.kubernetes.io/instance: "moorline"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: moorline/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorline
+  labels:
+    app.kubernetes.io/name: moorline
+    app.kubernetes.io/instance: "moorline"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # Any kind can be a template. Moorline asks for metadata only, but RBAC cannot say that.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list, watch]
+  - apiGroups: [policy.karmada.io]
+    resources: [propagationpolicies, clusterpropagationpolicies, overridepolicies, clusteroverridepolicies]
+    verbs: [get, patch]
+  # Replica pins during a move, and the policies that distribute CRDs.
+  - apiGroups: [policy.karmada.io]
+    resources: [overridepolicies, clusteroverridepolicies, clusterpropagationpolicies]
+    verbs: [create, delete]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings]
+    verbs: [get, patch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings/status, clusterresourcebindings/status, works]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [moorline]
+    verbs: [get, patch, delete]
+  - apiGroups: ["apps"]
+    resources: ["deployments","statefulsets","daemonsets","replicasets"]
+    verbs: [patch]
+  - apiGroups: ["batch"]
+    resources: ["jobs","cronjobs"]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: ["configmaps","services","persistentvolumeclaims"]
+    verbs: [patch]
+  - apiGroups: ["networking.k8s.io"]
+    resources: ["ingresses"]
+    verbs: [patch]
+---
+# Source: moorline/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorline
+  labels:
+    app.kubernetes.io/name: moorline
+    app.kubernetes.io/instance: "moorline"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: moorline}
+subjects:
+  - {kind: ServiceAccount, name: moorline, namespace: "karmada-system"}
+---
+# Source: moorline/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorline
+  namespace: "karmada-system"
+  labels:
+    app.kubernetes.io/name: moorline
+    app.kubernetes.io/instance: "moorline"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [moorline-findings]
+    verbs: [patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [moorline-tls]
+    verbs: [get, update, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [moorline]
+    verbs: [get, patch]
+---
+# Source: moorline/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moorline
+  namespace: "karmada-system"
+  labels:
+    app.kubernetes.io/name: moorline
+    app.kubernetes.io/instance: "moorline"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: moorline}
+subjects:
+  - {kind: ServiceAccount, name: moorline, namespace: "karmada-system"}
