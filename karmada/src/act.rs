@@ -1,11 +1,10 @@
 //! Carries out one step: confirms what it rests on, then writes on the condition that the object has not changed.
 
-use std::collections::BTreeMap;
-
 use moorline_model::decision::{Change, Confirm, Step, Target};
 use moorline_model::objects::{MetaOnly, Template, Workload};
 use moorline_model::world::{Fact, Source};
 
+use crate::client::decode;
 use crate::discovery::Discovery;
 use crate::watch::Pages;
 use crate::{Client, Collection, Error};
@@ -51,34 +50,41 @@ impl Actor {
         Ok(source.and_then(|source| source.decode(&reply).ok()))
     }
 
-    /// Asks by a list of one name. The right to `get` every kind would include `clusters/proxy`, and so the members.
     pub async fn template(&self, workload: &Workload) -> Result<Option<Template>, Error> {
-        let named =
-            self.discovery.templates(&workload.kind).await?.within(&workload.key.namespace).named(&workload.key.name);
-        let mut found: Vec<MetaOnly> = Pages::new(&self.client, named).collect().await?;
+        let mut found: Vec<MetaOnly> = Pages::new(&self.client, self.only(workload).await?).collect().await?;
         Ok(found.pop().map(|object| Template::new(&workload.kind, object.metadata)))
     }
 
+    /// A list of one name. The right to `get` every kind would include `clusters/proxy`, and so the members.
+    async fn only(&self, workload: &Workload) -> Result<Collection, Error> {
+        Ok(self.discovery.templates(&workload.kind).await?.within(&workload.key.namespace).named(&workload.key.name))
+    }
+
     async fn holds(&self, fact: &Confirm) -> Result<bool, Error> {
-        Ok(match fact {
+        let collections = match fact {
             Confirm::Policy(meta) => {
-                let live = self.client.get::<MetaOnly>(&path(&Target::Policy(meta.key.clone()))).await?;
-                live.is_some_and(|live| *live.metadata.resource_version == *meta.version)
+                let kind = Target::Policy(meta.key.clone()).kind();
+                vec![Collection::of_karmada(&kind).within(&meta.key.namespace).named(&meta.key.name)]
             }
-            Confirm::Template(workload, cached) => {
-                self.template(workload).await?.is_some_and(|live| live.same_as(cached))
+            Confirm::Template(workload, _) => vec![self.only(workload).await?],
+            Confirm::Policies(namespace, _) => {
+                let [namespaced, cluster_wide] = Collection::policies();
+                [cluster_wide]
+                    .into_iter()
+                    .chain((!namespace.is_empty()).then(|| namespaced.within(namespace)))
+                    .collect()
             }
-            Confirm::Policies(namespace, cached) => {
-                let [namespaced, cluster_wide] = Collection::policies().map(Collection::metadata);
-                let mut live: Vec<MetaOnly> = Pages::new(&self.client, cluster_wide).collect().await?;
-                if !namespace.is_empty() {
-                    live.extend(Pages::new(&self.client, namespaced.within(namespace)).collect().await?);
+            Confirm::Reach(it, _) => Collection::bindings_under(it),
+        };
+        for collection in collections {
+            let mut pages = Pages::new(&self.client, collection.metadata());
+            while let Some(page) = pages.next().await? {
+                let live = page.iter().map(|it| decode::<MetaOnly>("a list", it.get()).map(|it| it.metadata));
+                if !fact.holds(&live.collect::<Result<Vec<_>, _>>()?) {
+                    return Ok(false);
                 }
-                let cached: BTreeMap<_, _> = cached.iter().map(|meta| (&meta.key, &*meta.version)).collect();
-                // One that has gone since, or is going, cannot be a successor.
-                let mut live = live.iter().map(|it| &it.metadata).filter(|it| it.deletion_timestamp.is_none());
-                live.all(|it| cached.get(&it.key()) == Some(&&*it.resource_version))
             }
-        })
+        }
+        Ok(true)
     }
 }

@@ -1,8 +1,10 @@
 //! Where things are in the API. Names and selectors are escaped here, so that a user's text stays text.
 
+use std::collections::BTreeSet;
+
 use moorline_model::Key;
-use moorline_model::names::MOORLINE;
-use moorline_model::objects::Kind;
+use moorline_model::names::{MOORLINE, binding_name};
+use moorline_model::objects::{Kind, Override};
 use moorline_model::world::Source;
 use url::form_urlencoded;
 
@@ -82,6 +84,28 @@ impl Collection {
 
     pub fn bindings() -> [Self; 2] {
         Self::twins("work.karmada.io/v1alpha2", "resourcebindings")
+    }
+
+    /// The bindings of one namespace, or with none, of both kinds everywhere.
+    pub fn bindings_in(namespace: &str) -> Vec<Self> {
+        let [namespaced, cluster_wide] = Self::bindings();
+        [namespaced.within(namespace)].into_iter().chain(namespace.is_empty().then_some(cluster_wide)).collect()
+    }
+
+    /// Lists that hold every binding that an override may select, and as few others as the API allows.
+    pub fn bindings_under(it: &Override) -> Vec<Self> {
+        /// Above this many named objects, one list is cheaper than a request for each.
+        const MOST_NAMES: usize = 8;
+        let namespaces: BTreeSet<&str> = it.selectors.iter().map(|selector| selector.namespace.as_str()).collect();
+        let only = namespaces.first().filter(|_| it.meta.key.cluster_wide() && namespaces.len() == 1);
+        let bindings = Self::bindings_in(only.unwrap_or(&&*it.meta.key.namespace));
+        if !(1..=MOST_NAMES).contains(&it.selectors.len())
+            || it.selectors.iter().any(|selector| selector.name.is_empty())
+        {
+            return bindings;
+        }
+        let names: BTreeSet<String> = it.selectors.iter().map(|it| binding_name(&it.kind, &it.name)).collect();
+        bindings.iter().flat_map(|all| names.iter().map(|name| all.clone().named(name))).collect()
     }
 
     /// The collections behind a source. Templates need discovery instead. `home` is Moorline's own namespace.

@@ -19,8 +19,6 @@ use crate::app::App;
 const BATCH: usize = 64;
 const READS_AT_ONCE: usize = 16;
 const PAGE: usize = 250;
-/// Above this many named objects, one list is cheaper than a request for each.
-const MOST_NAMES: usize = 8;
 
 pub struct Scan<'a> {
     app: &'a App,
@@ -30,34 +28,18 @@ pub struct Scan<'a> {
     deadline: Instant,
 }
 
-/// The binding collections that an object with this key can reach.
-fn reach(key: &Key) -> Vec<Collection> {
-    let [namespaced, cluster_wide] = Collection::bindings();
-    [namespaced.within(&key.namespace)].into_iter().chain(key.cluster_wide().then_some(cluster_wide)).collect()
-}
-
 impl<'a> Scan<'a> {
     pub fn of_policy(app: &'a App, policy: &Policy, time: Duration) -> Self {
         let label = if policy.meta.key.cluster_wide() { names::CLUSTER_POLICY_ID } else { names::POLICY_ID };
-        let bindings = reach(&policy.meta.key).into_iter().map(|it| it.with_label(label, &policy.id)).collect();
+        let bindings = Collection::bindings_in(&policy.meta.key.namespace)
+            .into_iter()
+            .map(|it| it.with_label(label, &policy.id))
+            .collect();
         Self { app, subject: Fact::Policy(policy.clone()), bindings, deadline: Instant::now() + time }
     }
 
     pub fn of_override(app: &'a App, it: &Override, time: Duration) -> Self {
-        let key = &it.meta.key;
-        let namespaces: BTreeSet<&str> = it.selectors.iter().map(|selector| selector.namespace.as_str()).collect();
-        let mut bindings = match namespaces.first() {
-            // A selector that names a namespace matches nothing outside it.
-            Some(namespace) if key.cluster_wide() && namespaces.len() == 1 => reach(&Key::new(namespace, "")),
-            _ => reach(key),
-        };
-        if (1..=MOST_NAMES).contains(&it.selectors.len())
-            && it.selectors.iter().all(|selector| !selector.name.is_empty())
-        {
-            let names: BTreeSet<String> =
-                it.selectors.iter().map(|it| names::binding_name(&it.kind, &it.name)).collect();
-            bindings = bindings.iter().flat_map(|all| names.iter().map(|name| all.clone().named(name))).collect();
-        }
+        let bindings = Collection::bindings_under(it);
         Self { app, subject: Fact::Override(it.clone()), bindings, deadline: Instant::now() + time }
     }
 

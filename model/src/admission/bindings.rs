@@ -37,7 +37,7 @@ pub struct Context<'a> {
 impl<'a> Write<'a> {
     /// The claim that it has, or that this write removes.
     pub fn claim(self) -> Option<&'a Claim> {
-        self.new.claim.as_ref().or(self.old?.claim.as_ref())
+        self.new.claim.as_ref().or_else(|| self.old?.claim.as_ref())
     }
 
     pub fn unclaims(self) -> bool {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::exposure::{self, Exposure};
-use crate::decision::{Change, Decision, Report, State, Step, Target};
+use crate::decision::{Change, Confirm, Decision, Report, State, Step, Target};
 use crate::objects::{Binding, Key, Override};
 use crate::settings::later;
 use crate::text::list;
@@ -29,8 +29,8 @@ pub fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
         return Decision::default();
     }
     let limit = world.rules.is_closing(&it.meta.key.namespace).then(|| later(deleted, IN_CLOSING_NAMESPACE));
-    let blocker =
-        world.candidates(&it.meta.key, &it.selectors).into_iter().find_map(|binding| blocks(world, binding, it, now));
+    let reached = world.candidates(&it.meta.key, &it.selectors);
+    let blocker = reached.iter().find_map(|binding| blocks(world, binding, it, now));
     match blocker.filter(|_| limit.is_none_or(|limit| now < limit)) {
         Some(report) => Decision::from(report.since(deleted)).then(limit.map(Decision::at).unwrap_or_default()),
         None => {
@@ -39,7 +39,10 @@ pub fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
             } else {
                 "no member can be shown an un-overridden workload before its time, so it may go"
             };
-            super::hold(target, &it.meta, &it.finalizers, false).saying("Released", message).into()
+            // A binding that the cache has not heard of would be reverted unpaused.
+            let seen = reached.iter().map(|binding| (binding.meta.key.clone(), binding.generation)).collect();
+            let whole = limit.is_none().then(|| Confirm::Reach(Box::new(it.clone()), seen));
+            super::hold(target, &it.meta, &it.finalizers, false).saying("Released", message).confirming(whole).into()
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::records::Records;
 #[serde(from = "Raw")]
 pub struct Binding {
     pub meta: Meta,
+    pub generation: i64,
     pub claim: Option<Claim>,
     pub records: Records,
     pub workload: Workload,
@@ -157,6 +158,7 @@ impl From<Raw> for Binding {
         spec.required_by.shrink_to_fit();
         Self {
             meta: Meta::from(&metadata),
+            generation: metadata.generation,
             claim: metadata.claim(),
             records: Records::read(&metadata),
             workload: Workload {

@@ -72,8 +72,10 @@ pub struct RawMeta {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
     pub name: String,
     pub uid: String,
 }

@@ -37,6 +37,16 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
     if let Some(share) = binding.clusters.iter().filter(grows).find(|share| !serves(world, binding, share)) {
         return Some(format!("it is not ready in {} yet", share.name));
     }
+    // A Pod can be ready without an optional ConfigMap, or a Service that it is reached by.
+    let lacks =
+        |it: &Binding, cluster: &str| !world.work(it, cluster).is_some_and(|work| work.applied && !work.terminating);
+    let mut needs = world
+        .dependencies(binding)
+        .filter(|it| it.meta.deleted.is_none() && it.required_by.iter().any(|entry| entry.is(&binding.meta.key)));
+    let arrivals = || binding.clusters.iter().filter(|share| Share::of(&moving.from, &share.name).is_none());
+    if let Some((it, share)) = needs.find_map(|it| Some((it, arrivals().find(|share| lacks(it, &share.name))?))) {
+        return Some(format!("its dependency {} is not applied in {} yet", it.workload, share.name));
+    }
     let remaining = binding.clusters.iter().map(|share| {
         let ready = ready(world, binding, share);
         i64::from(if overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) })
