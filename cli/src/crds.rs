@@ -14,6 +14,7 @@ use moorline_model::objects::{Cluster, MetaOnly};
 use moorline_model::settings::catalog::IMPORT_CRDS;
 use moorline_model::settings::{Config, value};
 use moorline_model::text::{list, quoted};
+use moorline_model::world::Source;
 use serde::Serialize;
 use serde_json::json;
 
@@ -169,8 +170,14 @@ async fn import(session: &Session, clusters: &[Cluster], flags: ImportFlags) -> 
     };
     let typed = value::patterns(&flags.patterns.join(","))
         .context("a pattern is an API group, in which * stands for any text")?;
-    let annotated =
-        cluster.map(|cluster| Config::default().with(&cluster.settings).patterns(&IMPORT_CRDS)).unwrap_or_default();
+    let defaults = Collection::behind(&Source::Config, &session.home).remove(0);
+    let config = Pages::new(client, defaults).collect::<Config>().await?.pop().unwrap_or_default();
+    let settings = cluster.map_or(config.global(), |cluster| config.with(&cluster.settings));
+    ensure!(
+        !typed.is_empty() || !settings.is_bad(&IMPORT_CRDS),
+        "import-crds has a bad value for {member}; correct it, or give patterns"
+    );
+    let annotated = settings.patterns(&IMPORT_CRDS);
     let patterns = [typed, annotated].into_iter().find(|patterns| !patterns.is_empty()).unwrap_or(vec!["*".into()]);
     let failed = |error: Error| match &flags.from_kubeconfig {
         Some(_) => anyhow!(error).context("--from-kubeconfig"),

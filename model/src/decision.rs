@@ -35,7 +35,10 @@ pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
     let decision = match task {
         Task::Policy(key) => world.rules.policy(key).map(|policy| lifecycle::policy::decide(world, policy, now)),
         Task::Override(key) => world.rules.overriding(key).map(|it| lifecycle::overrides::decide(world, it, now)),
-        Task::Binding(key) => world.binding(key).map(|binding| lifecycle::decide(world, binding, now)),
+        Task::Binding(key) => {
+            let own = world.binding(key).map(|binding| lifecycle::decide(world, binding, now));
+            Some(own.unwrap_or_default().then(lifecycle::unshipped(world, key)))
+        }
     };
     decision.unwrap_or_default()
 }
@@ -359,6 +362,8 @@ pub struct Decision {
     pub reports: Vec<Report>,
     /// When time alone changes the answer.
     pub wake: Option<Timestamp>,
+    /// Others whose answer has changed for a reason that no event tells them.
+    pub rouse: Vec<Task>,
 }
 
 impl From<Step> for Decision {
@@ -369,7 +374,7 @@ impl From<Step> for Decision {
 
 impl From<Report> for Decision {
     fn from(report: Report) -> Self {
-        Self { step: None, wake: report.until, reports: vec![report] }
+        Self { wake: report.until, reports: vec![report], ..Self::default() }
     }
 }
 
@@ -383,6 +388,7 @@ impl Decision {
         let other = other.into();
         self.step = self.step.or(other.step);
         self.reports.extend(other.reports);
+        self.rouse.extend(other.rouse);
         self.wake = self.wake.into_iter().chain(other.wake).min();
         self
     }

@@ -88,7 +88,15 @@ pub fn notes(world: &World, binding: &Binding) -> Vec<String> {
     };
     let notes = [
         is_frozen(world, binding).then(|| {
-            "is frozen: it stays paused until a policy claims it, or its binding loses spec.suspension".into()
+            let until = if binding.is_placed() {
+                "a policy claims it, or"
+            } else {
+                "you resume it, which its parent's return does not; for that,"
+            };
+            format!(
+                "is frozen: it stays paused until {until} you remove spec.suspension from {}",
+                Target::Binding(binding.meta.key.clone())
+            )
         }),
         (!needed.is_empty()).then(|| format!("stays in {} through {by}", list(&needed))),
         (binding.records.course.as_ref().is_some_and(|course| !course.suppressed.is_empty()))

@@ -8,7 +8,7 @@ use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
 use moorline_model::admission::bindings::{self, Context, Write};
 use moorline_model::decision::Target;
-use moorline_model::objects::{Binding, MetaOnly, Policy};
+use moorline_model::objects::{Binding, Match, MetaOnly, Policy};
 use serde_json::Value;
 
 use crate::app::App;
@@ -29,13 +29,24 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
             new.clusters.iter().chain(old.iter().flat_map(|it| &it.clusters)).map(|it| it.name.clone()).collect(),
         )
     });
+    let by_label = |policy: &Policy| !policy.live() && policy.selects(&new.workload, None) == Match::Maybe;
+    let labels_decide = write.unclaims() && policy.as_ref().is_some_and(by_label);
+    let template = if labels_decide { app.reader.template(&new.workload).await.ok().flatten() } else { None };
     let now = Timestamp::now();
     let edit = {
         let (world, controller_up) = (app.cache.world.read(), app.controller_is_up(now));
         let rules = &world.rules;
         bindings::mutate(
             write,
-            &Context { rules, policy: policy.as_ref(), parents: &parents, members: &members, controller_up, now },
+            &Context {
+                rules,
+                policy: policy.as_ref(),
+                template: template.as_ref(),
+                parents: &parents,
+                members: &members,
+                controller_up,
+                now,
+            },
         )
     };
     let (Some(object), false) = (request.object, edit.is_empty()) else { return Ok(Answer::default()) };

@@ -39,9 +39,11 @@ fn has_clusters(holder: &str) -> String {
     format!("(has({holder}.clusters) && size({holder}.clusters) > 0)")
 }
 
+/// The clusters of each parent. Their replica counts change routinely, and are left out.
 fn parents(object: &str) -> String {
     let counted = format!("{} && entry.name != {object}.metadata.name", has_clusters("entry"));
-    format!("(has({object}.spec.requiredBy) ? size({object}.spec.requiredBy.filter(entry, {counted})) : 0)")
+    let entries = format!("(has({object}.spec.requiredBy) ? {object}.spec.requiredBy : [])");
+    format!("{entries}.map(entry, {counted}, entry.clusters.map(share, share.name))")
 }
 
 fn drops_pause() -> String {

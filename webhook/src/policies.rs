@@ -110,7 +110,10 @@ async fn losing(app: &App, old: &Policy, new: Option<&Policy>) -> Answer {
         [new.map_or_else(|| Proposal::DeletePolicy(old.meta.key.clone()), |new| Proposal::Policy(new.clone()))];
     let mut tally = Tally::default();
     // A workload that the new selectors take whatever its labels needs no closer look.
-    let affected = |it: &Binding| new.is_none_or(|new| new.selects(&it.workload, None) != Match::Yes);
+    let affected = |it: &Binding| {
+        it.policies_named().any(|key| *key == old.meta.key)
+            && new.is_none_or(|new| new.selects(&it.workload, None) != Match::Yes)
+    };
     let whole = scan.run(guarded, affected, |world| {
         tally.add(Preview::new(world, &proposals).outcomes().iter().filter(|outcome| outcome.policy.is_some()));
         if guarded && tally.over_limit(&config, policy).is_some() { Break(()) } else { Continue(()) }

@@ -33,7 +33,7 @@ impl<'a> Scan<'a> {
         let label = if policy.meta.key.cluster_wide() { names::CLUSTER_POLICY_ID } else { names::POLICY_ID };
         let bindings = Collection::bindings_in(&policy.meta.key.namespace)
             .into_iter()
-            .map(|it| it.with_label(label, &policy.id))
+            .map(|it| if policy.lazy { it } else { it.with_label(label, &policy.id) })
             .collect();
         Self { app, subject: Fact::Policy(policy.clone()), bindings, deadline: Instant::now() + time }
     }

@@ -59,13 +59,18 @@ impl Board {
     /// Picks out the changes in the fleet that bear on a CRD's distribution.
     pub fn hear(&self, wakes: &Wakes) {
         if wakes.fleet {
-            self.update(|state| {
-                state.fleet_changed = true;
-                state.dirty.extend(state.local.keys().cloned());
-            });
+            self.update(|state| state.fleet_changed = true);
         }
         let keys = wakes.now.iter().map(|(Task::Policy(key) | Task::Override(key) | Task::Binding(key))| key);
         keys.filter_map(distribute::concerns).for_each(|crd| self.touch(crd));
+    }
+
+    /// Marks the control plane's CRDs that are `concerned`, and with `imports`, every one that a member offers.
+    pub(super) fn touch_all(&self, concerned: impl Fn(&Template) -> bool, imports: bool) {
+        self.update(|State { local, offered, dirty, .. }| {
+            dirty.extend(local.iter().filter(|(_, crd)| concerned(crd)).map(|(name, _)| name.clone()));
+            dirty.extend(offered.keys().filter(|_| imports).cloned());
+        });
     }
 
     fn touch(&self, crd: &str) {
@@ -127,7 +132,14 @@ impl Board {
     pub(super) fn set_member_problem(&self, member: &str, problem: Option<String>) {
         self.update(|state| match problem {
             Some(problem) => _ = state.member_problems.entry(member.into()).or_insert(problem),
-            None => _ = state.member_problems.remove(member),
+            None if state.member_problems.remove(member).is_some() => {
+                let waiting = state
+                    .offered
+                    .iter()
+                    .filter(|(crd, members)| members.contains(member) && state.retries.contains_key(*crd));
+                state.dirty.extend(waiting.map(|(crd, _)| crd.clone()));
+            }
+            None => {}
         });
     }
 

@@ -12,7 +12,7 @@ use moorline_karmada::cache::Cache;
 use moorline_karmada::events::Recorder;
 use moorline_karmada::watch::{Event, Watch};
 use moorline_karmada::{Client, Collection, crds};
-use moorline_model::crds::{Finding, import};
+use moorline_model::crds::{Finding, distribute, import};
 use moorline_model::decision::{Note, State};
 use moorline_model::objects::{Key, Kind, MetaOnly, Template};
 use moorline_model::settings::catalog::IMPORT_CRDS;
@@ -42,11 +42,15 @@ impl Crds {
         let (mut watches, mut following) = (JoinSet::new(), BTreeMap::new());
         watches.spawn(follow_local(self.watcher.clone(), self.board.clone()));
         let (mut stored, mut told) = (crds::findings(&self.watcher, &self.home).await.ok(), Vec::new());
+        let mut observing = false;
         loop {
             let work = self.board.take(AT_ONCE);
             if work.fleet_changed {
                 self.follow_members(&mut watches, &mut following);
                 self.tell_bad_settings(&mut told);
+                let world = self.cache.world.read();
+                let mode_changed = std::mem::replace(&mut observing, world.rules.config.observing()) != observing;
+                self.board.touch_all(|crd| distribute::is_involved(&world, crd), mode_changed);
             }
             futures::future::join_all(work.names.iter().map(|name| self.reconcile(name))).await;
             for finding in self.board.news() {

@@ -59,7 +59,11 @@ impl Crds {
         };
         let observing = self.cache.world.read().rules.config.observing();
         let written = match crds::plan(client, local.as_ref(), member, &theirs).await {
-            Ok(Import::Conflict(why)) => return outcome.problems.push(why),
+            Ok(Import::Conflict(why)) => {
+                // That one ends when the kind's objects are deleted, which no watch here reports.
+                outcome.retry |= local.as_ref().is_some_and(|it| it.source() == Some(member));
+                return outcome.problems.push(why);
+            }
             Ok(Import::Create(_) | Import::Update(_)) if observing => {
                 return outcome.problems.push(format!("mode is Observe, so it is not imported from {member}"));
             }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::decision::{Change, Edit};
 use crate::lifecycle::{holds, pause, standing};
 use crate::names::APPLIED_PLACEMENT;
-use crate::objects::{Binding, Claim, Key, Policy, Share};
+use crate::objects::{Binding, Claim, Key, Match, Policy, Selector, Share, Template};
 use crate::records::{Loss, Pause, PauseReason, Stamp};
 use crate::settings::catalog::{KEEP_LAST_COPY, SETTLE_NEW_WORKLOADS};
 use crate::settings::later;
@@ -25,6 +25,8 @@ pub struct Context<'a> {
     pub rules: &'a Rules,
     /// The policy of [`Write::claim`], if it exists.
     pub policy: Option<&'a Policy>,
+    /// Its template, if the write removes the claim of a deleted policy that selects by label.
+    pub template: Option<&'a Template>,
     /// The bindings of [`Write::changed_parents`].
     pub parents: &'a [Binding],
     /// The clusters that are not being unjoined, if [`Write::empties`].
@@ -48,10 +50,18 @@ impl<'a> Write<'a> {
         self.new.claim.is_some() && self.old.is_none_or(|old| old.claim != self.new.claim)
     }
 
-    /// The parents that start or stop requiring it anywhere.
+    /// The parents that require it in other clusters than before.
     pub fn changed_parents(self) -> BTreeSet<Key> {
-        let of = |binding: &Binding| binding.parents().map(|entry| entry.key()).collect::<BTreeSet<_>>();
-        &of(self.new) ^ &self.old.map(of).unwrap_or_default()
+        let of = |it: &Binding| {
+            it.parents().map(|entry| (entry.key(), Share::names(&entry.clusters))).collect::<BTreeSet<_>>()
+        };
+        of(self.new).symmetric_difference(&self.old.map(of).unwrap_or_default()).map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Whether this parent brings it to a cluster where it was not.
+    fn brings(self, parent: &Binding) -> bool {
+        let before = self.old.map(Binding::targets).unwrap_or_default();
+        self.new.required_for(&parent.meta.key).iter().any(|share| !before.contains(&*share.name))
     }
 
     /// Whether the scheduler takes the last cluster away, other than for an eviction or a scale to zero.
@@ -83,7 +93,18 @@ fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
         let stamp = standing::refreshed(&context.rules.config, policy, write.new, records.stamp.as_deref());
         // A live policy is being narrowed at this moment, so the present mode is the one that counts.
         let observed = if policy.live() { context.rules.config.observing() } else { stamp.observed };
-        edit.record(&Stamp { sealed: true, observed, ..stamp })
+        // The labels count as they are now, however they are edited before the controller looks.
+        let selectors = match context.template {
+            Some(template) => {
+                let matching = stamp
+                    .selectors
+                    .iter()
+                    .filter(|it| it.matches(&write.new.workload, Some(&template.labels)) == Match::Yes);
+                matching.map(|it| Selector { label_selector: None, ..it.clone() }).collect()
+            }
+            None => stamp.selectors.clone(),
+        };
+        edit.record(&Stamp { sealed: true, observed, selectors, ..stamp })
     } else {
         edit
     }
@@ -113,7 +134,7 @@ fn first_dispatch(write: Write, context: &Context) -> Option<(PauseReason, Times
     let is_new = binding.clusters.is_empty() && write.old.is_none_or(|old| old.targets().is_empty());
     let own = write.claims().then(|| match context.policy.filter(|policy| policy.live()) {
         // The policy has gone already, and its overrides may have too.
-        None => (is_new && write.old.is_none()).then_some((PauseReason::NewPolicy, now)),
+        None => is_new.then_some((PauseReason::NewPolicy, now)),
         Some(policy) => {
             let settings = context.rules.config.with(&policy.settings);
             let by_policy = (PauseReason::NewPolicy, settings.settled_after(policy.meta.created));
@@ -123,8 +144,14 @@ fn first_dispatch(write: Write, context: &Context) -> Option<(PauseReason, Times
             waits.filter(|(_, until)| now < *until).max_by_key(|(_, until)| *until)
         }
     });
-    let arriving = context.parents.iter().filter(|parent| !binding.required_for(&parent.meta.key).is_empty());
-    let inherited = arriving.filter_map(|parent| parent.records.pause.as_ref()).map(|pause| (pause.why, pause.until));
+    let inherited = context.parents.iter().filter(|parent| write.brings(parent)).filter_map(|parent| {
+        let policy = parent.claim.as_ref().and_then(|claim| context.rules.claimant(claim));
+        let settings = policy.map(|policy| context.rules.config.with(&policy.settings));
+        let waits =
+            settings.filter(|it| write.old.is_none() && it.is_on(&SETTLE_NEW_WORKLOADS) && !it.settle().is_zero());
+        let own = waits.map(|settings| (PauseReason::NewWorkload, later(now, settings.settle())));
+        parent.records.pause.as_ref().map(|pause| (pause.why, pause.until)).or(own)
+    });
     own.flatten().into_iter().chain(inherited).max_by_key(|(_, until)| *until)
 }
 

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Crd, group, is_karmadas, kind};
 use crate::decision::{Change, Decision, Edit, Report, State, Step, Target};
+use crate::lifecycle;
 use crate::names::binding_name;
-use crate::objects::{Key, Policy, Template, Work};
+use crate::objects::{Key, Policy, Template};
 use crate::settings::catalog::DISTRIBUTE;
 use crate::text::list;
 use crate::world::World;
@@ -27,17 +28,19 @@ pub fn concerns(key: &Key) -> Option<&str> {
         .filter(|_| key.cluster_wide())
 }
 
+/// Whether a change in the fleet can change anything for this CRD.
+pub fn is_involved(world: &World, crd: &Template) -> bool {
+    is_wanted(world, crd) || world.rules.policy(&policy_key(&crd.meta.key.name)).is_some()
+}
+
 pub fn is_wanted(world: &World, crd: &Template) -> bool {
     crd.meta.deleted.is_none()
         && !is_karmadas(&crd.meta.key.name)
         && world.rules.config.with(&crd.settings).is_on(&DISTRIBUTE)
 }
 
-/// The Works that Moorline's own policy brought about. They outlive the binding when the CRD is deleted.
-fn works<'a>(world: &'a World, crd: &str) -> &'a [Work] {
-    let key = Key::new("", &binding_name(&kind().name, crd));
-    let ours = world.binding(&key).is_none_or(|binding| binding.policies_named().any(|it| *it == policy_key(crd)));
-    if ours { world.works(&key) } else { &[] }
+fn binding_key(crd: &str) -> Key {
+    Key::new("", &binding_name(&kind().name, crd))
 }
 
 /// `wanted` is the CRD, with its metadata, if it [`is_wanted`].
@@ -50,13 +53,11 @@ pub fn decide(world: &World, name: &str, wanted: Option<(&Template, &Crd)>) -> D
         (None, Some(policy)) => Step::new(Target::Policy(key), &policy.meta.version, Change::Delete).into(),
         (None, None) => Decision::default(),
     };
-    // Karmada would wait for ever to take its marks off an object that was never its own, and block an unjoin.
-    if let Some(work) =
-        works(world, name).iter().find(|it| it.terminating && it.collides && it.preserves && it.finalizers == 1)
-    {
-        let edit = Edit::default().set(&["metadata", "finalizers"], Value::Null);
-        decision = decision.then(Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit)));
-    }
+    // Karmada would wait for ever to take its marks off an object that is not its own, or not there, and block an unjoin.
+    let binding = binding_key(name);
+    let ours = world.binding(&binding).is_none_or(|it| it.policies_named().any(|policy| *policy == policy_key(name)));
+    let stuck = world.works(&binding).iter().filter(|work| ours && work.refused).find_map(lifecycle::abandon);
+    decision.step = decision.step.or(stuck);
     if world.rules.config.observing() && decision.step.take().is_some() {
         decision = decision.then(Report::new(State::NotCopied, "mode is Observe, so its distribution is not changed"));
     }
@@ -77,7 +78,8 @@ fn place(world: &World, template: &Template, crd: &Crd, policy: Option<&Policy>)
         (BTreeSet::new(), BTreeSet::new(), Vec::new(), Vec::new());
     for cluster in world.clusters().filter(|cluster| cluster.meta.deleted.is_none()) {
         let (member, has_it) = (cluster.name(), cluster.serves_in_group(group(name), crd.kind_name()));
-        let work = works(world, name).iter().find(|work| work.cluster() == member);
+        // Whichever policy brought it there: dropping a member whose Work is not preserved would delete the CRD.
+        let work = world.works(&binding_key(name)).iter().find(|work| work.cluster() == member);
         let was_excluded = before.is_some_and(|it| it.exclude.iter().any(|it| it == member));
         // A member whose own copy came first stays excluded until its API list shows that copy.
         if work.is_some_and(|work| work.collides) || (was_excluded && (!has_it || work.is_some())) {
@@ -121,7 +123,7 @@ fn place(world: &World, template: &Template, crd: &Crd, policy: Option<&Policy>)
     let failing = (!failing.is_empty()).then(|| {
         problem(format!("{} rejects it; the Applied condition of its Work says what to correct", list(failing)))
     });
-    Decision { step, reports: unknown.into_iter().chain(failing).collect(), wake: None }
+    Decision { step, reports: unknown.into_iter().chain(failing).collect(), ..Decision::default() }
 }
 
 fn manifest(policy: &Target, crd: &Template, affinity: Value) -> Value {

@@ -63,7 +63,17 @@ pub fn ends_preserved(world: &World, binding: &Binding) -> bool {
     binding.preserves || (!held_back && world.parents(binding).chain([binding]).any(detaches))
 }
 
+/// As [`alone`], except that nothing with a live policy is paused while a preserved workload keeps the override anyway.
+/// That can last for days.
 pub fn of<'a>(world: &'a World, binding: &'a Binding, it: &Override, now: Timestamp) -> Exposure<'a> {
+    let is_kept = || world.preserved().any(|other| matches!(alone(world, other, it, now), Exposure::Preserved));
+    match alone(world, binding, it, now) {
+        Exposure::NeedsPause if user(world, binding).is_some() && is_kept() => Exposure::Safe,
+        exposure => exposure,
+    }
+}
+
+fn alone<'a>(world: &'a World, binding: &'a Binding, it: &Override, now: Timestamp) -> Exposure<'a> {
     let is_rendered = binding.is_placed() || !binding.required_by.iter().all(|entry| entry.clusters.is_empty());
     let is_going = binding.meta.deleted.is_some() || world.template_is_gone(&binding.workload);
     if is_going || world.rules.config.observing() || !touches(world, binding, it) {

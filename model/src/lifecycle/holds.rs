@@ -77,8 +77,10 @@ pub fn decide(world: &World, binding: &Binding) -> Decision {
     });
     holds.lasting.retain(|name, clusters| {
         let returned = parent(name).filter(|parent| standing::owner(world, parent).is_some());
-        clusters
-            .retain(|it| !keep::departed(world, binding, it) && !returned.is_some_and(|parent| requires(parent, it)));
+        let placed = |cluster: &str| binding.is_in(cluster) && standing::owner(world, binding).is_some();
+        clusters.retain(|it| {
+            !keep::departed(world, binding, it) && !placed(it) && !returned.is_some_and(|parent| requires(parent, it))
+        });
         !clusters.is_empty()
     });
     let kept = holds.lasting.iter().map(|(parent, clusters)| {
@@ -88,5 +90,5 @@ pub fn decide(world: &World, binding: &Binding) -> Decision {
         );
         Report::new(State::Kept, reason)
     });
-    Decision { reports: kept.collect(), step: change(binding, &holds), wake: None }
+    Decision { reports: kept.collect(), step: change(binding, &holds), ..Decision::default() }
 }

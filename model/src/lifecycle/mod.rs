@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use crate::decision::{Change, Decision, Edit, Report, State, Step, Target};
 use crate::names::FINALIZER;
-use crate::objects::{Binding, Meta, Policy};
+use crate::objects::{Binding, Key, Meta, Policy, Work};
 use crate::placement;
 use crate::records::{Loss, Stamp};
 use crate::settings::Declared;
@@ -36,16 +36,42 @@ pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         None => loss::decide(world, binding, now),
     };
     let template = world.template(&binding.workload);
+    // The right to patch a template may be missing for good, and that must hold up nothing else.
+    let may_be_refused = claim.step.as_ref().is_some_and(|step| matches!(step.target, Target::Template(_)));
+    let (early, late) = if may_be_refused { (Decision::default(), claim) } else { (claim, Decision::default()) };
     pause::decide(world, binding, now)
-        .with(claim)
+        .with(early)
         .then(holds::decide(world, binding))
         .then(placement::decide(world, binding, owner, now))
+        .then(late)
         .then(template.map(|template| problems(&template.settings, None)).unwrap_or_default())
+}
+
+/// Frees a preserved Work that was deleted while its first dispatch was paused. Karmada would wait for ever to take its
+/// marks off an object that never reached the member, and block an unjoin.
+pub fn unshipped(world: &World, binding: &Key) -> Decision {
+    let stuck = |it: &&Work| it.suspended && !it.applied && !it.refused;
+    let work = world.works(binding).iter().filter(|_| !world.rules.config.observing()).filter(stuck).find_map(abandon);
+    work.map(Decision::from).unwrap_or_default()
+}
+
+/// Lets a terminating, preserved Work go without Karmada's last write to the member.
+pub fn abandon(work: &Work) -> Option<Step> {
+    let edit = Edit::default().set(&["metadata", "finalizers"], serde_json::Value::Null);
+    let only_karmadas = work.terminating && work.preserves && work.finalizers == 1;
+    only_karmadas.then(|| Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit)))
 }
 
 /// Keeps the stamp of a claimed binding true, and calls off whatever its earlier policy had started.
 fn stamp(world: &World, binding: &Binding, policy: &Policy) -> Decision {
     let (wanted, records) = (standing::stamp(&world.rules.config, policy, binding), &binding.records);
+    // When a cluster-wide policy takes a template over, Karmada leaves a namespaced one's claim on the binding.
+    let leftover =
+        binding.claim.as_ref().filter(|claim| !claim.policy.cluster_wide() && policy.meta.key.cluster_wide());
+    if let Some((claim, template)) = leftover.zip(world.template(&binding.workload)) {
+        let seen = removal::evidence(world, binding, template);
+        return Step::on(binding, Edit::default().unclaim(&claim.policy)).confirming(seen).into();
+    }
     if records.stamp.as_deref() == Some(&wanted) && records.loss.is_none() {
         return Decision::default();
     }

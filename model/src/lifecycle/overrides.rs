@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::exposure::{self, Exposure};
-use crate::decision::{Change, Confirm, Decision, Report, State, Step, Target};
+use crate::decision::{Change, Confirm, Decision, Report, State, Step, Target, Task};
 use crate::objects::{Binding, Key, Override};
 use crate::settings::later;
 use crate::text::list;
@@ -32,7 +32,16 @@ pub fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
     let reached = world.candidates(&it.meta.key, &it.selectors);
     let blocker = reached.iter().find_map(|binding| blocks(world, binding, it, now));
     match blocker.filter(|_| limit.is_none_or(|limit| now < limit)) {
-        Some(report) => Decision::from(report.since(deleted)).then(limit.map(Decision::at).unwrap_or_default()),
+        Some(report) => {
+            // One preserved workload, coming or going, changes whether the others need a pause.
+            let is_off = |binding: &&Binding| {
+                let paused =
+                    binding.records.pause.as_ref().is_some_and(|pause| pause.overrides.contains_key(&*it.meta.uid));
+                paused != matches!(exposure::of(world, binding, it, now), Exposure::NeedsPause)
+            };
+            let rouse = reached.into_iter().filter(is_off).map(|binding| Task::Binding(binding.meta.key.clone()));
+            Decision { rouse: rouse.collect(), wake: limit, ..Decision::default() }.then(report.since(deleted))
+        }
         None => {
             let message = if world.rules.config.observing() {
                 "let go at once in Observe mode; its workloads would have been paused first"

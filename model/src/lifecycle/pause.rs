@@ -106,11 +106,12 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
     }
     let has_works = world.works(&binding.meta.key).iter().any(|work| !work.terminating);
     if !binding.is_placed() && binding.targets().is_empty() {
-        let removed = binding.records.loss.as_ref().and_then(|loss| loss.removed).map(|at| later(at, AFTER_REMOVAL));
-        return match removed.filter(|until| now < *until) {
-            _ if has_works => Decision::default(),
-            Some(until) => Decision::at(until),
-            None => Step::on(binding, lift(world, binding)).into(),
+        let removed = binding.records.loss.as_ref().and_then(|loss| loss.removed);
+        let until = later(removed.unwrap_or(pause.until), AFTER_REMOVAL);
+        return match has_works {
+            true => Decision::default(),
+            false if now < until => Decision::at(until),
+            false => Step::on(binding, lift(world, binding)).into(),
         };
     }
     let mut sources = world.parents(binding).chain(binding.is_placed().then_some(binding)).peekable();

@@ -71,6 +71,12 @@ fn preserve(world: &World, binding: &Binding, loss: &Loss) -> Option<Decision> {
     if !binding.evictions.is_empty() {
         return wait("detaching waits for an eviction to end".into());
     }
+    // Karmada writes a preserved Work to the member as it goes, and never finishes if the object is not there.
+    let is_behind = |name: &&String| world.work(binding, name).is_some_and(|work| work.suspended || !work.applied);
+    let behind = list(binding.clusters.iter().map(|share| &share.name).filter(is_behind));
+    if !behind.is_empty() {
+        return wait(format!("detaching waits for its Work in {behind} to be applied, and not suspended"));
+    }
     if !binding.preserves {
         let edit = Edit::default().preserve(true).record(&Loss { preserving: true, ..loss.clone() });
         return Some(Step::on(binding, edit).into());
@@ -90,6 +96,7 @@ fn shelter_dependencies(world: &World, parent: &Binding, loss: &Loss) -> Option<
     for dependency in world.dependencies(parent).filter(|it| it.meta.deleted.is_none()) {
         let mut clusters: BTreeSet<String> =
             Share::names(dependency.required_for(&parent.meta.key)).into_iter().collect();
+        clusters.retain(|it| !(dependency.is_in(it) && standing::owner(world, dependency).is_some()));
         let name = &dependency.workload;
         if clusters.is_empty() || world.template_is_gone(name) {
             continue;
@@ -99,19 +106,21 @@ fn shelter_dependencies(world: &World, parent: &Binding, loss: &Loss) -> Option<
         }
         let why = match standing::protection(world, dependency, loss.action) {
             Some(why) => why,
-            None if loss.action == Action::Withdraw => continue,
-            None if dependency.is_paused() => "detaching would write its paused manifest to the members",
-            None => {
-                clusters.retain(|cluster| !world.work(dependency, cluster).is_some_and(|work| work.preserves));
-                let inherits =
-                    dependency.placement.is_none() && world.parents(dependency).all(|it| it.preserves || detaches(it));
-                if !clusters.is_empty() && (inherits || detaches(dependency)) {
-                    let what =
-                        format!("the Works of its dependency {name} do not show preserveResourcesOnDeletion yet");
-                    return Some(waiting(loss, &what).into());
-                }
-                "a detached workload needs it, and it cannot be detached while others use it"
+            None if !dependency.is_placed() && standing::successor(world, dependency).is_some() => {
+                "another policy selects it"
             }
+            None if loss.action == Action::Withdraw => continue,
+            None if dependency.suspended => "detaching would write its suspended manifest to the members",
+            None if detaches(dependency)
+                || (dependency.placement.is_none() && world.parents(dependency).all(detaches)) =>
+            {
+                if clusters.iter().all(|cluster| world.work(dependency, cluster).is_some_and(|work| work.preserves)) {
+                    continue;
+                }
+                let what = format!("the Works of its dependency {name} do not show preserveResourcesOnDeletion yet");
+                return Some(waiting(loss, &what).into());
+            }
+            None => "a detached workload needs it, and it cannot be detached while others use it",
         };
         if let Some(step) = holds::lasting(dependency, parent, clusters) {
             return Some(
@@ -140,7 +149,9 @@ pub(super) fn finish(world: &World, binding: &Binding, loss: &Loss) -> Decision 
     }
     let left = remnants(world, binding);
     if left.is_empty() {
-        return Decision::default();
+        // Left set, it would be passed on to every dependency that it shares.
+        let edit = Edit::default().preserve(false).record(&Loss { preserving: false, ..loss.clone() });
+        return if loss.preserving { Step::on(binding, edit).into() } else { Decision::default() };
     }
     let named =
         left.into_iter().map(|name| if world.is_ready(name) { name.into() } else { format!("{name} (not ready)") });

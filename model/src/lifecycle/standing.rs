@@ -115,6 +115,7 @@ pub fn history<'a>(world: &'a World, binding: &'a Binding) -> History<'a> {
         // Both of these mean that the workload was claimed again while Moorline was away.
         let placed_again = loss.removed.is_some() && binding.placement.is_some();
         let selected_again = loss.cause == Cause::Unmatched
+            && (placed_again || claimant.is_some())
             && policy.is_some_and(|it| !it.live() && it.selects(workload, labels) == Match::Yes);
         if !placed_again && !selected_again {
             return History::Recorded(loss);
@@ -171,7 +172,7 @@ pub fn obstacle(world: &World, binding: &Binding, loss: &Loss) -> Option<&'stati
         _ if loss.spared => Some("it was marked to be kept when it lost its policy"),
         _ if loss.observed => Some("that happened in Observe mode"),
         Action::Withdraw if binding.preserves => Some("preserveResourcesOnDeletion is set"),
-        Action::Detach if binding.is_paused() => Some("detaching would write its paused manifest to the members"),
+        Action::Detach if binding.suspended => Some("detaching would write its suspended manifest to the members"),
         _ => None,
     })
 }

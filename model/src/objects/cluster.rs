@@ -28,6 +28,8 @@ pub struct Cluster {
     apis_complete: bool,
     /// When the observer last saw any of the above change. The API does not record when a taint or label went.
     pub changed: Timestamp,
+    /// When it last saw a taint come or go.
+    pub retainted: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -111,6 +113,7 @@ impl From<Raw> for Cluster {
             apis_complete: holds("CompleteAPIEnablements").is_some(),
             apis: status.api_enablements.into_iter().map(kinds).collect(),
             changed: Timestamp::default(),
+            retainted: None,
         }
     }
 }

@@ -21,6 +21,8 @@ pub struct Policy {
     pub placement: Arc<Placement>,
     pub priority: i32,
     pub preserves: bool,
+    /// It may claim a template without touching its binding.
+    pub lazy: bool,
     /// The user's own `suspension.dispatching`.
     pub suspends: bool,
     /// Why the spec did not decode. Such a policy might select anything within its reach.
@@ -33,6 +35,7 @@ struct Spec {
     resource_selectors: Vec<Selector>,
     placement: Placement,
     priority: i32,
+    activation_preference: String,
     preserve_resources_on_deletion: bool,
     suspension: Suspension,
 }
@@ -57,6 +60,7 @@ impl From<Envelope> for Policy {
             selectors: spec.resource_selectors,
             placement: Arc::new(spec.placement),
             priority: spec.priority,
+            lazy: spec.activation_preference == "Lazy",
             preserves: spec.preserve_resources_on_deletion,
             suspends: spec.suspension.dispatching,
             unreadable,

@@ -38,11 +38,11 @@ pub fn eligible(world: &World, binding: &Binding, placement: &Placement, group: 
 
 /// The first of these groups in which some cluster is eligible.
 pub fn first_fit(world: &World, binding: &Binding, placement: &Placement, groups: &[Affinity]) -> Option<Goal> {
-    let goal = |group: &Affinity| Goal {
-        group: group.affinity_name.clone(),
-        clusters: eligible(world, binding, placement, group),
-    };
-    groups.iter().map(goal).find(|goal| !goal.clusters.is_empty())
+    groups.iter().find_map(|group| {
+        let mut tiers =
+            [group].into_iter().chain(&group.overflow_affinities).map(|it| eligible(world, binding, placement, it));
+        Some(Goal { group: group.affinity_name.clone(), clusters: tiers.find(|clusters| !clusters.is_empty())? })
+    })
 }
 
 /// Says why none of these groups has an eligible cluster.

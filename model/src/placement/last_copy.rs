@@ -3,15 +3,16 @@
 use super::{Case, course, eligibility, readiness};
 use crate::decision::{Decision, Edit, Report, State, Step};
 use crate::lifecycle::holds;
-use crate::objects::{Eviction, Share};
+use crate::objects::{Binding, Eviction, Share};
+use crate::records::Course;
 use crate::settings::catalog::KEEP_LAST_COPY;
 use crate::text::list;
+use crate::world::World;
 
 pub(super) fn decide(case: Case) -> Decision {
-    let Case { world, binding, placement, settings, .. } = case;
+    let Case { world, binding, settings, .. } = case;
     let keeps = settings.is_on(&KEEP_LAST_COPY) && !world.rules.config.observing();
     let (mut course, mut tasks) = (course(binding), binding.evictions.clone());
-    let write = |tasks: &[Eviction], course| Edit::default().list("gracefulEvictionTasks", tasks).update(course);
 
     if !(keeps && binding.clusters.is_empty() && binding.scheduling.failed && !tasks.is_empty()) {
         let replaced =
@@ -27,20 +28,9 @@ pub(super) fn decide(case: Case) -> Decision {
         return Step::on(binding, write(&tasks, &course)).into();
     }
 
-    // A task keeps the scheduler from choosing its cluster, so one that is held for ever has to be taken back.
-    let recovered = tasks.iter().position(|task| {
-        let cluster = world.cluster(&task.from_cluster).filter(|_| world.is_ready(&task.from_cluster));
-        course.suppressed.contains(&task.from_cluster)
-            && task.rest.get("producer").is_some_and(|producer| producer == "TaintManager")
-            && cluster.is_some_and(|cluster| eligibility::flaw(binding, placement, cluster).is_none())
-    });
-    if let Some(task) = recovered.map(|at| tasks.remove(at)) {
-        course.suppressed.remove(&task.from_cluster);
-        let message = format!("{} has recovered, and the copy that was kept there is in use again", task.from_cluster);
-        let share = Share { name: task.from_cluster, replicas: task.replicas.unwrap_or(binding.replicas) };
-        return Step::on(binding, write(&tasks, &course).list("clusters", &[share])).saying("Restored", message).into();
+    if let Some(step) = restore(world, binding) {
+        return step.into();
     }
-
     let evicted = || binding.evictions.iter().map(|task| task.from_cluster.clone());
     let reason = format!("no other cluster fits, so keep-last-copy keeps it in {}", list(evicted()));
     for task in tasks.iter_mut().filter(|task| task.suppress_deletion.is_none()) {
@@ -52,7 +42,29 @@ pub(super) fn decide(case: Case) -> Decision {
             || evicted().filter(|name| world.work(binding, name).is_some() && world.is_member(name)).collect();
         world.dependencies(binding).find_map(|dependency| holds::passing(dependency, binding, running()))
     });
-    Decision { step, reports: vec![Report::new(State::Kept, reason)], wake: None }
+    Decision { step, reports: vec![Report::new(State::Kept, reason)], ..Decision::default() }
+}
+
+fn write(tasks: &[Eviction], course: &Course) -> Edit {
+    Edit::default().list("gracefulEvictionTasks", tasks).update(course)
+}
+
+/// A task keeps the scheduler from choosing its cluster, so one that is held for ever has to be taken back once that
+/// cluster has recovered, whether or not the workload still has a policy.
+pub(super) fn restore(world: &World, binding: &Binding) -> Option<Step> {
+    let (mut course, mut tasks) = (course(binding), binding.evictions.clone());
+    let placement = binding.placement.clone().unwrap_or_default();
+    let recovered = tasks.iter().position(|task| {
+        let cluster = world.cluster(&task.from_cluster).filter(|_| world.is_ready(&task.from_cluster));
+        course.suppressed.contains(&task.from_cluster)
+            && task.rest.get("producer").is_some_and(|producer| producer == "TaintManager")
+            && cluster.is_some_and(|cluster| eligibility::flaw(binding, &placement, cluster).is_none())
+    });
+    let task = tasks.remove(recovered.filter(|_| binding.clusters.is_empty())?);
+    course.suppressed.remove(&task.from_cluster);
+    let message = format!("{} has recovered, and the copy that was kept there is in use again", task.from_cluster);
+    let share = Share { name: task.from_cluster, replicas: task.replicas.unwrap_or(binding.replicas) };
+    Some(Step::on(binding, write(&tasks, &course).list("clusters", &[share])).saying("Restored", message))
 }
 
 fn kept_by_webhook(Case { world, binding, placement, .. }: Case, keeps: bool) -> Decision {

@@ -36,6 +36,9 @@ pub fn decide(world: &World, binding: &Binding, owner: Option<&Policy>, now: Tim
     if let Some(moving) = &binding.records.moving {
         return moves::advance(world, binding, moving, owner, now);
     }
+    if owner.is_none() {
+        return last_copy::restore(world, binding).map(Decision::from).unwrap_or_default();
+    }
     // The scheduler does not queue a binding that lacks the claim, as under a Lazy policy.
     let scheduled = binding.claim.is_some() && !binding.scheduling.elsewhere;
     let going = world.template_is_gone(&binding.workload) || world.rules.is_closing(&binding.meta.key.namespace);

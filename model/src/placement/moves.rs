@@ -90,6 +90,11 @@ pub(super) fn advance(
         let message = format!("the move to {} is rolled back: the workload has lost its policy", name(&moving.goal));
         return Step::on(binding, entering(moving, Phase::Undoing)).warning("MoveRolledBack", message).into();
     }
+    if binding.replicas == 0 && moving.from.iter().any(|share| share.replicas > 0) {
+        return Step::on(binding, end(binding))
+            .saying("Moved", "it was scaled to zero, so nothing is left to hold")
+            .into();
+    }
     let (waits_for, next) = match forward(world, binding, moving, now) {
         Progress::Done(step) => return step.into(),
         Progress::Waiting(what, next) => (what, next),
@@ -181,8 +186,13 @@ pub fn undo(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> 
     let strayed = binding.scheduling.group != moving.from_group;
     let next: Decision = match moving.phase {
         Phase::Holding | Phase::Triggered(_) => return None,
-        // With nothing to go back to, the new placement is the better one.
+        // With nothing to go back to, or less than it has now, the new placement is the better one.
         _ if restored.is_empty() => Step::on(binding, end(binding)).into(),
+        Phase::Undoing
+            if readiness::within(world, binding, &restored) < readiness::within(world, binding, &binding.clusters) =>
+        {
+            Step::on(binding, end(binding)).into()
+        }
         Phase::Undoing if strayed => set_group(binding, &moving.from_group).into(),
         Phase::Undoing => {
             // With the old applied placement back, the scheduler still follows an edit that was made meanwhile.

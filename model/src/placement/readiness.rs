@@ -12,12 +12,27 @@ pub fn overridden(world: &World, binding: &Binding, cluster: &str) -> bool {
     overrides.any(|it| it.rules_for(cluster).any(|rule| rule.sets_replicas) && exposure::uses(world, binding, it))
 }
 
+/// Whether its kind reports ready replicas at all.
+pub fn is_counted(world: &World, binding: &Binding) -> bool {
+    binding.workload.kind.group() == "apps"
+        || world.works(&binding.meta.key).iter().any(|work| work.ready_replicas.is_some())
+}
+
+/// The replicas that would be ready if the workload had just these shares.
+pub fn within(world: &World, binding: &Binding, shares: &[Share]) -> i64 {
+    let remaining = |share: &Share| {
+        let ready = ready(world, binding, share);
+        if overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) }
+    };
+    shares.iter().map(remaining).map(i64::from).sum()
+}
+
 /// The Work of a cluster that is down, or a terminating one, keeps its last status and proves nothing.
 pub fn ready(world: &World, binding: &Binding, share: &Share) -> i32 {
     let work = world.work(binding, &share.name).filter(|work| !work.terminating && world.is_ready(&share.name));
     work.map_or(0, |work| {
-        // The built-in kinds leave out a count of zero. Others may have no count, and only a health.
-        let by_health = work.healthy && binding.workload.kind.group() != "apps";
+        // A count of zero is left out, and Karmada calls a kind healthy when it has no way to tell.
+        let by_health = work.healthy && !is_counted(world, binding);
         work.ready_replicas.unwrap_or(if by_health { work.replicas.unwrap_or(share.replicas) } else { 0 })
     })
 }
@@ -47,10 +62,10 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
     if let Some((it, share)) = needs.find_map(|it| Some((it, arrivals().find(|share| lacks(it, &share.name))?))) {
         return Some(format!("its dependency {} is not applied in {} yet", it.workload, share.name));
     }
-    let remaining = binding.clusters.iter().map(|share| {
-        let ready = ready(world, binding, share);
-        i64::from(if overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) })
-    });
-    let (remaining, floor) = (remaining.sum::<i64>(), i64::from(moving.ready.min(binding.replicas)));
-    (remaining < floor).then(|| format!("letting go would leave fewer than {floor} replicas ready"))
+    let (before, wanted) = (i64::from(moving.ready), i64::from(binding.replicas));
+    // A Duplicated workload has as many copies as its group has clusters, so only one copy's worth can be asked for.
+    let scaled_down = (moving.from.iter().map(|share| i64::from(share.replicas)).sum::<i64>() - wanted).max(0);
+    let floor = if moving.pin.is_some() { before - scaled_down } else { before.min(wanted) };
+    (within(world, binding, &binding.clusters) < floor)
+        .then(|| format!("letting go would leave fewer than {floor} replicas ready"))
 }

@@ -47,7 +47,7 @@ pub(super) fn decide(case: Case) -> Decision {
         let why =
             || format!("no cluster fits: {}", eligibility::why_none(world, binding, placement, placement.groups()));
         let reports = (stranded && fit.is_none()).then(|| Report::new(State::NotMoving, why()));
-        return Decision { step: forget, reports: reports.into_iter().collect(), wake: None };
+        return Decision { step: forget, reports: reports.into_iter().collect(), ..Decision::default() };
     }
     if course.nudged == fit {
         return Decision::default();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Case, course, eligibility, moves, stale};
+use super::{Case, course, eligibility, moves, readiness, stale};
 use crate::decision::{Decision, Edit, Report, State, Step};
 use crate::objects::{Cluster, Share};
 use crate::records::{Course, Goal};
@@ -128,6 +128,8 @@ fn hazard(Case { world, binding, settings, .. }: Case) -> Option<&'static str> {
         Some("preserveResourcesOnDeletion would leave the old copy running")
     } else if binding.is_divided() && works.iter().any(|work| work.replicas.is_none()) {
         Some("its replica count is not at /spec/replicas, so it cannot be held up meanwhile")
+    } else if binding.is_divided() && !works.is_empty() && !readiness::is_counted(world, binding) {
+        Some("it reports no status.readyReplicas, so nothing tells when new replicas are ready")
     } else if binding.suspended && !binding.is_paused() {
         Some("its dispatching is suspended")
     } else if settings.is_bad(&STABLE_FOR) || settings.is_bad(&MOVE_TIMEOUT) {
@@ -156,7 +158,8 @@ fn timing(case: Case, goal: &Goal, since: Timestamp, course: &Course) -> Decisio
     if let Some(stale) = stale::clear(world, binding, |name| goal.clusters.contains(name), now) {
         return stale;
     }
-    let ready_since = goal.clusters.iter().filter_map(|name| world.cluster(name)?.ready);
+    let ready_since =
+        goal.clusters.iter().filter_map(|name| world.cluster(name).and_then(|it| it.ready.max(it.retainted)));
     let due = later(ready_since.fold(since, Timestamp::max), settings.duration(&STABLE_FOR));
     if now < due {
         return waiting(State::Waiting, "the clusters must stay as they are for stable-for").until(due).into();

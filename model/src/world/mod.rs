@@ -41,6 +41,8 @@ pub struct World {
     /// Parent and dependency.
     by_parent: BTreeSet<(Key, Key)>,
     moving: BTreeSet<Key>,
+    /// Bindings without a claim whose Works are, or may become, preserved.
+    preserved: BTreeSet<Key>,
     /// Outlives the records that it is filled from, so that a workload that returns does not refund the budget.
     withdrawals: BTreeSet<(Timestamp, Key)>,
     /// Bindings that wait for a place among `max-moves`.
@@ -112,6 +114,10 @@ impl World {
             keys.extend(named.map(|(_, key)| key));
         }
         keys.into_iter().filter_map(|key| self.binding(key)).collect()
+    }
+
+    pub fn preserved(&self) -> impl Iterator<Item = &Binding> {
+        self.preserved.iter().filter_map(|key| self.binding(key))
     }
 
     pub fn dependencies(&self, parent: &Binding) -> impl Iterator<Item = &Binding> + use<'_> {
@@ -247,6 +253,7 @@ impl World {
     pub fn tasks(&self) -> impl Iterator<Item = Task> {
         let policies = self.rules.policies().map(|policy| Task::Policy(policy.meta.key.clone()));
         let overrides = self.rules.overrides().map(|it| Task::Override(it.meta.key.clone()));
-        overrides.chain(policies).chain(self.bindings.keys().cloned().map(Task::Binding))
+        let outlived = self.works.keys().filter(|key| !self.bindings.contains_key(key));
+        overrides.chain(policies).chain(self.bindings.keys().chain(outlived).cloned().map(Task::Binding))
     }
 }

@@ -104,11 +104,15 @@ impl World {
             Fact::Work(work) => self.set_work(&key, Some(work)),
             Fact::Cluster(mut cluster) => {
                 let known = self.cluster(&key.name);
-                cluster.changed = known.map_or(now, |known| known.changed);
+                (cluster.changed, cluster.retainted) =
+                    known.map_or((now, None), |known| (known.changed, known.retainted));
                 if known == Some(&cluster) {
                     return Wakes::default();
                 }
                 cluster.changed = now;
+                if known.is_some_and(|known| known.taints != cluster.taints) {
+                    cluster.retainted = Some(now);
+                }
                 self.clusters.insert(key.name, Arc::new(cluster));
                 self.wake_all()
             }
@@ -291,6 +295,9 @@ impl World {
         {
             set(&mut self.by_parent, (parent, key.clone()), present);
         }
+        let detaches = records.loss.as_ref().is_some_and(|loss| loss.action == Action::Detach);
+        let stranded = binding.claim.is_none() && !binding.targets().is_empty();
+        set(&mut self.preserved, key.clone(), present && stranded && (binding.preserves || detaches));
         set(&mut self.moving, key.clone(), present && records.moving.is_some());
         if !present {
             self.by_workload.remove(&binding.workload);

@@ -1,0 +1,81 @@
+//! A seeded simulation of the decisions against a model of Karmada, with the six promises as invariants.
+//!
+//! `HISTORIES` and `SEED` in the environment choose a longer or a different run. A failure is shrunk to a short history.
+
+mod api;
+mod controller;
+mod history;
+mod judge;
+mod karmada;
+
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+
+use crate::controller::Sabotage;
+use crate::history::{Happening, histories, play};
+
+fn number(variable: &str, default: u32) -> u32 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect("a number"))
+}
+
+/// The broken promise and the shortest history found for it.
+fn search(cases: u32, seed: u32, sabotage: Option<Sabotage>) -> Option<(String, Vec<Happening>)> {
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed.into()),
+        failure_persistence: None,
+        max_shrink_iters: 400,
+        ..Config::default()
+    };
+    match TestRunner::new(config).run(&histories(), |history| play(&history, sabotage).map_err(TestCaseError::fail)) {
+        Ok(()) => None,
+        Err(TestError::Fail(why, history)) => Some((why.to_string(), history)),
+        Err(TestError::Abort(why)) => panic!("{why}"),
+    }
+}
+
+#[test]
+fn the_promises_hold() {
+    if let Some((why, history)) = search(number("HISTORIES", 150), number("SEED", 1), None) {
+        panic!("promise {why}, after\n{}", history.iter().map(|it| format!("  {it:?}\n")).collect::<String>());
+    }
+}
+
+fn is_caught(sabotage: Sabotage, promise: &str) {
+    let (why, history) = search(3000, 1, Some(sabotage)).expect("the broken rule went unnoticed");
+    assert!(why.starts_with(promise), "{why} after {history:?}");
+    assert!(history.len() <= 12, "not shrunk: {history:?}");
+}
+
+#[test]
+fn an_override_that_goes_unpaused_is_caught() {
+    is_caught(Sabotage::NoPause, "1, no reversion");
+}
+
+#[test]
+fn a_kept_workload_that_is_not_pinned_is_caught() {
+    is_caught(Sabotage::NoKeepPin, "4, no resurrection");
+}
+
+#[test]
+fn a_move_without_a_hold_is_caught() {
+    is_caught(Sabotage::NoMoveHold, "5, no dip");
+}
+
+#[test]
+fn a_withdrawal_on_a_stale_cache_is_caught() {
+    let policy =
+        |name| Happening::Policy { name, on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: false };
+    let run = |idle| Happening::Run { turns: 7, idle, loses: controller::Loses::Nothing };
+    // The watch on policies and Karmada's detector both lag as the successor appears.
+    let history = [
+        policy("p"),
+        Happening::ComeToRest,
+        Happening::DeletePolicy("p"),
+        run(0),
+        Happening::Wait(16_000),
+        policy("q"),
+        run(1 | 1 << 6),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+    assert_eq!(play(&history, Some(Sabotage::NoConfirmation)), Err("3, nothing unasked: a".into()));
+}
