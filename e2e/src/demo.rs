@@ -88,7 +88,6 @@ async fn act(bed: &Bed, name: &str, expected: &str) -> Result<Object> {
 
 fn invite(bed: &Bed) -> Result<()> {
     let (fleet, folder) = (&bed.fleet, &bed.fleet.servers.folder);
-    fleet.servers.own_program("moorline")?;
     println!("\nThe test bed runs until Ctrl-C. In another shell:");
     println!("  export KUBECONFIG=\"{}\"", fleet.kubeconfig.display());
     println!("  export PATH=\"{}:{}:$PATH\"", folder.join("bin").display(), fleet.servers.tools.prefix()?.display());

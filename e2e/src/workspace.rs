@@ -24,10 +24,9 @@ pub fn cache() -> PathBuf {
 }
 
 /// One of the workspace's programs: from `MOORLINE_BIN` if it is there, else as Cargo built it.
-pub fn program(name: &str) -> Result<PathBuf> {
+pub fn program(name: &str) -> Option<PathBuf> {
     let folders = env::var_os("MOORLINE_BIN").map(PathBuf::from).into_iter().chain([target().join("debug")]);
-    let found = folders.map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.with_context(|| format!("{name} is not built: run `cargo build --workspace`, or set MOORLINE_BIN"))
+    folders.map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
 /// Runs Cargo at the top of the checkout, with the tools on PATH.

@@ -59,7 +59,8 @@ impl Fleet {
         let ((api, kubeconfig), members) = tokio::try_join!(control_plane, members)?;
 
         let arguments = "--kubeconfig=karmada.kubeconfig --secure-port=0 --leader-elect=false --kube-api-qps=200
-            --kube-api-burst=300 --controllers=namespace,garbagecollector,clusterrole-aggregation";
+            --kube-api-burst=300 --service-account-private-key-file=sa.key
+            --controllers=namespace,garbagecollector,clusterrole-aggregation,serviceaccount-token";
         let name = "kube-controller-manager";
         servers.processes.start(name, &servers.tools.program(name), flags(arguments))?;
         backend.start_controllers(&servers, layout.qps.unwrap_or(40))?;

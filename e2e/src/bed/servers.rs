@@ -1,13 +1,15 @@
 //! The Kubernetes servers of a bed: one etcd, and any number of API servers on top of it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::api::Api;
 use super::pki::{ADMIN_TOKEN, Pki};
 use super::processes::{Processes, flags, free_port};
 use crate::tools::Tools;
+use crate::workspace;
 
 pub struct Servers {
     /// Holds the logs, keys and kubeconfigs, and is every process's working directory.
@@ -20,6 +22,7 @@ pub struct Servers {
 
 impl Servers {
     pub async fn start(folder: &Path, tools: Tools) -> Result<Self> {
+        copy_programs(&folder.join("bin"))?;
         let (pki, processes) = (Pki::create(folder)?, Processes::new(folder));
         let (etcd, peers) = (format!("http://127.0.0.1:{}", free_port()?), free_port()?);
         // The data is thrown away, so waiting for the disk buys nothing.
@@ -61,13 +64,22 @@ impl Servers {
         self.processes.wait_ready(name, || async { api.fetch("/readyz").await?.ok().map(drop) }).await
     }
 
-    /// A copy of one of the workspace's programs, so that a build during the run changes nothing.
+    /// This bed's copy of one of the workspace's programs.
     pub fn own_program(&self, name: &str) -> Result<PathBuf> {
         let copy = self.folder.join("bin").join(name);
-        if !copy.exists() {
-            std::fs::create_dir_all(self.folder.join("bin"))?;
-            std::fs::copy(crate::workspace::program(name)?, &copy)?;
-        }
+        ensure!(copy.exists(), "{name} is not built: run `cargo build --workspace`, or set MOORLINE_BIN");
         Ok(copy)
     }
+}
+
+/// Copies the programs that are built, so that a build during the run changes nothing. It must come before any child
+/// is started: one that inherits a file which is open for writing keeps that file from being run.
+fn copy_programs(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    for name in ["moorline", "moorline-webhook", "moorline-controller", "karmada-standin"] {
+        if let Some(built) = workspace::program(name) {
+            fs::copy(&built, folder.join(name)).with_context(|| format!("cannot copy {}", built.display()))?;
+        }
+    }
+    Ok(())
 }

@@ -109,7 +109,7 @@ impl Case {
 
     /// `moorline WORDS`, in this scenario's namespace.
     pub fn moorline(&self, words: &str) -> Result<Shell> {
-        self.bed.moorline.command(&format!("{words} -n {}", self.namespace))
+        self.bed.moorline.command(&format!("-n {} {words}", self.namespace))
     }
 
     /// `kubectl WORDS` or `helm WORDS`, in this scenario's namespace.

@@ -40,8 +40,12 @@ const RESTARTS: [Step; 9] = [
 const OBSERVE: Step = Step::Configure(&[("mode", "Observe")]);
 const WITHDRAW_BY_DEFAULT: Step = Step::Configure(&[("on-delete", "Withdraw")]);
 const BAD_DEFAULT: Step = Step::Configure(&[("on-delete", "Withdrew")]);
+const NO_SETTINGS: Step = Step::Configure(&[]);
+const SETTINGS: [Step; 4] = [OBSERVE, WITHDRAW_BY_DEFAULT, BAD_DEFAULT, NO_SETTINGS];
+
+/// The budget counts every withdrawal of the last ten minutes, so it is tried before any other.
 const BUDGET_OF_TWO: Step = Step::Configure(&[("withdraw-budget", "2")]);
-const SETTINGS: [Step; 5] = [OBSERVE, WITHDRAW_BY_DEFAULT, BAD_DEFAULT, BUDGET_OF_TWO, Step::Configure(&[])];
+const INSTALL: [Step; 3] = [Step::StartMoorline, BUDGET_OF_TWO, NO_SETTINGS];
 
 pub fn suite() -> Suite {
     let layout = Layout {
@@ -77,10 +81,11 @@ pub fn suite() -> Suite {
 fn install() -> Round {
     let scenarios = [
         deletion::downtime::across_the_install(),
+        lifecycle::guards::across_the_install(),
         cli::repair::across_the_install(),
         operations::certificates::across_the_install(),
     ];
-    Round::new(&[Step::StartMoorline], scenarios)
+    Round::new(&INSTALL, scenarios)
 }
 
 /// The longest go first, so that the short ones fill the gaps at the end.
@@ -102,6 +107,7 @@ fn steady() -> Round {
         cli::plan::steady(),
         cli::files::steady(),
         cli::repair::steady(),
+        operations::chart::steady(),
         deletion::admission::steady(),
     ];
     Round::new(&[], scenarios)
@@ -114,6 +120,7 @@ fn outages() -> Round {
         placement::rebalance::across_outages(),
         placement::last_copy::across_outages(),
         crds::import::across_outages(),
+        operations::health::across_outages(),
     ];
     Round::new(&OUTAGES, scenarios)
 }

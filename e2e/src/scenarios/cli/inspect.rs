@@ -94,7 +94,8 @@ async fn kubectls_flags_and_variables_work(t: Case) -> Result<()> {
     t.bed.moorline.command("status --kubeconfig")?.path(&own).ok().await?.says(&["web"])?;
 
     let listed = Object::parse_all(&t.moorline("status -o yaml")?.ok().await?.stdout)?;
-    ensure!(listed.first().context("no YAML")?.text("/items/0/name") == "web", "-o yaml printed {listed:?}");
+    let items = listed.first().context("no YAML")?.items("/items");
+    ensure!(items.iter().any(|item| item["name"] == "web"), "-o yaml printed {listed:?}");
     let plain = t.moorline("status")?.env("NO_COLOR", "1").ok().await?;
     ensure!(!plain.stdout.contains('\x1b'), "NO_COLOR was ignored");
     t.bed.moorline.command("completion bash")?.ok().await?.says(&["explain"])

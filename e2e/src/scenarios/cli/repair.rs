@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::harness::fixtures::{M1, Pair};
 use crate::harness::{Case, Scenario, Step};
 use crate::scenarios;
-use crate::scenarios::PAST_HANDOVER;
+use crate::scenarios::NO_SETTINGS;
 use crate::scenarios::deletion::ordering::shipped_with;
 
 pub fn across_the_install() -> Vec<Scenario> {
@@ -32,7 +32,8 @@ async fn cleanup_removes_only_the_orphans_that_were_picked(t: Case) -> Result<()
     t.status_says(&ignored, &["NoPolicy"]).await?;
     t.moorline("cleanup")?.ok().await?.says(&["one", "two", "three"])?;
     t.moorline(&format!("cleanup {withdrawn} --withdraw"))?.input("n\n").run().await?.says(&["one", M1])?;
-    t.linger(PAST_HANDOVER).await?;
+    t.step(NO_SETTINGS).await?;
+    t.linger(2).await?;
 
     t.moorline(&format!("cleanup {withdrawn} --withdraw --yes"))?.ok().await?;
     t.moorline(&format!("cleanup {detached} --detach --yes"))?.ok().await?;
@@ -51,7 +52,7 @@ async fn cleanup_all_leaves_what_has_a_policy(t: Case) -> Result<()> {
     t.sees(M1, &config, "plain").await?;
     t.delete(&[&policy]).await?;
     t.gone(&[&policy]).await?;
-    t.step(Step::StartMoorline).await?;
+    t.step(NO_SETTINGS).await?;
     t.moorline("cleanup --all --withdraw --yes")?.ok().await?;
     t.sees(M1, &orphan, "3 gone").await
 }
@@ -80,7 +81,7 @@ async fn release_lets_go_of_a_pair_with_both_servers_down(t: Case) -> Result<()>
     t.step(Step::KillMoorline).await?;
     for object in [&policy, &zero] {
         t.delete(&[object]).await?;
-        t.status_says(object, &["Held"]).await?;
+        t.status_says(object, &["Held|Waiting"]).await?;
         t.moorline(&format!("release {object} --yes"))?.ok().await?;
         t.gone(&[object]).await?;
     }

@@ -8,7 +8,7 @@ use crate::bed::moorline::FINALIZER;
 use crate::bed::object::MOORLINE;
 use crate::harness::fixtures::{M1, Pair};
 use crate::harness::{Case, Scenario, Step};
-use crate::scenarios::{BAD_DEFAULT, LAST_MOMENT, PAST_HANDOVER, WITHDRAW_BY_DEFAULT};
+use crate::scenarios::{BAD_DEFAULT, LAST_MOMENT, NO_SETTINGS, PAST_HANDOVER, WITHDRAW_BY_DEFAULT};
 use crate::{scenarios, wait};
 
 pub fn across_the_install() -> Vec<Scenario> {
@@ -54,7 +54,7 @@ async fn adopted_and_withdrawn(t: &Case, Pair { web, policy, zero }: Pair) -> Re
 
 async fn a_pair_that_predates_moorline_is_adopted(t: Case) -> Result<()> {
     let pair = ship_unprotected(&t, t.pair("Withdraw")).await?;
-    t.step(Step::StartMoorline).await?;
+    t.step(NO_SETTINGS).await?;
     adopted_and_withdrawn(&t, pair).await
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::bed::object::Object;
 use crate::harness::fixtures::{M1, Pair};
-use crate::harness::{Case, Scenario};
+use crate::harness::{Case, Scenario, Step};
 use crate::scenarios::deletion::ordering::shipped_with;
 use crate::scenarios::{BUDGET_OF_TWO, OBSERVE, PAST_HANDOVER, WITHDRAW_BY_DEFAULT};
 use crate::{scenarios, wait};
@@ -19,8 +19,11 @@ pub fn across_settings() -> Vec<Scenario> {
     scenarios![lifecycle:
         observe_only_says_what_it_would_do_and_never_catches_up,
         observe_refuses_and_holds_nothing,
-        withdrawals_past_the_budget_wait_for_release,
     ]
+}
+
+pub fn across_the_install() -> Vec<Scenario> {
+    scenarios![lifecycle: withdrawals_past_the_budget_wait_for_release]
 }
 
 /// Ships ConfigMaps under one policy that withdraws them either way.
@@ -82,7 +85,7 @@ async fn observe_only_says_what_it_would_do_and_never_catches_up(t: Case) -> Res
     t.step(OBSERVE).await?;
     t.delete(&[&policy]).await?;
     t.gone(&[&policy]).await?;
-    t.event_says(&web, &["would", "withdr"]).await?;
+    t.event_says(&web, &["Observe", "Withdraw"]).await?;
     t.linger(PAST_HANDOVER).await?;
     t.step(WITHDRAW_BY_DEFAULT).await?;
     t.linger(PAST_HANDOVER - 2).await
@@ -98,13 +101,12 @@ async fn observe_refuses_and_holds_nothing(t: Case) -> Result<()> {
 }
 
 async fn withdrawals_past_the_budget_wait_for_release(t: Case) -> Result<()> {
+    t.step(Step::StartMoorline).await?;
     let (configs, policy) = many_shipped(&t, 4).await?;
     let member = t.bed.fleet.member(M1)?;
     let left =
         || configs.iter().filter(|config| matches!(member.holds(config), Ok(Some(_)))).cloned().collect::<Vec<_>>();
     t.step(BUDGET_OF_TWO).await?;
-    // Whatever earlier scenarios withdrew must not count.
-    t.bed.moorline.command("release budget --yes")?.ok().await?;
     t.delete(&[&policy]).await?;
     wait::until("two withdrawals", || async {
         ensure!(left().len() <= 2, "{} of 4 workloads are left", left().len());

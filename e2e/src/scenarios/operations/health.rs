@@ -12,7 +12,7 @@ use crate::bed::api::mentions;
 use crate::bed::moorline::{CONTROLLER, account, lease};
 use crate::bed::object::Object;
 use crate::bed::{audit, cluster};
-use crate::harness::fixtures::{M1, M2, Pair};
+use crate::harness::fixtures::{M1, M2, PRIMARY, Pair};
 use crate::harness::{Case, Scenario, Step};
 use crate::scenarios::cli::UNWELL;
 use crate::{scenarios, wait, workspace};
@@ -22,6 +22,10 @@ const CANARY: &str = "canary-0451-canary";
 
 pub fn across_restarts() -> Vec<Scenario> {
     scenarios![operations: doctor_fails_and_names_what_is_down, doctor_names_a_bad_setting]
+}
+
+pub fn across_outages() -> Vec<Scenario> {
+    scenarios![operations: doctor_names_a_frozen_workload_and_one_that_did_not_fail_over]
 }
 
 pub fn alone() -> Vec<Scenario> {
@@ -60,6 +64,22 @@ async fn doctor_names_a_bad_setting(t: Case) -> Result<()> {
     t.apply(&[&t.pair("Detatch").policy]).await?;
     t.step(Step::StartMoorline).await?;
     t.bed.moorline.command("doctor")?.run().await?.says(&["Detatch", "Detach"])
+}
+
+async fn doctor_names_a_frozen_workload_and_one_that_did_not_fail_over(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = t.pair("Keep").ship(&t).await?;
+    t.delete(&[&policy, &zero]).await?;
+    t.status_says(&web, &["Frozen"]).await?;
+    let report = t.bed.moorline.command("doctor")?.run().await?;
+    report.says(&[&format!("{}/web", t.namespace), "moorline release"])?;
+
+    let stranded = t.deployment("stranded", 3);
+    let never_evicted = json!({"clusterTolerations": [{"operator": "Exists"}]});
+    let policy = t.policy("tiers", &[&stranded]).tiers(PRIMARY, M1).placement(never_evicted);
+    t.apply(&[&stranded, &policy.set("failback", "Auto")]).await?;
+    t.sees(PRIMARY, &stranded, "3").await?;
+    t.step(Step::Fail(PRIMARY)).await?;
+    t.bed.moorline.command("doctor")?.run().await?.says(&["stranded", "Failover=true"])
 }
 
 async fn a_stopped_leader_hands_over_the_lease(t: Case) -> Result<()> {

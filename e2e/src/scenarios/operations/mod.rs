@@ -1,6 +1,7 @@
 //! Installing, running and removing Moorline.
 
 pub mod certificates;
+pub mod chart;
 pub mod gitops;
 pub mod health;
 pub mod uninstall;
