@@ -21,6 +21,7 @@ pub const CLUSTERS: Resource = Resource::global("cluster.karmada.io/v1alpha1", "
 pub const STORED_CLUSTERS: Resource = Resource::global("standin.karmada.io/v1alpha1", "Cluster", "storedclusters");
 
 pub const NAMESPACES: Resource = Resource::global("v1", "Namespace", "namespaces");
+pub const EVENTS: Resource = Resource::namespaced("v1", "Event", "events");
 pub const NODES: Resource = Resource::global("v1", "Node", "nodes");
 pub const SECRETS: Resource = Resource::namespaced("v1", "Secret", "secrets");
 pub const SERVICES: Resource = Resource::namespaced("v1", "Service", "services");

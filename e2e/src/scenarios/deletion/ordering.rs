@@ -1,12 +1,13 @@
 //! An override's `ordering`, and the pauses that are the user's own.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::PAST_SETTLE;
+use crate::bed::object::Object;
 use crate::harness::fixtures::{M1, M2, Pair};
 use crate::harness::{Case, Scenario};
-use crate::scenarios;
+use crate::{scenarios, wait};
 
 pub fn steady() -> Vec<Scenario> {
     scenarios![deletion:
@@ -14,6 +15,8 @@ pub fn steady() -> Vec<Scenario> {
         deny_refuses_until_the_policy_is_deleted,
         an_unused_override_goes_whatever_its_ordering,
         an_override_with_no_settle_reverts,
+        an_override_that_fails_to_render_can_be_deleted,
+        a_pair_deleted_beside_a_failing_override_does_not_revert,
         a_users_suspension_outlasts_a_deleted_override,
         a_users_suspension_outlasts_a_new_policys_settle,
     ]
@@ -63,6 +66,34 @@ async fn an_override_with_no_settle_reverts(t: Case) -> Result<()> {
     let Pair { web, zero, .. } = shipped_with(&t, "settle", "0s").await?;
     t.delete(&[&zero]).await?;
     t.sees(M1, &web, "0 3").await
+}
+
+/// Adds an override that stops every render of the Deployment, so that no pause can reach its Work.
+async fn break_rendering(t: &Case, web: &Object) -> Result<Object> {
+    let broken = t.overrides("broken", &[web]).replacing("/spec/absent/field", json!(1));
+    t.apply(&[&broken]).await?;
+    let failures = format!("/api/v1/namespaces/{}/events?fieldSelector=reason%3DSyncWorkFailed", t.namespace);
+    wait::until("Karmada to report the failure", || async { t.api.list(&failures).await?.pop().context("it has not") })
+        .await?;
+    Ok(broken)
+}
+
+async fn an_override_that_fails_to_render_can_be_deleted(t: Case) -> Result<()> {
+    let Pair { web, .. } = t.pair("Keep").ship(&t).await?;
+    let broken = break_rendering(&t, &web).await?;
+    t.delete(&[&broken]).await?;
+    t.gone(&[&broken]).await?;
+    t.edits_flow(M1, &web).await
+}
+
+async fn a_pair_deleted_beside_a_failing_override_does_not_revert(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = t.pair("Keep").ship(&t).await?;
+    let broken = break_rendering(&t, &web).await?;
+    t.delete(&[&zero, &policy]).await?;
+    t.gone(&[&zero, &policy]).await?;
+    t.delete(&[&broken]).await?;
+    t.gone(&[&broken]).await?;
+    t.linger(PAST_SETTLE).await
 }
 
 async fn a_users_suspension_outlasts_a_deleted_override(t: Case) -> Result<()> {

@@ -7,6 +7,7 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use crate::bed::moorline::{CONTROLLER, WEBHOOK};
 use crate::bed::object::Object;
 use crate::bed::shell::Shell;
 use crate::bed::{SYSTEM_NAMESPACE, namespace};
@@ -135,5 +136,10 @@ async fn the_own_identity_script_gives_a_kubeconfig_with_few_rights(t: Case) -> 
             Shell::tool(&t.bed.fleet, "kubectl", &format!("auth can-i {request} --kubeconfig")).path(&kubeconfig);
         asked.exits(code).await?.says(&[if code == 0 { "yes" } else { "no" }])?;
     }
-    t.moorline("status --kubeconfig")?.path(&kubeconfig).ok().await.map(drop)
+    for (program, flags) in [(WEBHOOK, "--drain=0s"), (CONTROLLER, "")] {
+        let replica = t.bed.moorline.launch(program, &format!("{}/kubeconfig", t.namespace), flags).await?;
+        t.bed.fleet.servers.wait_ready(&replica.name, &replica.probes).await?;
+        t.bed.moorline.stop(&replica).await?;
+    }
+    Ok(())
 }

@@ -48,7 +48,14 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     }
     t.bed.moorline.command("uninstall")?.input("n\n").run().await?;
     t.api.get(&hooks()[0]).await?;
-    t.bed.moorline.command("uninstall --yes")?.ok().await?.says(&[frozen.name()])?;
+    // The chart's hook runs it as Moorline itself, with the servers up.
+    let identity = if servers_down { "karmada" } else { "moorline" };
+    t.bed
+        .moorline
+        .command(&format!("uninstall --yes --kubeconfig {identity}.kubeconfig"))?
+        .ok()
+        .await?
+        .says(&[frozen.name()])?;
     t.linger(3).await?;
     nothing_is_left(t).await?;
     t.bed.moorline.command("uninstall --yes")?.ok().await?;

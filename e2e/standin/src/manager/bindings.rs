@@ -6,12 +6,13 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Plane, WORKERS, render, templates::Template, works};
 use crate::{
-    kit::{Again, Json, Key, Queue},
+    kit::{Again, Json, Key, Queue, now},
     names::{self, Scope},
+    resources::{BINDINGS, CLUSTER_BINDINGS, EVENTS},
 };
 
 const PURGE_CHECK: Duration = Duration::from_secs(1);
@@ -85,7 +86,23 @@ async fn reconcile(plane: Arc<Plane>, key: Key) -> Result<Again> {
     for target in targets(&binding) {
         outcome = outcome.and(dispatch(&plane, &binding, &template, target).await);
     }
+    if let Err(error) = &outcome {
+        report_failure(&plane, &binding, error).await?;
+    }
     outcome.map(Again::from)
+}
+
+/// The only trace that a failed render leaves in the API. Repeats update one Event, as client-go's recorder does.
+async fn report_failure(plane: &Plane, binding: &Value, error: &anyhow::Error) -> Result<()> {
+    let (namespace, uid) = (binding.namespace(), binding["metadata"]["uid"].text());
+    let (home, kind) =
+        if namespace.is_empty() { ("default", CLUSTER_BINDINGS.kind) } else { (namespace, BINDINGS.kind) };
+    let event = json!({
+        "metadata": {"namespace": home, "name": format!("sync-work-failed.{uid}")},
+        "involvedObject": {"kind": kind, "namespace": namespace, "name": binding.name(), "uid": uid},
+        "type": "Warning", "reason": "SyncWorkFailed", "message": format!("{error:#}"), "lastTimestamp": now(),
+    });
+    plane.client.apply(&EVENTS, event).await.map(drop)
 }
 
 async fn dispatch(plane: &Plane, binding: &Value, template: &Value, target: &Value) -> Result<()> {
