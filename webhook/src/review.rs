@@ -161,3 +161,85 @@ struct Status {
     reason: &'static str,
     message: String,
 }
+
+#[cfg(test)]
+mod tests {
+    use moorline_model::objects::{Binding, Override, Policy};
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn review() -> Value {
+        let spec = json!({"resourceSelectors": [{"kind": "Secret"}], "clusters": [{"name": "m1", "replicas": 1}]});
+        let object = json!({"metadata": {"name": "p", "annotations": {"moorline.dev/settle": "1s"}}, "spec": spec});
+        let kind = json!({"kind": "ClusterPropagationPolicy"});
+        let request = json!({"uid": "u", "kind": kind, "operation": "UPDATE", "object": object, "oldObject": object});
+        json!({"apiVersion": API_VERSION, "request": request})
+    }
+
+    fn with(pointer: &str, value: Value) -> Vec<u8> {
+        let mut review = review();
+        *review.pointer_mut(pointer).unwrap() = value;
+        review.to_string().into_bytes()
+    }
+
+    /// Every reason for which some hook would not take this body.
+    fn errors(body: &[u8]) -> Vec<String> {
+        let decoded =
+            |it: Request| [it.objects::<Policy>().err(), it.objects::<Override>().err(), it.objects::<Binding>().err()];
+        Request::parse(body).map_or_else(|why| vec![why], |it| decoded(it).into_iter().flatten().collect())
+    }
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let leaf =
+            prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), "(?s).{0,400}".prop_map(Value::from)];
+        leaf.prop_recursive(3, 12, 3, |inner| {
+            let object = prop::collection::btree_map("name|spec|metadata|kind|clusters", inner.clone(), 0..3);
+            prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Value::from), object.prop_map(|it| json!(it))]
+        })
+    }
+
+    #[test]
+    fn each_missing_part_is_named() {
+        assert_eq!(errors(review().to_string().as_bytes()), [""; 0]);
+        for (pointer, value, words) in [
+            ("/apiVersion", json!("admission.k8s.io/v1beta1"), "apiVersion must be"),
+            ("/request", Value::Null, "not an AdmissionReview"),
+            ("/request/uid", json!(""), "no uid"),
+            ("/request/object", Value::Null, "no object"),
+            ("/request/oldObject", Value::Null, "no oldObject"),
+            ("/request/object/metadata", json!(3), "does not decode"),
+        ] {
+            assert!(errors(&with(pointer, value))[0].contains(words), "{pointer}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_review_that_is_cut_short_is_refused(at: prop::sample::Index) {
+            let body = review().to_string().into_bytes();
+            prop_assert!(errors(&body[..at.index(body.len())])[0].starts_with("not an AdmissionReview: "));
+        }
+
+        #[test]
+        fn any_value_in_any_place_decodes_or_gives_a_short_error(
+            pointer in "/request(/uid|/kind|/operation|/object(/metadata(/annotations)?|/spec(/resourceSelectors|/clusters)?)?)?",
+            value in any_json(),
+        ) {
+            prop_assert!(errors(&with(&pointer, value)).iter().all(|why| why.chars().count() < 250));
+        }
+
+        #[test]
+        fn any_text_comes_back_as_text(uid in "(?s).{1,40}", why in "(?s).{0,40}") {
+            let body = with("/request/uid", json!(uid));
+            let reply = Request::parse(&body).unwrap().respond(&Answer::refusing(why));
+            let response = &serde_json::from_slice::<Value>(&reply).unwrap()["response"];
+            prop_assert!(response["uid"] == uid && response["allowed"] == false && response["status"]["code"] == 403);
+            prop_assert!(!response["status"]["message"].as_str().unwrap().contains(char::is_control));
+        }
+    }
+}

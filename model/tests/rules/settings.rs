@@ -1,0 +1,107 @@
+use jiff::SignedDuration;
+use moorline_model::settings::catalog::{self, ALL, Form, HANDOVER, MAX_WITHDRAW, ON_DELETE};
+use moorline_model::settings::value::{self, Value};
+use moorline_model::settings::{Action, Config, Declared, Place};
+use proptest::prelude::*;
+use serde_json::json;
+
+fn on(place: Place, key: &str, text: &str) -> Declared {
+    Declared::from_annotations(place, &[(format!("moorline.dev/{key}"), text.to_owned())].into())
+}
+
+fn config(data: serde_json::Value) -> Config {
+    serde_json::from_value(json!({"data": data})).unwrap()
+}
+
+#[test]
+fn every_default_and_fallback_is_a_valid_value() {
+    for setting in ALL {
+        assert!(value::parse(setting, setting.default).is_some(), "{}", setting.key);
+        assert!(value::parse(setting, setting.if_bad).is_some(), "{}", setting.key);
+    }
+}
+
+#[test]
+fn durations_are_gos_up_to_a_day() {
+    let millis = |n| Some(Value::Duration(SignedDuration::from_millis(n)));
+    for (text, wanted) in [("0", 0), ("1m30s", 90_000), ("1.5h", 5_400_000), (".5s", 500), ("24H", 86_400_000)] {
+        assert_eq!(value::parse(&HANDOVER, text), millis(wanted), "{text}");
+    }
+    for text in ["", "5", "s", "-1s", "1d", "1m 30s", "1..2s", "24h1ns", "1e3s", "99999999999999999999h"] {
+        assert_eq!(value::parse(&HANDOVER, text), None, "{text}");
+    }
+}
+
+#[test]
+fn a_mistake_is_named_with_its_nearest_spelling() {
+    for (key, text, words) in [
+        ("on-delete", "withdrew", "did you mean Withdraw?"),
+        ("ondelete", "Keep", "did you mean moorline.dev/on-delete?"),
+        ("On-Delete", "Keep", "did you mean moorline.dev/on-delete?"),
+        ("handover", "30", "did you mean 30s?"),
+        ("ordering", "Hold", "belongs on the override"),
+        ("max-withdraw", "-1", "must be a count, or none"),
+    ] {
+        let problems = on(Place::Policy, key, text).problems;
+        assert!(problems.len() == 1 && problems[0].contains(words), "{problems:?}");
+    }
+}
+
+#[test]
+fn an_annotation_outranks_the_config_map_and_that_the_default() {
+    let (withdrawing, unset) = (config(json!({"on-delete": "Withdraw"})), Declared::default());
+    assert_eq!(Config::default().with(&unset).action(&ON_DELETE), Action::Keep);
+    assert_eq!(withdrawing.with(&unset).action(&ON_DELETE), Action::Withdraw);
+    assert_eq!(withdrawing.with(&on(Place::Policy, "on-delete", "Detach")).action(&ON_DELETE), Action::Detach);
+}
+
+#[test]
+fn a_mistake_never_falls_through_to_a_default_that_removes() {
+    let withdrawing = config(json!({"on-delete": "Withdraw"}));
+    for (key, text) in [("on-delete", "Kepe"), ("on_delete", "Keep"), ("handover", "soon"), ("handovr", "1h")] {
+        assert_eq!(withdrawing.with(&on(Place::Policy, key, text)).action(&ON_DELETE), Action::Keep, "{key}");
+    }
+    assert_eq!(withdrawing.with(&on(Place::Policy, "max-withdraw", "ten")).limit(&MAX_WITHDRAW), Some(0));
+    assert!(withdrawing.with(&on(Place::Template, "kep", "true")).keeps());
+    assert!(config(json!({"mode": "Observ"})).observing());
+}
+
+#[test]
+fn group_patterns_are_split_at_commas_and_spaces() {
+    let patterns = Value::Patterns(vec!["*.istio.io".into(), "cert-manager.io".into()]);
+    assert_eq!(value::parse(&catalog::IMPORT_CRDS, " *.Istio.io ,\r\ncert-manager.io, "), Some(patterns));
+    assert_eq!(value::parse(&catalog::IMPORT_CRDS, "istio.io/v1"), None);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn case_and_surrounding_space_change_nothing(upper: u64, before in "[ \t\r\n]{0,3}", after in "[ \t\r\n]{0,3}") {
+        for setting in ALL {
+            let choices = if let Form::Choice(choices) = setting.form { choices } else { &[setting.default] };
+            for clean in choices {
+                let case = |(at, c): (usize, char)| if upper >> at & 1 == 1 { c.to_ascii_uppercase() } else { c };
+                let typed: String = clean.to_lowercase().char_indices().map(case).collect();
+                prop_assert_eq!(value::parse(setting, &format!("{before}{typed}{after}")), value::parse(setting, clean));
+            }
+        }
+    }
+
+    #[test]
+    fn a_duration_is_the_sum_of_its_parts(h in 0..23_i64, m in 0..60_i64, ms in 0..60_000_i64) {
+        let parsed = value::duration(&format!("{h}h{m}m{}.{:03}s", ms / 1000, ms % 1000));
+        prop_assert_eq!(parsed, Some(SignedDuration::from_millis((h * 60 + m) * 60_000 + ms)));
+    }
+
+    #[test]
+    fn any_text_is_a_value_or_one_printable_problem(key in "(?s).{0,20}", text in "(?s).{0,200}") {
+        for setting in ALL {
+            let problems = on(setting.on[0], setting.key, &text).problems;
+            prop_assert_eq!(problems.len(), usize::from(value::parse(setting, &text).is_none()));
+            prop_assert!(!problems.concat().contains(char::is_control));
+        }
+        let problems = on(Place::Policy, &format!("{key}?"), &text).problems;
+        prop_assert!(problems.len() == 1 && !problems[0].contains(char::is_control));
+    }
+}
