@@ -1,0 +1,192 @@
+//! Memory, start-up and the cost of one event as the fleet grows, and whether the guards still hold.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use moorline_e2e::bed::fleet::Fleet;
+use moorline_e2e::bed::journal::Journal;
+use moorline_e2e::bed::karmada::Backend;
+use moorline_e2e::bed::moorline::{CONTROLLER, FINALIZER, Moorline, Replica};
+use moorline_e2e::bed::object::Object;
+use moorline_e2e::bed::servers::Servers;
+use moorline_e2e::bed::{Bed, CLUSTER_NAMESPACE, SYSTEM_NAMESPACE, namespace};
+use moorline_e2e::tools::Tools;
+use moorline_e2e::{wait, workspace};
+use serde_json::json;
+
+use crate::measure::{self, compare, metric};
+use crate::{plot, seed};
+
+const PATIENCE: Duration = Duration::from_secs(1200);
+const EVENTS: usize = 2000;
+
+pub struct Reading {
+    pub size: usize,
+    pub start_up: f64,
+    pub memory: f64,
+    webhook_memory: f64,
+    event: f64,
+    status: f64,
+}
+
+/// An API server with Karmada's kinds and its cluster API, and neither its controllers nor its admission.
+async fn bare_bed() -> Result<Bed> {
+    let folder = workspace::cache().join(format!("runs/scale-{}", std::process::id()));
+    let (servers, backend) = (Servers::start(&folder, Tools::get()?).await?, Backend::from_environment()?);
+    let (api, kubeconfig) = servers.api_server("karmada", "").await?;
+    api.apply_all(&[namespace(SYSTEM_NAMESPACE), namespace(CLUSTER_NAMESPACE)]).await?;
+    backend.start_api(&servers, &api).await?;
+    for kind in ["mutating", "validating"] {
+        api.call(
+            http::Method::DELETE,
+            &format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations"),
+            &json!({}),
+        )
+        .await?
+        .ok()?;
+    }
+    let bindings = Journal::from_now(&api, "/apis/work.karmada.io/v1alpha2/clusterresourcebindings").await?;
+    let fleet = Arc::new(Fleet { servers, backend, api, kubeconfig, members: Vec::new(), bindings });
+    Ok(Bed { moorline: Moorline::new(fleet.clone()).await?, fleet })
+}
+
+pub async fn run(sizes: &[usize], plot: Option<&Path>) -> Result<()> {
+    let bed = bare_bed().await?;
+    let readings = at_each_size(&bed, sizes).await;
+    bed.finish(readings.is_err());
+    let readings = readings?;
+    if let [first, .., last] = &readings[..] {
+        println!(
+            "{} bindings against {}, which is {:.0}x as many:",
+            last.size,
+            first.size,
+            last.size as f64 / first.size as f64
+        );
+        compare("  Start-up of the controller", "s", last.start_up, first.start_up);
+        compare("  Peak memory of the controller, with a relist", "MiB", last.memory, first.memory);
+        compare("  Peak memory of the webhook", "MiB", last.webhook_memory, first.webhook_memory);
+        compare("  Controller CPU for one binding event", "us", last.event, first.event);
+        compare("  moorline status -A", "s", last.status, first.status);
+    }
+    plot.map_or(Ok(()), |path| Ok(std::fs::write(path, plot::growth(&readings))?))
+}
+
+async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
+    let api = &bed.fleet.api;
+    let [policy, zero] = measure::pair("", &[]).map(|it| it.cluster_wide().named("all"));
+    let policy = policy.divided().label(moorline_model::names::CLUSTER_POLICY_ID, "all").set("max-withdraw", "1000");
+    let guarded = [api.apply(&policy).await?, api.apply(&zero.set("ordering", "Deny")).await?];
+    seed::clusters(api).await?;
+    let (originals, mut readings) = (seed::originals(api, &guarded[0]).await?, Vec::<Reading>::new());
+    for &size in sizes {
+        let known = readings.last().map_or(0, |it| it.size);
+        seed::grow(bed, &originals, known..size).await?;
+        println!("{size} bindings, {} Works, {} clusters:", 2 * size, seed::CLUSTERS);
+        let webhook = bed.moorline.start_webhook("").await?;
+        adopt(bed, size).await?;
+
+        let started = Instant::now();
+        let controller = start_controller(bed, "").await?;
+        let start_up = started.elapsed().as_secs_f64();
+        idle(&controller).await?;
+        let event = routine_events(bed, size, &controller, &webhook).await?;
+        for (object, words) in guarded.iter().zip(["max-withdraw", "Deny"]) {
+            let started = Instant::now();
+            api.try_delete(object, json!({"dryRun": ["All"]})).await?.refused(&[words])?;
+            println!("  {words} refused a delete in {:.1?}", started.elapsed());
+        }
+        let started = Instant::now();
+        bed.moorline.command("status -A")?.ok().await?.says(&["Nothing"])?;
+        let status = started.elapsed().as_secs_f64();
+        relist(bed, &controller, size).await?;
+        let (memory, webhook_memory) = (measure::peak(bed, &controller.name)?, measure::peak(bed, &webhook.name)?);
+        println!(
+            "  start-up {start_up:.1}s, status {status:.1}s, event {event:.0}us, memory {memory:.0} and {webhook_memory:.0} MiB"
+        );
+        readings.push(Reading { size, start_up, memory, webhook_memory, event, status });
+        bed.moorline.stop_all("moorline").await?;
+    }
+    Ok(readings)
+}
+
+async fn start_controller(bed: &Bed, flags: &str) -> Result<Replica> {
+    let replica = bed.moorline.launch(CONTROLLER, "moorline.kubeconfig", flags).await?;
+    wait::within(PATIENCE, "a leader", || async {
+        Ok(ensure!(metric(&replica, "moorline_leader").await? == 1.0, "not yet"))
+    })
+    .await?;
+    Ok(replica)
+}
+
+async fn idle(controller: &Replica) -> Result<()> {
+    wait::within(PATIENCE, "an empty queue", || async {
+        wait::seconds(1).await;
+        Ok(ensure!(metric(controller, "moorline_queue_depth").await? == 0.0, "it is not"))
+    })
+    .await
+}
+
+/// Watches the first seconds of adoption at the default rate limit, with a deletion in them, and then hurries it up.
+async fn adopt(bed: &Bed, size: usize) -> Result<()> {
+    let (api, [_, zero]) = (&bed.fleet.api, measure::pair("default", &[]));
+    ensure!(api.apply(&zero).await?.has_finalizer(FINALIZER), "the webhook is not in effect");
+    let controller = start_controller(bed, "").await?;
+    wait::seconds(2).await;
+    let (started, before) = (Instant::now(), metric(&controller, "moorline_writes_total").await?);
+    api.delete(&zero).await?;
+    wait::until("the deletion", || async { Ok(ensure!(api.find(&zero).await?.is_none(), "it is held")) }).await?;
+    let (deleted, ahead) = (started.elapsed(), metric(&controller, "moorline_queue_depth").await?);
+    wait::seconds(8).await;
+    let rate = (metric(&controller, "moorline_writes_total").await? - before) / started.elapsed().as_secs_f64();
+    println!(
+        "  adoption wrote {rate:.0} a second under a limit of 100; a deletion took {deleted:.1?}, passing {ahead} in the queue"
+    );
+    bed.moorline.stop(&controller).await?;
+    let hurried = start_controller(bed, "--qps=2000").await?;
+    idle(&hurried).await?;
+    ensure!(
+        !api.get(&seed::template(size - 1).binding()).await?.marks("moorline.dev/stamp").is_empty(),
+        "a binding has no stamp"
+    );
+    bed.moorline.stop(&hurried).await
+}
+
+/// Microseconds of the controller's CPU for each routine update of a binding, which must cause no write and no review.
+async fn routine_events(bed: &Bed, size: usize, controller: &Replica, webhook: &Replica) -> Result<f64> {
+    let (reviews, cpu) =
+        (metric(webhook, "moorline_admission_reviews_total").await?, measure::cpu(bed, &controller.name)?);
+    let update = async |index: usize| {
+        let binding: Object = seed::template(index * size / EVENTS).binding();
+        bed.fleet
+            .api
+            .patch(&binding, json!({"metadata": {"annotations": {"routine": size.to_string()}}}))
+            .await
+            .map(drop)
+    };
+    stream::iter(0..EVENTS).map(update).buffer_unordered(2).try_collect::<()>().await?;
+    idle(controller).await?;
+    let spent = measure::cpu(bed, &controller.name)? - cpu;
+    ensure!(
+        metric(webhook, "moorline_admission_reviews_total").await? == reviews,
+        "a routine update called the webhook"
+    );
+    ensure!(metric(controller, "moorline_writes_total").await? == 0.0, "an idle fleet was written to");
+    Ok(spent.as_secs_f64() * 1e6 / EVENTS as f64)
+}
+
+/// A restarted API server no longer has the versions that the watches would resume from.
+async fn relist(bed: &Bed, controller: &Replica, size: usize) -> Result<()> {
+    let (servers, decided) = (&bed.fleet.servers, metric(controller, "moorline_decision_seconds_count").await?);
+    servers.processes.kill("karmada");
+    servers.processes.resume("karmada")?;
+    wait::within(PATIENCE, "a relist", || async {
+        wait::seconds(1).await;
+        controller.probes.fetch("/readyz").await?.ok()?;
+        Ok(ensure!(metric(controller, "moorline_decision_seconds_count").await? >= decided + size as f64, "not yet"))
+    })
+    .await?;
+    idle(controller).await
+}
