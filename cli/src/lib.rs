@@ -1,5 +1,6 @@
 //! The `moorline` command. Each subcommand reads the control plane once and asks the controller's own decisions.
 
+mod applied;
 mod cleanup;
 mod crds;
 mod doctor;

@@ -8,7 +8,7 @@ use moorline_karmada::Collection;
 use moorline_karmada::watch::Pages;
 use moorline_model::World;
 use moorline_model::decision::Target;
-use moorline_model::names::{MOORLINE, PIN_LABEL, PREFIX};
+use moorline_model::names::{MOORLINE, PIN_LABEL};
 use moorline_model::objects::{Key, Kind, MetaOnly, Override, Policy, Template, Workload, cause};
 use moorline_model::preview::{Outcome, Preview, Proposal};
 use moorline_model::text::quoted;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::manifests::{self, Manifest};
 use crate::session::Session;
-use crate::{Exit, output};
+use crate::{Exit, applied, output};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -36,7 +36,7 @@ pub struct Flags {
     selector: Option<String>,
 }
 
-/// The metadata of the policies and overrides that exist.
+/// The metadata of the policies and overrides that exist, and of the templates that the files name.
 type Live = BTreeMap<Target, Value>;
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
@@ -46,7 +46,9 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     }
     // Empty output from a failed renderer must not pass a gate, or look like a wish to prune everything.
     ensure!(!manifests.is_empty(), "the input holds no Kubernetes object");
-    let (world, live) = (session.world().await?, live(session, "").await?);
+    let world = session.world().await?;
+    let mut live = live(session, "").await?;
+    live.extend(applied::templates(session, &world, &manifests).await?);
 
     let (mut proposals, mut stated, mut namespaces) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for Manifest { origin, object } in manifests {
@@ -71,7 +73,8 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         let is_ours = |meta: &Value| {
             meta["labels"].get(PIN_LABEL).is_some() || meta["labels"]["app.kubernetes.io/managed-by"] == MOORLINE
         };
-        let missing = prunable.iter().filter(|(it, meta)| in_scope(it.key()) && !stated.contains(it) && !is_ours(meta));
+        let rules = prunable.iter().filter(|(it, _)| !matches!(it, Target::Template(_)));
+        let missing = rules.filter(|(it, meta)| in_scope(it.key()) && !stated.contains(it) && !is_ours(meta));
         proposals.extend(missing.map(|(target, _)| deletion(target)));
     }
 
@@ -140,6 +143,8 @@ fn propose(
             return Ok(None);
         };
         object["metadata"]["namespace"] = json!(workload.key.namespace);
+        decode::<MetaOnly>(&object)?;
+        applied::carry_over(live.get(&Target::Template(workload.clone())), &mut object);
         let template = || {
             anyhow::Ok(Proposal::Template(kind.clone(), Template::new(&kind, decode::<MetaOnly>(&object)?.metadata)))
         };
@@ -160,11 +165,7 @@ fn propose(
     }
     object["metadata"]["namespace"] = json!(target.key().namespace);
     decode::<MetaOnly>(&object)?;
-    for (key, value) in live.get(&target).into_iter().flat_map(lasting_settings) {
-        if object["metadata"]["annotations"].get(key).is_none() {
-            object["metadata"]["annotations"][key] = value.clone();
-        }
-    }
+    applied::carry_over(live.get(&target), &mut object);
     let proposal = if matches!(target, Target::Policy(_)) {
         Proposal::Policy(decode(&object)?)
     } else {
@@ -183,23 +184,6 @@ fn propose(
 fn decode<T: serde::de::DeserializeOwned>(object: &Value) -> anyhow::Result<T> {
     serde_json::from_str(&object.to_string())
         .map_err(|error| anyhow::anyhow!("{}; labels and annotations need quotes", cause(&error)))
-}
-
-/// The settings that an apply leaves in place when the file lacks them: those that no earlier apply set.
-fn lasting_settings(meta: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    let last = meta["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str().unwrap_or_default();
-    let last: Value = serde_json::from_str(last).unwrap_or_default();
-    let applied = move |key: &str| {
-        let mut appliers =
-            meta["managedFields"].as_array().into_iter().flatten().filter(|entry| entry["operation"] == "Apply");
-        last["metadata"]["annotations"].get(key).is_some()
-            || appliers.any(|entry| entry["fieldsV1"]["f:metadata"]["f:annotations"].get(format!("f:{key}")).is_some())
-    };
-    meta["annotations"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(move |(key, _)| key.starts_with(PREFIX) && !applied(key))
 }
 
 fn text(changes: &[Outcome], refusals: &[String]) -> String {

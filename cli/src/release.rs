@@ -2,8 +2,8 @@
 
 use anyhow::Context;
 use jiff::Timestamp;
-use moorline_model::Task;
 use moorline_model::release::Release;
+use moorline_model::{Decision, Task, decide};
 use serde_json::json;
 
 use crate::session::{Session, subject};
@@ -52,6 +52,13 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let progress = output::progress("Released");
     for release in &releases {
         session.drive(&mut world, |world| release.next(world, Timestamp::now())).await?;
+        if let Release::Budget(key) = release {
+            // The controller may be down, so the withdrawal is made from here.
+            let task = Task::Binding(key.clone());
+            session
+                .drive(&mut world, |world| Decision { wake: None, ..decide(world, &task, Timestamp::now()) })
+                .await?;
+        }
         progress.inc(1);
     }
     drop(progress);

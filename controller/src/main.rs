@@ -8,6 +8,7 @@ mod worker;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -60,10 +61,16 @@ async fn main() -> anyhow::Result<()> {
         fence,
     };
 
+    let (renewed, led) = (lease::renewed(elector.lease.clone()), controller.clone());
+    tokio::spawn(async move {
+        renewed.await;
+        led.has_leader.store(true, Ordering::Relaxed);
+    });
     let terms = async {
         controller.filled().await;
         loop {
             elector.acquire().await;
+            controller.has_leader.store(true, Ordering::Relaxed);
             tracing::info!(identity = elector.identity, "leading");
             // Dropping the workers in mid-step is safe: any process may die between any two writes.
             tokio::select! { () = elector.keep() => {}, () = controller.lead(flags.workers.into()) => {} }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -40,6 +41,8 @@ pub struct Controller {
     reports: Reports,
     metrics: Metrics,
     fence: Arc<Fence>,
+    /// Some controller has been seen to lead. The webhook pauses nothing without one, so readiness waits for that.
+    pub has_leader: AtomicBool,
     /// Held from deciding on an exclusive step until its result is in the cache.
     turn: tokio::sync::Mutex<()>,
     /// Failures in a row, and for those that were no race, the write and when it may be sent again.
@@ -92,6 +95,7 @@ impl Controller {
             events,
             reports: Reports::default(),
             metrics: Metrics::new(),
+            has_leader: AtomicBool::new(false),
             turn: tokio::sync::Mutex::default(),
             failures: Mutex::default(),
             cache,
@@ -233,7 +237,8 @@ impl Controller {
 
 impl Observed for Controller {
     fn problem(&self) -> Option<String> {
-        self.cache.problem()
+        let led = self.has_leader.load(Ordering::Relaxed);
+        self.cache.problem().or_else(|| (!led).then(|| "no controller has renewed the Lease yet".into()))
     }
 
     fn metrics(&self) -> &Registry {

@@ -94,6 +94,16 @@ pub fn follow(client: &Client, home: &str) -> watch::Receiver<Option<Lease>> {
     receiver
 }
 
+/// Returns once someone has renewed the Lease. Until then its holder may be dead, and about to lapse.
+pub async fn renewed(mut lease: watch::Receiver<Option<Lease>>) {
+    let mut first = None;
+    _ = lease
+        .wait_for(|lease| {
+            lease.as_ref().is_some_and(|it| *first.get_or_insert(it.spec.renew_time) != it.spec.renew_time)
+        })
+        .await;
+}
+
 async fn clear_mark(client: &Client, home: &str) -> Result<(), Error> {
     let lease = Lease::read(client, home).await?;
     if lease.is_uninstalled() {

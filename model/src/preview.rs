@@ -181,7 +181,10 @@ impl<'a> Preview<'a> {
         let loss = crate::records::Loss { observed: false, ..loss.clone() };
         let setting = if loss.cause == crate::records::Cause::Deleted { "on-delete" } else { "on-unmatch" };
         let asked = format!("{had} has {setting}: {:?}", loss.action);
-        Some(match (standing::obstacle(&self.after, binding, &loss), loss.action) {
+        let frozen = loss.action == Action::Detach && exposure::is_outgrown(&self.after, binding);
+        let obstacle =
+            standing::obstacle(&self.after, binding, &loss).or(frozen.then_some("it would lose an override"));
+        Some(match (obstacle, loss.action) {
             (Some(obstacle), _) => (Effect::Keep, format!("{asked}, but {obstacle}"), key),
             (None, Action::Keep) => (Effect::Keep, asked, key),
             (None, Action::Withdraw) => (Effect::Withdraw, asked, key),
@@ -216,7 +219,7 @@ impl<'a> Preview<'a> {
             outcomes.push(outcome(effect, &staying, reason, policy));
         }
         if let Some((effect, reason)) =
-            (overrides_differ && !staying.is_empty()).then(|| self.unoverridden(binding)).flatten()
+            (overrides_differ && !staying.is_empty()).then(|| self.unoverridden(binding, &mut staying)).flatten()
         {
             outcomes.retain(|it| it.intended != Effect::Keep || effect != Effect::Freeze);
             outcomes.push(outcome(effect, &staying, reason, None));
@@ -259,8 +262,9 @@ impl<'a> Preview<'a> {
         })
     }
 
-    /// What follows from the overrides that stop applying to a workload that stays.
-    fn unoverridden(&self, binding: &Binding) -> Option<(Effect, String)> {
+    /// What follows from the overrides that stop applying to a workload that stays. For a reversion, it narrows
+    /// `clusters` to those that they aimed at.
+    fn unoverridden(&self, binding: &Binding, clusters: &mut BTreeSet<&str>) -> Option<(Effect, String)> {
         let (before, after, namespace) = (self.before, &self.after, &binding.meta.key.namespace);
         let applies = |world: &World, it: &Override| it.meta.deleted.is_none() && exposure::uses(world, binding, it);
         let remaining: Vec<&Override> =
@@ -274,8 +278,11 @@ impl<'a> Preview<'a> {
         let holds =
             |it: &Override| is_deleted(it) && after.rules.config.with(&it.settings).ordering() != Ordering::Settle;
         let names = list(&going);
-        Some(match exposure::user(after, binding) {
+        let (effect, reason) = match exposure::user(after, binding) {
             _ if going.is_empty() => return None,
+            None if exposure::is_outgrown(after, binding) => {
+                (Effect::Freeze, format!("{names} no longer selects it, and it has no policy"))
+            }
             _ if going.iter().any(|it| !is_deleted(it)) => (Effect::Revert, format!("{names} no longer selects it")),
             Some(policy) if going.iter().all(|it| holds(it)) => {
                 (Effect::Keep, format!("{names} stays while {policy} uses it"))
@@ -285,6 +292,11 @@ impl<'a> Preview<'a> {
                 (Effect::Keep, format!("{names} stays while it is preserved"))
             }
             None => (Effect::Freeze, format!("{names} is deleted, and it has no policy")),
-        })
+        };
+        let aimed_at = |name: &str| {
+            before.cluster(name).is_none_or(|cluster| going.iter().any(|it| it.rules_for(cluster).next().is_some()))
+        };
+        clusters.retain(|name| effect != Effect::Revert || aimed_at(name));
+        (!clusters.is_empty()).then_some((effect, reason))
     }
 }

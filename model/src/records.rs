@@ -171,6 +171,8 @@ pub enum PauseReason {
     NewPolicy,
     NewWorkload,
     DeletedOverride,
+    /// One relabelling took the template away from both its policy and an override.
+    UnmatchedOverride,
 }
 
 impl Record for Pause {

@@ -167,9 +167,9 @@ pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decisio
 /// Whether `moorline cleanup` offers this workload: it runs somewhere, and no policy has it or is removing it.
 pub fn is_orphan(world: &World, binding: &Binding) -> bool {
     binding.meta.deleted.is_none()
-        && !binding.clusters.is_empty()
+        && !(binding.clusters.is_empty() && binding.evictions.is_empty())
         && binding.records.unreadable.is_empty()
-        && world.template(&binding.workload).is_some_and(|template| template.meta.uid == binding.template_uid)
+        && world.template(&binding.workload).is_some()
         && standing::owner(world, binding).or_else(|| standing::successor(world, binding)).is_none()
         && standing::prospect(world, binding).is_none_or(|fate| fate == Action::Keep)
 }
@@ -187,7 +187,7 @@ pub fn clean_up(world: &World, binding: &Binding, action: Action, now: Timestamp
         action,
         policy,
         policy_uid,
-        template_uid: binding.template_uid.clone(),
+        template_uid: world.template(&binding.workload).map(|it| it.meta.uid.clone()).unwrap_or_default(),
         handover: SignedDuration::ZERO,
         observed: world.rules.config.observing(),
         spared: false,

@@ -74,7 +74,7 @@ pub fn suite() -> Suite {
         Phase::protected([join(), bulk()]),
         Phase::protected([Round::new(&[], [operations::health::looking_back()])]),
     ]);
-    phases.extend(one_by_one([operations::uninstall::alone(), crds::import::last()]));
+    phases.extend(one_by_one([crds::distribute::last(), operations::uninstall::alone(), crds::import::last()]));
     Suite { layout, phases }
 }
 

@@ -167,10 +167,14 @@ fn last_copy(write: Write, context: &Context) -> Edit {
             Edit::default().list("clusters", &kept).annotate(APPLIED_PLACEMENT, old.applied_placement.as_deref());
         return if kept.is_empty() { Edit::default() } else { edit };
     }
-    let evicted = context
-        .parents
-        .iter()
-        .filter(|it| it.claim.as_ref().and_then(|claim| rules.claimant(claim)).is_some_and(keeps));
+    let is_kept = |it: &&Binding| match &it.claim {
+        Some(claim) => rules.claimant(claim).is_some_and(keeps),
+        None => {
+            it.clusters.is_empty()
+                && it.records.loss.as_ref().is_some_and(|loss| !loss.observed && loss.removed.is_none())
+        }
+    };
+    let evicted = context.parents.iter().filter(is_kept);
     let mut holds = evicted.filter_map(|parent| {
         let before = old.required_for(&parent.meta.key);
         let from = parent.evictions.iter().map(|task| task.from_cluster.clone());

@@ -53,10 +53,14 @@ pub fn decide(world: &World, name: &str, wanted: Option<(&Template, &Crd)>) -> D
         (None, Some(policy)) => Step::new(Target::Policy(key), &policy.meta.version, Change::Delete).into(),
         (None, None) => Decision::default(),
     };
-    // Karmada would wait for ever to take its marks off an object that is not its own, or not there, and block an unjoin.
+    // Karmada would wait for ever to take its marks off an object that is not its own or out of reach, and block an unjoin.
     let binding = binding_key(name);
     let ours = world.binding(&binding).is_none_or(|it| it.policies_named().any(|policy| *policy == policy_key(name)));
-    let stuck = world.works(&binding).iter().filter(|work| ours && work.refused).find_map(lifecycle::abandon);
+    let stuck = world
+        .works(&binding)
+        .iter()
+        .filter(|work| ours && lifecycle::is_hopeless(world, work))
+        .find_map(lifecycle::abandon);
     decision.step = decision.step.or(stuck);
     if world.rules.config.observing() && decision.step.take().is_some() {
         decision = decision.then(Report::new(State::NotCopied, "mode is Observe, so its distribution is not changed"));

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::standing;
-use crate::objects::{Binding, Match, Override, Policy};
+use crate::objects::{Binding, Match, Override, Policy, Selector};
 use crate::settings::catalog::{ON_DELETE, ON_UNMATCH};
 use crate::settings::{Action, Ordering};
 use crate::world::World;
@@ -39,6 +39,19 @@ fn touches(world: &World, binding: &Binding, it: &Override) -> bool {
     uses(world, binding, it)
         || (it.selects(&binding.workload, None) != Match::No
             && world.works(&binding.meta.key).iter().any(|work| work.names_override(&it.meta.key)))
+}
+
+/// Whether a relabelling has just taken the workload from its policy and from an override that its Works still show.
+/// Karmada leaves its claim on then, whereas it renders an edited override at once.
+pub fn is_outgrown(world: &World, binding: &Binding) -> bool {
+    let (workload, labels) = (&binding.workload, world.labels(&binding.workload));
+    let stamp = binding.records.stamp.as_ref().filter(|_| binding.claim.is_some());
+    let mut overrides = world.rules.overrides_reaching(&workload.key.namespace);
+    stamp.is_some_and(|stamp| Selector::any(&stamp.selectors, workload, labels) == Match::No)
+        && user(world, binding).is_none()
+        && overrides.any(|it| {
+            touches(world, binding, it) && it.selects(workload, labels) == Match::No && !uses(world, binding, it)
+        })
 }
 
 /// The live policy that has the workload, or is about to.

@@ -27,11 +27,17 @@ pub fn pin(world: &World, binding: &Binding) -> Edit {
         binding.clusters.iter().filter(|share| !departed(world, binding, &share.name)).cloned().collect();
     let edit = if staying == binding.clusters { Edit::default() } else { Edit::default().list("clusters", &staying) };
     let Some(placement) = &binding.placement else { return edit };
-    if staying.is_empty() {
+    let mut names = Share::names(&staying);
+    if names.is_empty() {
+        // An evicted last copy is kept, and comes back into use when its cluster recovers.
+        let evicted = binding.evictions.iter().map(|task| task.from_cluster.clone());
+        names.extend(evicted.filter(|name| !departed(world, binding, name)));
+    }
+    if names.is_empty() {
         // An empty list of names would mean every cluster.
         return edit.spec("placement", Value::Null).annotate(APPLIED_PLACEMENT, None);
     }
-    let (names, named) = (Share::names(&staying), &placement.cluster_affinity.cluster_names);
+    let named = &placement.cluster_affinity.cluster_names;
     let pinned = placement.cluster_affinity == Affinity::naming(named.clone())
         && BTreeSet::from_iter(named) == BTreeSet::from_iter(&names)
         && placement.cluster_affinities.is_empty()

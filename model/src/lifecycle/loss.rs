@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::standing::{self, History};
-use super::{keep, removal};
+use super::{exposure, keep, pause, removal};
 use crate::decision::{Change, Confirm, Decision, Edit, Report, State, Step, Target};
 use crate::objects::{Binding, Policy, Template};
-use crate::records::{Cause, Loss};
+use crate::records::{Cause, Loss, PauseReason};
 use crate::settings::{Action, later};
 use crate::world::World;
 
@@ -41,6 +41,10 @@ pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     if !recorded || next != *loss {
         edit = edit.record(&next);
     }
+    // Karmada leaves a relabelled template alone, but any of the writes to come would have it rendered again.
+    if !recorded && !next.observed && !binding.is_paused() && exposure::is_outgrown(world, binding) {
+        edit = edit.suspend(true).record(&pause::extended(binding, PauseReason::UnmatchedOverride, now, now));
+    }
     if loss.preserving && !next.preserving {
         edit = edit.preserve(false);
     }
@@ -65,7 +69,7 @@ fn outlook(world: &World, binding: &Binding, loss: &Loss, successor: Option<&Pol
     let fate = standing::fate(world, binding, loss);
     match (successor, loss.due) {
         (Some(policy), _) => waiting(loss, &format!("{policy} selects it and has yet to claim it")).into(),
-        _ if loss.removed.is_some() => removal::finish(world, binding, loss),
+        _ if loss.removed.is_some() => removal::finish(world, binding, loss, now),
         _ if fate == Action::Keep && (binding.clusters.is_empty() || binding.is_paused()) => Decision::default(),
         _ if fate == Action::Keep => {
             Report::new(State::Kept, format!("{}; {}", origin(loss), consequence(world, binding, loss, None))).into()

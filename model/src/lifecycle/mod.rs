@@ -2,7 +2,7 @@
 
 pub mod exposure;
 pub mod holds;
-mod keep;
+pub(crate) mod keep;
 mod loss;
 pub mod overrides;
 pub mod pause;
@@ -47,12 +47,24 @@ pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         .then(template.map(|template| problems(&template.settings, None)).unwrap_or_default())
 }
 
-/// Frees a preserved Work that was deleted while its first dispatch was paused. Karmada would wait for ever to take its
-/// marks off an object that never reached the member, and block an unjoin.
-pub fn unshipped(world: &World, binding: &Key) -> Decision {
-    let stuck = |it: &&Work| it.suspended && !it.applied && !it.refused;
-    let work = world.works(binding).iter().filter(|_| !world.rules.config.observing()).filter(stuck).find_map(abandon);
+/// Frees a preserved Work that Karmada would wait on for ever, which blocks an unjoin: one that was deleted while its
+/// first dispatch was paused, or one of a detached workload whose last write cannot succeed.
+pub fn unshipped(world: &World, key: &Key) -> Decision {
+    let is_detached = |it: &Binding| it.records.loss.as_ref().is_some_and(|loss| loss.preserving);
+    let detached = |it: &Binding| {
+        is_detached(it) || it.required_by.iter().filter_map(|entry| world.binding(&entry.key())).any(is_detached)
+    };
+    let stuck = |it: &&Work| {
+        (it.suspended && !it.applied && !it.refused)
+            || (is_hopeless(world, it) && world.binding(key).is_some_and(detached))
+    };
+    let work = world.works(key).iter().filter(|_| !world.rules.config.observing()).filter(stuck).find_map(abandon);
     work.map(Decision::from).unwrap_or_default()
+}
+
+/// Whether the member refuses the Work, or is being unjoined while it is down.
+pub fn is_hopeless(world: &World, work: &Work) -> bool {
+    work.refused || world.cluster(work.cluster()).is_some_and(|it| it.meta.deleted.is_some() && it.ready.is_none())
 }
 
 /// Lets a terminating, preserved Work go without Karmada's last write to the member.

@@ -35,7 +35,11 @@ pub fn lift(world: &World, binding: &Binding) -> Edit {
 
 /// The live policy under which a pause may end. A parent's does not speak for the binding's own kept clusters.
 pub fn lifter<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
-    let lost_override = binding.records.pause.as_ref().is_some_and(|pause| pause.why == PauseReason::DeletedOverride);
+    let lost_override = binding
+        .records
+        .pause
+        .as_ref()
+        .is_some_and(|pause| matches!(pause.why, PauseReason::DeletedOverride | PauseReason::UnmatchedOverride));
     if lost_override && !binding.clusters.is_empty() {
         standing::owner(world, binding)
     } else {
@@ -89,6 +93,7 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
         PauseReason::NewPolicy => "its policy was new",
         PauseReason::NewWorkload => "it was new",
         PauseReason::DeletedOverride => "an override of it was deleted",
+        PauseReason::UnmatchedOverride => "an override stopped selecting it",
     };
     let report = |state: State, what: &str| Report::new(state, format!("{why}, and {what}")).since(pause.since);
     if let Some(policy) = lifter(world, binding) {

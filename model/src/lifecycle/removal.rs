@@ -10,6 +10,7 @@ use super::{holds, standing};
 use crate::decision::{Confirm, Decision, Edit, Report, State, Step};
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::{Binding, Share, Template};
+use crate::placement::stale;
 use crate::records::{Budget, Course, Loss};
 use crate::settings::Action;
 use crate::settings::catalog::WITHDRAW_BUDGET;
@@ -71,8 +72,11 @@ fn preserve(world: &World, binding: &Binding, loss: &Loss) -> Option<Decision> {
     if !binding.evictions.is_empty() {
         return wait("detaching waits for an eviction to end".into());
     }
-    // Karmada writes a preserved Work to the member as it goes, and never finishes if the object is not there.
-    let is_behind = |name: &&String| world.work(binding, name).is_some_and(|work| work.suspended || !work.applied);
+    // Karmada writes a preserved Work to the member as it goes, and never finishes if the object is not there. A Work
+    // that the member refuses is not waited for, and is abandoned afterwards.
+    let is_behind = |name: &&String| {
+        world.work(binding, name).is_some_and(|work| work.suspended || !(work.applied || work.refused))
+    };
     let behind = list(binding.clusters.iter().map(|share| &share.name).filter(is_behind));
     if !behind.is_empty() {
         return wait(format!("detaching waits for its Work in {behind} to be applied, and not suspended"));
@@ -114,7 +118,8 @@ fn shelter_dependencies(world: &World, parent: &Binding, loss: &Loss) -> Option<
             None if detaches(dependency)
                 || (dependency.placement.is_none() && world.parents(dependency).all(detaches)) =>
             {
-                if clusters.iter().all(|cluster| world.work(dependency, cluster).is_some_and(|work| work.preserves)) {
+                let shows = |cluster: &String| world.work(dependency, cluster).is_some_and(|work| work.preserves);
+                if dependency.preserves && clusters.iter().all(shows) {
                     continue;
                 }
                 let what = format!("the Works of its dependency {name} do not show preserveResourcesOnDeletion yet");
@@ -142,19 +147,26 @@ pub fn remnants<'a>(world: &'a World, binding: &'a Binding) -> BTreeSet<&'a str>
     works.chain(unheard.map(|share| share.name.as_str())).collect()
 }
 
-pub(super) fn finish(world: &World, binding: &Binding, loss: &Loss) -> Decision {
+pub(super) fn finish(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decision {
     if binding.is_placed() {
         // The scheduler's own patch has no precondition, so a pass that was in flight can put clusters back.
         return clear(world, binding, Edit::default()).into();
     }
     let left = remnants(world, binding);
     if left.is_empty() {
-        // Left set, it would be passed on to every dependency that it shares.
+        // Left set, it would be passed on to every dependency that it shares. Unset too soon, it would take the flag off
+        // Works that another detaching workload still brings: its own, or those of a shared dependency.
+        let mut sharers = world.dependencies(binding).chain([binding]).flat_map(|it| world.parents(it));
+        let done = loss.preserving && !sharers.any(|it| standing::prospect(world, it) == Some(Action::Detach));
         let edit = Edit::default().preserve(false).record(&Loss { preserving: false, ..loss.clone() });
-        return if loss.preserving { Step::on(binding, edit).into() } else { Decision::default() };
+        return if done { Step::on(binding, edit).into() } else { Decision::default() };
     }
     let named =
         left.into_iter().map(|name| if world.is_ready(name) { name.into() } else { format!("{name} (not ready)") });
     let report = Report::new(State::Leaving, format!("{}; Karmada has yet to finish in {}", origin(loss), list(named)));
-    Report { since: loss.removed, ..report }.into()
+    // Karmada does not notice that a member is back, and has been backing off all through its outage.
+    let removed = loss.removed.map(Timestamp::as_second);
+    let returned = |name: &str| world.cluster(name).is_some_and(|it| it.ready.map(Timestamp::as_second) >= removed);
+    let hurry = stale::clear(world, binding, returned, now).unwrap_or_default();
+    Decision { reports: vec![Report { since: loss.removed, ..report }], ..hurry }
 }

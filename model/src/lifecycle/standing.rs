@@ -101,7 +101,10 @@ pub fn history<'a>(world: &'a World, binding: &'a Binding) -> History<'a> {
     let (template, labels) = (world.template(workload), world.labels(workload));
     let same_template = |uid: &str| template.is_none_or(|template| *template.meta.uid == *uid);
     if !same_template(&binding.template_uid) {
-        return History::Unknown;
+        // After a restore, only what the user has picked since then counts.
+        let picked =
+            binding.records.loss.as_deref().filter(|it| it.cause == Cause::Cleanup && same_template(&it.template_uid));
+        return picked.map_or(History::Unknown, History::Recorded);
     }
     let claimant = claims(world, binding).find_map(|claim| rules.claimant(claim));
     let is_latest = |uid: &str| claimant.is_none_or(|policy| *policy.meta.uid == *uid);

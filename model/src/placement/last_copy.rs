@@ -1,10 +1,12 @@
-//! `keep-last-copy` for an eviction with nowhere to go. The webhook handles the scheduler's own emptying of a binding.
+//! An eviction with nowhere to go, under `keep-last-copy` or `Keep`. The webhook handles the scheduler's own emptying of
+//! a binding.
 
 use super::{Case, course, eligibility, readiness};
 use crate::decision::{Decision, Edit, Report, State, Step};
-use crate::lifecycle::holds;
+use crate::lifecycle::{holds, keep, standing};
 use crate::objects::{Binding, Eviction, Share};
 use crate::records::Course;
+use crate::settings::Action;
 use crate::settings::catalog::KEEP_LAST_COPY;
 use crate::text::list;
 use crate::world::World;
@@ -28,12 +30,39 @@ pub(super) fn decide(case: Case) -> Decision {
         return Step::on(binding, write(&tasks, &course)).into();
     }
 
+    suppress(world, binding, "no other cluster fits, so keep-last-copy keeps it in")
+}
+
+/// Karmada evicts a kept workload too, which may go nowhere else and so would be lost.
+pub(super) fn without_policy(world: &World, binding: &Binding) -> Decision {
+    let mut course = course(binding);
+    let (left, tasks): (Vec<Eviction>, Vec<Eviction>) = binding.evictions.iter().cloned().partition(|task| {
+        course.suppressed.contains(&task.from_cluster) && keep::departed(world, binding, &task.from_cluster)
+    });
+    if !left.is_empty() {
+        // Or the workload would be restored there if the cluster joined again.
+        left.iter().for_each(|task| _ = course.suppressed.remove(&task.from_cluster));
+        return Step::on(binding, write(&tasks, &course)).into();
+    }
+    let evicted =
+        binding.clusters.is_empty() && tasks.iter().any(|it| !keep::departed(world, binding, &it.from_cluster));
+    let observed = world.rules.config.observing() || binding.records.loss.as_ref().is_none_or(|loss| loss.observed);
+    if evicted && !observed && standing::prospect(world, binding) == Some(Action::Keep) {
+        return suppress(world, binding, "it has no policy to take it elsewhere, so it stays in");
+    }
+    restore(world, binding).map(Decision::from).unwrap_or_default()
+}
+
+fn suppress(world: &World, binding: &Binding, why: &str) -> Decision {
     if let Some(step) = restore(world, binding) {
         return step.into();
     }
+    let (mut course, mut tasks) = (course(binding), binding.evictions.clone());
     let evicted = || binding.evictions.iter().map(|task| task.from_cluster.clone());
-    let reason = format!("no other cluster fits, so keep-last-copy keeps it in {}", list(evicted()));
-    for task in tasks.iter_mut().filter(|task| task.suppress_deletion.is_none()) {
+    for task in tasks
+        .iter_mut()
+        .filter(|it| it.suppress_deletion.is_none() && !keep::departed(world, binding, &it.from_cluster))
+    {
         task.suppress_deletion = Some(true);
         course.suppressed.insert(task.from_cluster.clone());
     }
@@ -42,7 +71,11 @@ pub(super) fn decide(case: Case) -> Decision {
             || evicted().filter(|name| world.work(binding, name).is_some() && world.is_member(name)).collect();
         world.dependencies(binding).find_map(|dependency| holds::passing(dependency, binding, running()))
     });
-    Decision { step, reports: vec![Report::new(State::Kept, reason)], ..Decision::default() }
+    Decision {
+        step,
+        reports: vec![Report::new(State::Kept, format!("{why} {}", list(evicted())))],
+        ..Decision::default()
+    }
 }
 
 fn write(tasks: &[Eviction], course: &Course) -> Edit {
@@ -51,7 +84,7 @@ fn write(tasks: &[Eviction], course: &Course) -> Edit {
 
 /// A task keeps the scheduler from choosing its cluster, so one that is held for ever has to be taken back once that
 /// cluster has recovered, whether or not the workload still has a policy.
-pub(super) fn restore(world: &World, binding: &Binding) -> Option<Step> {
+fn restore(world: &World, binding: &Binding) -> Option<Step> {
     let (mut course, mut tasks) = (course(binding), binding.evictions.clone());
     let placement = binding.placement.clone().unwrap_or_default();
     let recovered = tasks.iter().position(|task| {

@@ -7,7 +7,7 @@ pub mod moves;
 mod pin;
 mod readiness;
 mod recovery;
-mod stale;
+pub(crate) mod stale;
 mod wish;
 
 use jiff::Timestamp;
@@ -37,7 +37,7 @@ pub fn decide(world: &World, binding: &Binding, owner: Option<&Policy>, now: Tim
         return moves::advance(world, binding, moving, owner, now);
     }
     if owner.is_none() {
-        return last_copy::restore(world, binding).map(Decision::from).unwrap_or_default();
+        return last_copy::without_policy(world, binding);
     }
     // The scheduler does not queue a binding that lacks the claim, as under a Lazy policy.
     let scheduled = binding.claim.is_some() && !binding.scheduling.elsewhere;

@@ -18,7 +18,7 @@ pub fn steady() -> Vec<Scenario> {
         a_planned_edit_matches_the_outcome,
         a_plan_that_removes_nothing_exits_with_zero,
         prune_plans_the_deletion_of_what_the_files_lack,
-        plan_shows_what_admission_would_refuse,
+        plan_shows_what_admission_would_refuse, plan_knows_that_an_apply_keeps_a_label_added_by_hand, plan_names_only_the_clusters_that_would_revert,
     ]
 }
 
@@ -112,5 +112,25 @@ async fn plan_shows_what_admission_would_refuse(t: Case) -> Result<()> {
         let refusals = output.json()?["refusals"].to_string();
         ensure!(output.code != Some(0) && refusals.contains(reason), "exit {:?} with refusals {refusals}", output.code);
     }
+    Ok(())
+}
+
+async fn plan_knows_that_an_apply_keeps_a_label_added_by_hand(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Keep");
+    t.apply(&[&web, &policy.selecting_by_label().set("on-unmatch", "Withdraw")]).await?;
+    t.tool("kubectl", "label deployment web ship=true").ok().await?;
+    t.sees(M1, &web, "3").await?;
+    plans(&t.moorline("plan -f - -o json")?.objects(&[&web]).ok().await?, &[])?;
+    t.apply(&[&web]).await?;
+    t.linger(crate::scenarios::PAST_HANDOVER).await
+}
+
+async fn plan_names_only_the_clusters_that_would_revert(t: Case) -> Result<()> {
+    let Pair { web, policy, mut zero } = t.pair("Keep");
+    zero.0["spec"]["overrideRules"][0]["targetCluster"] = serde_json::json!({"clusterNames": [M1]});
+    let Pair { web, zero, .. } = Pair { web, policy: policy.on(&[M1, M2]), zero }.ship(&t).await?;
+    t.sees(M2, &web, "3").await?;
+    let plan = t.moorline("plan --delete -f - -o json")?.objects(&[&zero]).ok().await?.json()?;
+    ensure!(plan["changes"][0]["clusters"] == serde_json::json!([M1]), "the plan is {}", plan.0);
     Ok(())
 }

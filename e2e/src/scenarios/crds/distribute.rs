@@ -16,6 +16,11 @@ pub fn across_a_join() -> Vec<Scenario> {
     ]
 }
 
+/// Leaves the bed without its spare member.
+pub fn last() -> Vec<Scenario> {
+    scenarios![crds: a_dead_member_with_a_distributed_crd_can_be_unjoined]
+}
+
 pub fn steady() -> Vec<Scenario> {
     scenarios![crds: import_and_distribution_together_do_not_loop, ending_a_distribution_deletes_no_crd]
 }
@@ -103,4 +108,13 @@ async fn ending_a_distribution_deletes_no_crd(t: Case) -> Result<()> {
     })
     .await?;
     t.linger(4).await
+}
+
+async fn a_dead_member_with_a_distributed_crd_can_be_unjoined(t: Case) -> Result<()> {
+    let (fleet, crd) = (&t.bed.fleet, custom_crd("Ratchet"));
+    fleet.join(JOINER).await?;
+    t.apply(&[&crd.set("distribute", "true")]).await?;
+    t.sees(JOINER, &crd, "there").await?;
+    fleet.fail(JOINER).await?;
+    fleet.unjoin(JOINER).await
 }

@@ -20,7 +20,7 @@ pub fn steady() -> Vec<Scenario> {
         withdraw_leaves_a_template_marked_keep,
         withdraw_works_in_the_middle_of_an_eviction,
         a_later_policy_brings_back_what_was_withdrawn,
-        detach_frees_dependencies_too,
+        detach_frees_dependencies_too, detach_frees_a_shared_dependency_that_the_policy_selects_too, detach_does_not_wait_for_a_member_that_refuses_the_workload,
         keep_does_not_change_replica_counts,
         withdraw_set_just_before_the_delete_counts,
         keep_set_just_before_the_delete_counts,
@@ -223,4 +223,33 @@ async fn wait_for_members_holds_the_policy_until_a_failed_member_is_clean(t: Cas
     t.gone(&[&policy]).await?;
     ensure!(t.member(PRIMARY)?.find(&web).await?.is_none(), "the policy went before its workload did");
     t.sees(PRIMARY, &web, "3 gone").await
+}
+
+async fn detach_frees_a_shared_dependency_that_the_policy_selects_too(t: Case) -> Result<()> {
+    let (selected, attached) = (t.config_map("selected"), t.config_map("attached"));
+    let [web, other] = ["web", "other"].map(|name| t.deployment(name, 3).mounting(&[&selected, &attached]));
+    let policy = t.policy("place", &[&web, &other, &selected]).with_dependencies().set("on-delete", "Detach");
+    t.apply(&[&selected, &attached, &other]).await?;
+    t.ship(&web, &policy).await?;
+    t.sees(M1, &other, "3").await?;
+    for config in [&selected, &attached] {
+        t.sees(M1, config, "plain").await?;
+        t.becomes(&config.binding(), "required twice", |it| it.items("/spec/requiredBy").len() == 2).await?;
+    }
+    t.delete(&[&policy]).await?;
+    for workload in [&web, &other, &selected, &attached] {
+        t.detached(M1, workload).await?;
+    }
+    Ok(())
+}
+
+async fn detach_does_not_wait_for_a_member_that_refuses_the_workload(t: Case) -> Result<()> {
+    let config = t.config_map("config");
+    let policy = t.policy("place", &[&config]).on(&[M1, M2]).set("on-delete", "Detach");
+    t.member(M2)?.apply(&config.annotate("value", "foreign")).await?;
+    t.apply(&[&config, &policy]).await?;
+    t.sees(M1, &config, "plain").await?;
+    t.delete(&[&policy]).await?;
+    t.detached(M1, &config).await?;
+    t.sees(M2, &config, "foreign").await
 }

@@ -76,7 +76,10 @@ async fn a_restored_stamp_is_void(t: Case) -> Result<()> {
         t.api.call(Method::POST, &saved.collection(), &saved.with(json!({"metadata": fresh}))).await?.ok()?;
     }
     t.sees(M1, &web, "3 gone 3").await?;
-    t.linger(2 * PAST_HANDOVER).await
+    t.linger(2 * PAST_HANDOVER).await?;
+    t.status_says(&web, &["NoPolicy", "cleanup"]).await?;
+    t.moorline("cleanup deployment/web --withdraw --yes")?.ok().await?;
+    t.sees(M1, &web, "3 gone 3 gone").await
 }
 
 async fn observe_only_says_what_it_would_do_and_never_catches_up(t: Case) -> Result<()> {

@@ -7,6 +7,7 @@ use crate::harness::fixtures::{JOINER, M1, M2, Pair};
 use crate::harness::{Case, Scenario, Step};
 use crate::scenarios;
 use crate::scenarios::PAST_HANDOVER;
+use crate::scenarios::cli::plan::plans;
 
 pub fn steady() -> Vec<Scenario> {
     scenarios![lifecycle:
@@ -15,7 +16,7 @@ pub fn steady() -> Vec<Scenario> {
         a_narrowed_selector_keeps_by_default_whatever_on_delete_says,
         a_relabelled_template_is_withdrawn_and_returns_with_its_label,
         a_relabelled_template_goes_to_the_policy_that_now_selects_it,
-        a_label_that_returns_within_handover_disturbs_nothing,
+        a_label_that_returns_within_handover_disturbs_nothing, a_label_that_an_override_shares_is_withdrawn_without_a_reversion, a_label_that_an_override_shares_freezes_what_would_be_detached,
     ]
 }
 
@@ -157,4 +158,31 @@ async fn a_kept_workload_whose_last_cluster_left_goes_nowhere(t: Case) -> Result
     let web = kept(&t, &[M2], &[M2]).await?;
     t.sees(M1, &web, "").await?;
     rejoin_after_a_restart(&t, &web).await
+}
+
+/// Ships a Deployment whose one label brings both its policy and its override, and returns it without the label.
+async fn opted_in_to_both(t: &Case, on_unmatch: &str) -> Result<Object> {
+    let Pair { web, policy, zero } = t.pair("Keep");
+    t.label_clusters(&[M1], true).await?;
+    let policy = policy.selecting_by_label().on_labelled().set("on-unmatch", on_unmatch);
+    Pair { web: web.label("ship", "true"), policy, zero: zero.selecting_by_label() }.ship(t).await?;
+    Ok(web)
+}
+
+async fn a_label_that_an_override_shares_is_withdrawn_without_a_reversion(t: Case) -> Result<()> {
+    let web = opted_in_to_both(&t, "Withdraw").await?;
+    t.apply(&[&web]).await?;
+    t.sees(M1, &web, "0 gone").await?;
+    t.apply(&[&web.label("ship", "true")]).await?;
+    t.sees(M1, &web, "0 gone 0").await
+}
+
+async fn a_label_that_an_override_shares_freezes_what_would_be_detached(t: Case) -> Result<()> {
+    let web = opted_in_to_both(&t, "Detach").await?;
+    plans(&t.moorline("plan -f - -o json")?.objects(&[&web]).ok().await?, &[("web", "freeze")])?;
+    t.apply(&[&web]).await?;
+    t.status_says(&web, &["Frozen", "stopped selecting"]).await?;
+    t.linger(PAST_HANDOVER).await?;
+    t.apply(&[&web.label("ship", "true")]).await?;
+    t.edits_flow(M1, &web).await
 }

@@ -17,7 +17,10 @@ pub fn steady() -> Vec<Scenario> {
 }
 
 pub fn across_outages() -> Vec<Scenario> {
-    scenarios![placement: an_eviction_with_nowhere_to_go_leaves_the_last_copy_and_its_dependency]
+    scenarios![placement:
+        an_eviction_with_nowhere_to_go_leaves_the_last_copy_and_its_dependency,
+        a_kept_workload_outlasts_an_outage_of_its_only_cluster,
+    ]
 }
 
 async fn a_mistyped_cluster_leaves_the_last_copy_running(t: Case) -> Result<()> {
@@ -49,16 +52,30 @@ async fn keep_last_copy_does_not_stop_a_withdrawal(t: Case) -> Result<()> {
 }
 
 async fn an_eviction_with_nowhere_to_go_leaves_the_last_copy_and_its_dependency(t: Case) -> Result<()> {
+    outlasts_an_eviction(&t, true).await
+}
+
+async fn a_kept_workload_outlasts_an_outage_of_its_only_cluster(t: Case) -> Result<()> {
+    outlasts_an_eviction(&t, false).await
+}
+
+async fn outlasts_an_eviction(t: &Case, has_policy: bool) -> Result<()> {
     let config = t.config_map("config");
     let web = t.deployment("web", 3).mounting(&[&config]);
-    let policy = t.policy("place", &[&web]).on(&[PRIMARY]).with_dependencies().set("keep-last-copy", "true");
+    let policy =
+        t.policy("place", &[&web]).on(&[PRIMARY]).with_dependencies().set("keep-last-copy", &has_policy.to_string());
     t.apply(&[&config, &web, &policy]).await?;
     t.sees(PRIMARY, &web, "3").await?;
     t.sees(PRIMARY, &config, "plain").await?;
+    if !has_policy {
+        t.delete(&[&policy]).await?;
+        t.status_says(&web, &["Kept"]).await?;
+    }
     t.step(Step::Fail(PRIMARY)).await?;
     let kept = |binding: &Object| binding["spec"]["gracefulEvictionTasks"][0]["suppressDeletion"] == true;
     t.becomes(&web.binding(), "kept by its eviction task", kept).await?;
     t.step(Step::Recover(PRIMARY)).await?;
+    t.becomes(&web.binding(), "in use again", |it| it["spec"]["clusters"][0]["name"] == PRIMARY).await?;
     t.linger(PAST_STABLE).await?;
     // A Work that is terminating would only be waiting for its next retry.
     for template in [&web, &config] {
