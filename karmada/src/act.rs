@@ -75,6 +75,12 @@ impl Actor {
                     .collect()
             }
             Confirm::Reach(it, _) => Collection::bindings_under(it),
+            Confirm::Unserved(kinds) => {
+                kinds.iter().for_each(|kind| self.discovery.forget(kind));
+                let found =
+                    futures::future::try_join_all(kinds.iter().map(|kind| self.discovery.resource(kind))).await?;
+                return Ok(found.iter().any(Option::is_none));
+            }
         };
         for collection in collections {
             let mut pages = Pages::new(&self.client, collection.metadata());

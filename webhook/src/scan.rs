@@ -19,6 +19,8 @@ use crate::app::App;
 const BATCH: usize = 64;
 const READS_AT_ONCE: usize = 16;
 const PAGE: usize = 250;
+/// A deadline is there for large fleets. A small answer from a busy API server may overrun it, up to this long.
+const FOR_FIRST_PAGES: Duration = Duration::from_secs(4);
 
 pub struct Scan<'a> {
     app: &'a App,
@@ -67,6 +69,8 @@ impl<'a> Scan<'a> {
         mut visit: impl FnMut(&World) -> ControlFlow<()>,
     ) -> bool {
         let (app, deadline) = (self.app, self.deadline);
+        let last_moment = deadline.max(Instant::now() + FOR_FIRST_PAGES);
+        let is_late = || Instant::now() > deadline;
         let batches = async {
             let (mut base, mut subject) = (None, Some(self.subject));
             for (index, collection) in self.bindings.iter().enumerate() {
@@ -79,15 +83,20 @@ impl<'a> Scan<'a> {
                             base = Some(background(app, subject, fresh).await?);
                         }
                         let batch = bindings.split_off(bindings.len().saturating_sub(BATCH));
-                        if visit(&populated(app, base.clone().unwrap_or_default(), batch).await?).is_break() {
+                        if visit(&populated(app, base.clone().unwrap_or_default(), batch).await?).is_break()
+                            || (is_late() && !bindings.is_empty())
+                        {
                             return Ok(bindings.is_empty() && pages.is_done() && index + 1 == self.bindings.len());
                         }
+                    }
+                    if is_late() && !pages.is_done() {
+                        return Ok(false);
                     }
                 }
             }
             Ok::<_, Error>(true)
         };
-        let ended = tokio::time::timeout_at(deadline, batches).await.unwrap_or(Ok(false));
+        let ended = tokio::time::timeout_at(last_moment, batches).await.unwrap_or(Ok(false));
         ended.inspect_err(|error| tracing::warn!(%error, "a review could not see every workload")).unwrap_or(false)
     }
 }

@@ -15,6 +15,8 @@ pub enum Confirm {
     Policies(String, Vec<Meta>),
     /// These are all the bindings that this override may select, each with its generation.
     Reach(Box<Override>, BTreeMap<Key, i64>),
+    /// The API server does not serve one of these kinds. Only its discovery can bear that out.
+    Unserved(Vec<Kind>),
 }
 
 impl Confirm {
@@ -22,6 +24,7 @@ impl Confirm {
     pub fn holds(&self, live: &[RawMeta]) -> bool {
         let mut present = live.iter().filter(|it| it.deletion_timestamp.is_none());
         match self {
+            Self::Unserved(_) => false,
             Self::Policy(cached) => {
                 live.iter().any(|it| it.key() == cached.key && *it.resource_version == *cached.version)
             }

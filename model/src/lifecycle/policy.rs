@@ -1,18 +1,24 @@
 //! When a deleted policy may go: as soon as its bindings can do without it, since a waiting finalizer blocks a
 //! replacement of the same name.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::removal;
 use super::standing::{self, History};
-use crate::decision::{Decision, Report, State, Target};
-use crate::objects::{Binding, Policy};
+use crate::decision::{Change, Confirm, Decision, Edit, Report, State, Step, Target};
+use crate::names::POLICY_FINALIZERS;
+use crate::objects::{Binding, Kind, Policy};
 use crate::records::Stamp;
 use crate::settings::catalog::WAIT_FOR_MEMBERS;
 use crate::settings::{Action, later};
 use crate::world::World;
 
 const LONGEST_WAIT_FOR_MEMBERS: SignedDuration = SignedDuration::from_mins(10);
+
+/// Far longer than Karmada takes to finish with a policy that has no claims left.
+const KARMADA_IS_STUCK: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
     let target = Target::Policy(policy.meta.key.clone());
@@ -25,12 +31,41 @@ pub fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
     }
     let unheld = world.rules.config.observing() || world.rules.is_closing(&policy.meta.key.namespace);
     match (!unheld).then(|| blocker(world, policy, deleted, now)).flatten() {
-        Some(report) => report.since(deleted).into(),
+        Some(report) => unstick(world, policy, deleted, now).then(report.since(deleted)),
         None => {
             let step = super::hold(target, &policy.meta, &policy.finalizers, false);
             step.saying("Released", "its bindings record what it wanted, so it may go").into()
         }
     }
+}
+
+/// Karmada 1.13 never takes its finalizer off a policy that selects a kind which is not served, although it releases
+/// every other claim. `handover` would never start.
+fn unstick(world: &World, policy: &Policy, deleted: Timestamp, now: Timestamp) -> Decision {
+    if !policy.releasing_claims() {
+        return Decision::default();
+    }
+    let kinds = policy.selectors.iter().map(|it| Kind::new(&it.api_version, &it.kind));
+    let doubtful: BTreeSet<Kind> = kinds.filter(|kind| !world.has_bindings_of(kind)).collect();
+    let is_claimed = |it: &Binding| {
+        world.template(&it.workload).and_then(|it| it.claim.as_ref()).is_some_and(|claim| claim.id == policy.id)
+    };
+    let due = later(deleted, KARMADA_IS_STUCK);
+    if doubtful.is_empty() || world.candidates(&policy.meta.key, &policy.selectors).into_iter().any(is_claimed) {
+        return Decision::default();
+    } else if now < due {
+        return Decision::at(due);
+    }
+    let others: Vec<&String> =
+        policy.finalizers.iter().filter(|it| !POLICY_FINALIZERS.contains(&it.as_str())).collect();
+    let change = Change::Patch(Edit::default().set(&["metadata", "finalizers"], others));
+    Step::new(Target::Policy(policy.meta.key.clone()), &policy.meta.version, change)
+        .confirming([Confirm::Unserved(doubtful.into_iter().collect())])
+        .saying(
+            "Unblocked",
+            "it selects a kind that is not served and has no claims left, so Karmada's finalizer is removed",
+        )
+        .into()
 }
 
 fn blocker(world: &World, policy: &Policy, deleted: Timestamp, now: Timestamp) -> Option<Report> {

@@ -156,6 +156,9 @@ impl From<Raw> for Binding {
         let resource = spec.resource;
         spec.clusters.shrink_to_fit();
         spec.required_by.shrink_to_fit();
+        // Karmada 1.13 blanks the UID once another workload depends on this one. The template owns the binding too.
+        let owner = metadata.owner_references.iter().find(|it| it.kind == resource.kind && it.name == resource.name);
+        let template_uid = owner.filter(|_| resource.uid.is_empty()).map_or(&resource.uid, |owner| &owner.uid);
         Self {
             meta: Meta::from(&metadata),
             generation: metadata.generation,
@@ -165,7 +168,7 @@ impl From<Raw> for Binding {
                 kind: Kind::new(&resource.api_version, &resource.kind),
                 key: Key::new(&resource.namespace, &resource.name),
             },
-            template_uid: resource.uid.into(),
+            template_uid: template_uid.as_str().into(),
             replicas: spec.replicas,
             clusters: spec.clusters,
             placement: spec.placement.map(Arc::new),

@@ -156,6 +156,11 @@ impl World {
         self.template(workload).map(|template| &template.labels)
     }
 
+    pub fn has_bindings_of(&self, kind: &Kind) -> bool {
+        let first = Workload { kind: kind.clone(), key: Key::default() };
+        self.by_workload.range(first..).next().is_some_and(|(workload, _)| workload.kind == *kind)
+    }
+
     /// The kinds that have bindings.
     pub fn kinds(&self) -> BTreeSet<Kind> {
         self.by_workload.keys().map(|workload| &workload.kind).collect::<BTreeSet<_>>().into_iter().cloned().collect()

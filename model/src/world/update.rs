@@ -183,8 +183,7 @@ impl World {
 
     /// Forgets the templates of a kind that no binding names. Says whether it did.
     pub fn drop_unused(&mut self, kind: &Kind) -> bool {
-        let first = Workload { kind: kind.clone(), key: Key::default() };
-        let used = self.by_workload.range(first..).next().is_some_and(|(workload, _)| workload.kind == *kind);
+        let used = self.has_bindings_of(kind);
         if !used {
             self.templates.remove(kind);
         }

@@ -101,7 +101,7 @@ impl Controller {
         let confirmed = step.confirm.iter().all(|fact| {
             let live = api.list(match fact {
                 Confirm::Policy(_) | Confirm::Policies(..) => Table::Policies,
-                Confirm::Template(..) => Table::Templates,
+                Confirm::Template(..) | Confirm::Unserved(_) => Table::Templates,
                 Confirm::Reach(..) => Table::Bindings,
             });
             fact.holds(&live.iter().map(|it| MetaOnly::deserialize(&**it).unwrap().metadata).collect::<Vec<_>>())

@@ -24,7 +24,7 @@ pub fn steady() -> Vec<Scenario> {
         keep_does_not_change_replica_counts,
         withdraw_set_just_before_the_delete_counts,
         keep_set_just_before_the_delete_counts,
-        a_policy_for_an_api_that_does_not_exist_can_be_deleted,
+        a_policy_for_an_api_that_does_not_exist_can_be_deleted, an_api_that_does_not_exist_stops_no_withdrawal_of_the_rest,
         namespace_deletion_finishes,
         foreground_deletion_finishes,
     ]
@@ -252,4 +252,12 @@ async fn detach_does_not_wait_for_a_member_that_refuses_the_workload(t: Case) ->
     t.delete(&[&policy]).await?;
     t.detached(M1, &config).await?;
     t.sees(M2, &config, "foreign").await
+}
+
+async fn an_api_that_does_not_exist_stops_no_withdrawal_of_the_rest(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Withdraw");
+    t.ship(&web, &policy.selecting(&[&t.custom("Phantom"), &web])).await?;
+    t.delete(&[&policy]).await?;
+    t.gone(&[&policy]).await?;
+    t.sees(M1, &web, "3 gone").await
 }
