@@ -75,7 +75,8 @@ async fn cycle(bed: &Bed, namespace: &str, count: usize, by_hand: bool) -> Resul
     if by_hand {
         // As `kubectl delete` does, which waits for the policies to go.
         wait::within(PATIENCE, "the policy to go", || async {
-            Ok(ensure!(api.find(&policy).await?.is_none(), "it is there"))
+            ensure!(api.find(&policy).await?.is_none(), "it is there");
+            Ok(())
         })
         .await?;
         stream::iter(&templates)

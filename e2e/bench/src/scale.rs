@@ -115,7 +115,8 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
 async fn start_controller(bed: &Bed, flags: &str) -> Result<Replica> {
     let replica = bed.moorline.launch(CONTROLLER, "moorline.kubeconfig", flags).await?;
     wait::within(PATIENCE, "a leader", || async {
-        Ok(ensure!(metric(&replica, "moorline_leader").await? == 1.0, "not yet"))
+        ensure!(metric(&replica, "moorline_leader").await? == 1.0, "not yet");
+        Ok(())
     })
     .await?;
     Ok(replica)
@@ -124,7 +125,8 @@ async fn start_controller(bed: &Bed, flags: &str) -> Result<Replica> {
 async fn idle(controller: &Replica) -> Result<()> {
     wait::within(PATIENCE, "an empty queue", || async {
         wait::seconds(1).await;
-        Ok(ensure!(metric(controller, "moorline_queue_depth").await? == 0.0, "it is not"))
+        ensure!(metric(controller, "moorline_queue_depth").await? == 0.0, "it is not");
+        Ok(())
     })
     .await
 }
@@ -137,7 +139,11 @@ async fn adopt(bed: &Bed, size: usize) -> Result<()> {
     wait::seconds(2).await;
     let (started, before) = (Instant::now(), metric(&controller, "moorline_writes_total").await?);
     api.delete(&zero).await?;
-    wait::until("the deletion", || async { Ok(ensure!(api.find(&zero).await?.is_none(), "it is held")) }).await?;
+    wait::until("the deletion", || async {
+        ensure!(api.find(&zero).await?.is_none(), "it is held");
+        Ok(())
+    })
+    .await?;
     let (deleted, ahead) = (started.elapsed(), metric(&controller, "moorline_queue_depth").await?);
     wait::seconds(8).await;
     let rate = (metric(&controller, "moorline_writes_total").await? - before) / started.elapsed().as_secs_f64();
@@ -185,7 +191,8 @@ async fn relist(bed: &Bed, controller: &Replica, size: usize) -> Result<()> {
     wait::within(PATIENCE, "a relist", || async {
         wait::seconds(1).await;
         controller.probes.fetch("/readyz").await?.ok()?;
-        Ok(ensure!(metric(controller, "moorline_decision_seconds_count").await? >= decided + size as f64, "not yet"))
+        ensure!(metric(controller, "moorline_decision_seconds_count").await? >= decided + size as f64, "not yet");
+        Ok(())
     })
     .await?;
     idle(controller).await

@@ -137,7 +137,10 @@ impl<'a> User<'a> {
     }
 
     async fn until(&self, what: &str, object: &Object, test: impl Fn(Option<&Object>) -> bool) -> Result<()> {
-        let check = || async { Ok(ensure!(test(self.bed.fleet.api.find(object).await?.as_ref()), "it is not")) };
+        let check = || async {
+            ensure!(test(self.bed.fleet.api.find(object).await?.as_ref()), "it is not");
+            Ok(())
+        };
         wait::within(LONG_PATIENCE, &format!("{object} in {} to be {what}", object.namespace()), check).await
     }
 
@@ -150,7 +153,8 @@ impl<'a> User<'a> {
 
     async fn delete(&self, object: &Object) -> Result<()> {
         let delete = || async {
-            Ok(ensure!([200, 404].contains(&self.bed.fleet.api.try_delete(object, json!({})).await?.code), "refused"))
+            ensure!([200, 404].contains(&self.bed.fleet.api.try_delete(object, json!({})).await?.code), "refused");
+            Ok(())
         };
         wait::until("a delete", delete).await
     }
@@ -209,11 +213,12 @@ impl<'a> User<'a> {
         let events = member.events(&self.web)?;
         ensure!(events.iter().all(|it| it.object.count("/spec/replicas") == 0), "{namespace} reverted");
         let removals = events.iter().filter(|it| it.is_deletion()).count();
-        Ok(ensure!(
+        ensure!(
             removals <= self.withdrawals,
             "{namespace} was removed {removals} times, and {} were asked for",
             self.withdrawals
-        ))
+        );
+        Ok(())
     }
 }
 

@@ -81,7 +81,7 @@ pub fn refreshed(config: &Config, policy: &Policy, binding: &Binding, before: Op
 pub enum History<'a> {
     Recorded(&'a Loss),
     /// Worked out just now, from this statement of the policy's wishes.
-    Derived(Loss, Stamp),
+    Derived(Box<Loss>, Stamp),
     /// There is no stamp, the template has been replaced, or the stamped policy has merely not claimed it again.
     Unknown,
 }
@@ -152,7 +152,7 @@ pub fn history<'a>(world: &'a World, binding: &'a Binding) -> History<'a> {
         preserving: false,
         removed: None,
     };
-    History::Derived(loss, intent)
+    History::Derived(Box::new(loss), intent)
 }
 
 /// Why an object must not be removed by `action`, whatever its policy says.

@@ -15,10 +15,10 @@ use crate::api::{Api, Table, key};
 /// A rule that is broken on purpose, to show that the judge notices.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sabotage {
-    NoPause,
-    NoConfirmation,
-    NoKeepPin,
-    NoMoveHold,
+    SkipPause,
+    TrustCache,
+    ForgetKeepPin,
+    DropMoveHold,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -138,13 +138,13 @@ impl Controller {
             Some(step)
         };
         match (self.sabotage, task) {
-            (Some(Sabotage::NoPause), Task::Override(key)) => {
+            (Some(Sabotage::SkipPause), Task::Override(key)) => {
                 let held = self.world.rules.overriding(key).filter(|it| it.meta.deleted.is_some());
                 held.map(|it| moorline_model::lifecycle::hold(task.target(), &it.meta, &it.finalizers, false)).or(step)
             }
-            (Some(Sabotage::NoConfirmation), Task::Binding(_)) => step.map(|step| Step { confirm: Vec::new(), ..step }),
-            (Some(Sabotage::NoKeepPin), _) => without(step?, "placement", "clusterNames"),
-            (Some(Sabotage::NoMoveHold), _) => without(step?, "requiredBy", "clusters"),
+            (Some(Sabotage::TrustCache), Task::Binding(_)) => step.map(|step| Step { confirm: Vec::new(), ..step }),
+            (Some(Sabotage::ForgetKeepPin), _) => without(step?, "placement", "clusterNames"),
+            (Some(Sabotage::DropMoveHold), _) => without(step?, "requiredBy", "clusters"),
             _ => step,
         }
     }

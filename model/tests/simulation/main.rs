@@ -48,17 +48,17 @@ fn is_caught(sabotage: Sabotage, promise: &str) {
 
 #[test]
 fn an_override_that_goes_unpaused_is_caught() {
-    is_caught(Sabotage::NoPause, "1, no reversion");
+    is_caught(Sabotage::SkipPause, "1, no reversion");
 }
 
 #[test]
 fn a_kept_workload_that_is_not_pinned_is_caught() {
-    is_caught(Sabotage::NoKeepPin, "4, no resurrection");
+    is_caught(Sabotage::ForgetKeepPin, "4, no resurrection");
 }
 
 #[test]
 fn a_move_without_a_hold_is_caught() {
-    is_caught(Sabotage::NoMoveHold, "5, no dip");
+    is_caught(Sabotage::DropMoveHold, "5, no dip");
 }
 
 #[test]
@@ -77,5 +77,5 @@ fn a_withdrawal_on_a_stale_cache_is_caught() {
         run(1 | 1 << 6),
     ];
     assert_eq!(play(&history, None), Ok(()));
-    assert_eq!(play(&history, Some(Sabotage::NoConfirmation)), Err("3, nothing unasked: a".into()));
+    assert_eq!(play(&history, Some(Sabotage::TrustCache)), Err("3, nothing unasked: a".into()));
 }
