@@ -1,6 +1,6 @@
 //! Generates selectors and placements, lets Karmada apply them, and compares its results with the model's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
@@ -70,13 +70,34 @@ pub async fn run(bed: &Bed, seed: u64) -> Result<()> {
     let mut dice = Dice(Rng::with_seed(seed));
     let (matches, pairs) = selectors(bed, &mut dice).await?;
     println!("Selectors: all {pairs} pairs of a selector and a template agree, {matches} of them matches");
-    let (mut eligible, mut pairs) = (0, 0);
+    let mut tally = Tally::default();
     for round in 0..3 {
-        let (some, all) = placements(bed, &mut dice, &format!("placements-{round}")).await?;
-        (eligible, pairs) = (eligible + some, pairs + all);
+        placements(bed, &mut dice, &format!("placements-{round}"), &mut tally).await?;
     }
-    println!("Eligibility: all {pairs} pairs of a placement and a cluster agree, {eligible} of them eligible");
+    let Tally { pairs, eligible, differing } = tally;
+    println!(
+        "Eligibility: {} of {pairs} pairs of a placement and a cluster agree, {eligible} of them eligible",
+        pairs - differing
+    );
+    if differing > 0 {
+        println!(
+            "The other {differing} are the known difference: this release's `zone In` needs all of a cluster's zones"
+        );
+    }
     Ok(())
+}
+
+#[derive(Default)]
+struct Tally {
+    pairs: usize,
+    eligible: usize,
+    differing: usize,
+}
+
+/// Karmada before 1.18 passes over such a cluster. The model cannot see the release, and follows 1.18.
+fn lists_some_zones(term: &Value, zones: &[Value]) -> bool {
+    let listed = |zone| term["values"].as_array().is_some_and(|values| values.contains(zone));
+    term["key"] == "zone" && term["operator"] == "In" && !zones.iter().all(listed)
 }
 
 fn config_map(namespace: &str, index: usize) -> Object {
@@ -138,8 +159,8 @@ async fn selectors(bed: &Bed, dice: &mut Dice) -> Result<(usize, usize)> {
 }
 
 /// A ConfigMap goes to every eligible cluster.
-async fn placements(bed: &Bed, dice: &mut Dice, namespace: &str) -> Result<(usize, usize)> {
-    let (api, mut world) = (&bed.fleet.api, World::default());
+async fn placements(bed: &Bed, dice: &mut Dice, namespace: &str, tally: &mut Tally) -> Result<()> {
+    let (api, mut world, mut zones) = (&bed.fleet.api, World::default(), BTreeMap::new());
     measure::open_namespace(bed, namespace).await?;
     for member in MEMBERS {
         let taints =
@@ -147,6 +168,7 @@ async fn placements(bed: &Bed, dice: &mut Dice, namespace: &str) -> Result<(usiz
         let spec = json!({"provider": dice.pick(&["", "x", "y"]), "region": dice.pick(&["", "y", "z"]), "zones": dice.some(&WORDS), "taints": taints});
         let cluster = api.patch(&cluster(member), json!({"metadata": {"labels": dice.labels()}, "spec": spec})).await?;
         world.suppose(Source::Clusters.decode(&cluster.0.to_string())?);
+        zones.insert(member, cluster.items("/spec/zones").to_vec());
     }
     wait::seconds(2).await;
     let mut templates = Vec::new();
@@ -158,7 +180,6 @@ async fn placements(bed: &Bed, dice: &mut Dice, namespace: &str) -> Result<(usiz
             templates.push(api.apply(&template).await?);
         }
     }
-    let mut eligible = 0;
     for template in &templates {
         let scheduled = wait::until("the scheduler", || async {
             let binding = api.get(&template.binding()).await?;
@@ -170,8 +191,17 @@ async fn placements(bed: &Bed, dice: &mut Dice, namespace: &str) -> Result<(usiz
         let theirs: BTreeSet<String> = binding.clusters.drain(..).map(|share| share.name).collect();
         let placement = binding.placement.clone().unwrap_or_default();
         let ours = eligibility::eligible(&world, &binding, &placement, &placement.cluster_affinity);
-        ensure!(ours == theirs, "Karmada chose {theirs:?}, not {ours:?}, for {}", scheduled["spec"]["placement"]);
-        eligible += ours.len();
+        let term = &scheduled["spec"]["placement"]["clusterAffinity"]["fieldSelector"]["matchExpressions"][0];
+        let by_old_rule: BTreeSet<String> =
+            ours.iter().filter(|it| !lists_some_zones(term, &zones[it.as_str()])).cloned().collect();
+        ensure!(
+            theirs == ours || theirs == by_old_rule,
+            "Karmada chose {theirs:?}, not {ours:?}, for {}",
+            scheduled["spec"]["placement"]
+        );
+        tally.differing += ours.len() - theirs.len();
+        tally.eligible += theirs.len();
+        tally.pairs += MEMBERS.len();
     }
-    Ok((eligible, templates.len() * MEMBERS.len()))
+    Ok(())
 }
