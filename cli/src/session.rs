@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use jiff::Timestamp;
+use moorline_karmada::Client;
 use moorline_karmada::act::Actor;
 use moorline_karmada::discovery::Discovery;
-use moorline_karmada::{Client, snapshot};
+use moorline_karmada::snapshot::{self, Depth};
 use moorline_model::decision::Target;
 use moorline_model::objects::{Key, Kind, Workload};
 use moorline_model::text::{list, quoted};
@@ -52,9 +53,13 @@ impl Session {
     }
 
     pub async fn snapshot(&self) -> anyhow::Result<snapshot::Snapshot> {
+        self.read(Depth::Whole).await
+    }
+
+    pub async fn read(&self, depth: Depth) -> anyhow::Result<snapshot::Snapshot> {
         let progress = output::progress("Objects read");
         let count = |objects: usize| progress.inc(objects as u64);
-        snapshot::load(self.client(), &self.actor.discovery, &self.home, &count).await.map_err(|error| {
+        snapshot::load(self.client(), &self.actor.discovery, &self.home, depth, &count).await.map_err(|error| {
             match error.code() {
                 Some(404) => anyhow!(error)
                     .context("this does not look like Karmada's API server; check --kubeconfig and --context"),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use moorline_karmada::snapshot::Depth;
 use moorline_karmada::{crds, server};
 use moorline_model::decision::{Report, State};
 use moorline_model::objects::Key;
@@ -112,7 +113,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let progress = flags.wait.then(|| output::progress("Pending"));
     loop {
         let started = Instant::now();
-        let snapshot = session.snapshot().await?;
+        let snapshot = session.read(Depth::Reports).await?;
         let (shown, hidden): (Vec<_>, Vec<_>) =
             items(session, &snapshot.world).await?.into_iter().partition(|(_, covered)| *covered);
         let shown: Vec<Item> = shown.into_iter().map(|(item, _)| item).collect();

@@ -16,6 +16,7 @@ pub struct Collection {
     namespace: String,
     selectors: Vec<(&'static str, String)>,
     pub metadata_only: bool,
+    pub(crate) from_cache: bool,
 }
 
 fn segment(text: &str) -> String {
@@ -38,6 +39,7 @@ impl Collection {
             namespace: String::new(),
             selectors: Vec::new(),
             metadata_only: false,
+            from_cache: false,
         }
     }
 
@@ -132,6 +134,12 @@ impl Collection {
 
     pub fn metadata(self) -> Self {
         Self { metadata_only: true, ..self }
+    }
+
+    /// Lets the API server list from its own cache, which is several times faster and may be a moment behind. It then
+    /// sends everything as one page.
+    pub fn cached(self) -> Self {
+        Self { from_cache: true, ..self }
     }
 
     pub fn named(self, name: &str) -> Self {

@@ -78,7 +78,12 @@ impl<'a> Pages<'a> {
 
     pub async fn next(&mut self) -> Result<Option<Vec<Box<RawValue>>>, Error> {
         let Some(token) = &self.next else { return Ok(None) };
-        let path = self.collection.query(&[("limit", &self.size.to_string()), ("continue", token)]);
+        let version = if self.collection.from_cache && token.is_empty() { "0" } else { "" };
+        let path = self.collection.query(&[
+            ("limit", &self.size.to_string()),
+            ("continue", token),
+            ("resourceVersion", version),
+        ]);
         let text =
             self.client.call(Method::GET, &path, &accept(&self.collection, "PartialObjectMetadataList"), None).await?;
         let page: Page = decode(&self.collection.path(), &text)?;

@@ -33,6 +33,15 @@ pub const EXECUTION_SPACE_PREFIX: &str = "karmada-es-";
 /// On a Work that is stuck terminating: when Moorline last made Karmada retry its deletion.
 pub const RETRIED: &str = "moorline.dev/retried";
 
+/// The label with a binding's permanent ID, on the binding and its Works.
+pub fn binding_id(cluster_wide: bool) -> &'static str {
+    if cluster_wide {
+        "clusterresourcebinding.karmada.io/permanent-id"
+    } else {
+        "resourcebinding.karmada.io/permanent-id"
+    }
+}
+
 /// The name that Karmada gives to a template's binding.
 pub fn binding_name(kind: &str, name: &str) -> String {
     format!("{name}-{kind}").replace(':', ".").to_lowercase()

@@ -159,7 +159,9 @@ pub fn become_tethered(command: &[OsString]) -> anyhow::Error {
     let Some((program, arguments)) = command.split_first() else { return anyhow::anyhow!("no program was named") };
     // The Go programs spend much of a small machine on garbage collection, and memory is the cheaper of the two.
     let collect_at = std::env::var_os("GOGC").unwrap_or_else(|| "300".into());
-    let error = Command::new(program).args(arguments).env("GOGC", collect_at).exec();
+    // An API server with 30,000 bindings would otherwise grow past the machine's memory.
+    let limit = std::env::var_os("GOMEMLIMIT").unwrap_or_else(|| "9GiB".into());
+    let error = Command::new(program).args(arguments).env("GOGC", collect_at).env("GOMEMLIMIT", limit).exec();
     anyhow::Error::new(error).context(format!("cannot run {}", program.display()))
 }
 

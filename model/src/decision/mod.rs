@@ -15,7 +15,7 @@ pub use step::{Change, Note, Step};
 pub use target::Target;
 
 use crate::lifecycle;
-use crate::objects::Key;
+use crate::objects::{Binding, Key};
 use crate::world::World;
 
 /// An object that has a decision of its own.
@@ -34,6 +34,18 @@ impl Task {
             Self::Binding(key) => Target::Binding(key.clone()),
         }
     }
+}
+
+/// The bindings whose Works can change what is reported, in a world that has none yet.
+pub fn needing_works(world: &World, now: Timestamp) -> impl Iterator<Item = &Binding> {
+    let busy = world.bindings().filter(move |binding| {
+        let (task, records) = (Task::Binding(binding.meta.key.clone()), &binding.records);
+        records.loss.is_some()
+            || records.holds.is_some()
+            || world.is_unsettled(&task)
+            || !decide(world, &task, now).reports.is_empty()
+    });
+    busy.flat_map(|binding| world.dependencies(binding).chain(world.parents(binding)).chain([binding]))
 }
 
 /// What to do next about `task`. Asking again after the write has been seen gives the step after it.

@@ -17,6 +17,8 @@ use crate::records::Records;
 pub struct Binding {
     pub meta: Meta,
     pub generation: i64,
+    /// The permanent ID that labels its Works.
+    pub id: Option<Box<str>>,
     pub claim: Option<Claim>,
     pub records: Records,
     pub workload: Workload,
@@ -162,6 +164,7 @@ impl From<Raw> for Binding {
         Self {
             meta: Meta::from(&metadata),
             generation: metadata.generation,
+            id: metadata.labels.get(names::binding_id(metadata.namespace.is_empty())).map(|id| id.as_str().into()),
             claim: metadata.claim(),
             records: Records::read(&metadata),
             workload: Workload {
