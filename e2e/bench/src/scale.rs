@@ -26,6 +26,7 @@ const EVENTS: usize = 2000;
 pub struct Reading {
     pub size: usize,
     pub start_up: f64,
+    start_up_cpu: f64,
     pub memory: f64,
     webhook_memory: f64,
     event: f64,
@@ -66,6 +67,7 @@ pub async fn run(sizes: &[usize], plot: Option<&Path>) -> Result<()> {
             last.size as f64 / first.size as f64
         );
         compare("  Start-up of the controller", "s", last.start_up, first.start_up);
+        compare("    its own CPU in that time", "s", last.start_up_cpu, first.start_up_cpu);
         compare("  Peak memory of the controller, with a relist", "MiB", last.memory, first.memory);
         compare("  Peak memory of the webhook", "MiB", last.webhook_memory, first.webhook_memory);
         compare("  Controller CPU for one binding event", "us", last.event, first.event);
@@ -90,7 +92,8 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
 
         let started = Instant::now();
         let controller = start_controller(bed, "").await?;
-        let start_up = started.elapsed().as_secs_f64();
+        let (start_up, start_up_cpu) =
+            (started.elapsed().as_secs_f64(), measure::cpu(bed, &controller.name)?.as_secs_f64());
         idle(&controller).await?;
         let event = routine_events(bed, size, &controller, &webhook).await?;
         for (object, words) in guarded.iter().zip(["max-withdraw", "Deny"]) {
@@ -106,7 +109,7 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
         println!(
             "  start-up {start_up:.1}s, status {status:.1}s, event {event:.0}us, memory {memory:.0} and {webhook_memory:.0} MiB"
         );
-        readings.push(Reading { size, start_up, memory, webhook_memory, event, status });
+        readings.push(Reading { size, start_up, start_up_cpu, memory, webhook_memory, event, status });
         bed.moorline.stop_all("moorline").await?;
     }
     Ok(readings)
