@@ -27,7 +27,7 @@ enum Command {
     Measure {
         /// Which to run [default: all]
         which: Vec<Benchmark>,
-        /// Workloads for the roll-out
+        /// Workloads for the roll-out, and for memory
         #[arg(long, default_value_t = 500)]
         workloads: usize,
         /// Bindings at each size of the fleet
@@ -60,6 +60,7 @@ enum Command {
 enum Benchmark {
     Admission,
     Latency,
+    Memory,
     Rollout,
     Scale,
 }
@@ -81,6 +82,9 @@ async fn run(command: Command) -> Result<()> {
             }
             if wanted(Benchmark::Latency) {
                 on_bed(&[M1, M2], None, latency::run).await?;
+            }
+            if wanted(Benchmark::Memory) {
+                on_bed(&[M1, M2], Some(200), async |bed| rollout::memory(bed, workloads).await).await?;
             }
             if wanted(Benchmark::Rollout) {
                 on_bed(&[M1, M2], None, async |bed| rollout::run(bed, workloads).await).await?;

@@ -17,14 +17,24 @@ const SETTLE: f64 = 5.0;
 
 pub async fn run(bed: &Bed, count: usize) -> Result<()> {
     let stock = cycle(bed, "stock", count, true).await?;
-    let manager = measure::peak(bed, CONTROLLER_MANAGER)?;
-    let servers = [bed.moorline.start_webhook("").await?, bed.moorline.start_controller("").await?];
-    bed.moorline.wait_leading().await?;
+    bed.moorline.start().await?;
     let ours = cycle(bed, "moorline", count, false).await?;
     compare(&format!("Roll-out of {count} workloads, less settle, against without"), "s", ours.0 - SETTLE, stock.0);
     compare("Withdrawing them, against deleting all by hand", "s", ours.1, stock.1);
-    let memory = servers.iter().map(|it| measure::peak(bed, &it.name)).sum::<Result<f64>>()?;
-    compare("Peak memory of both servers, against the controller manager", "MiB", memory, manager);
+    Ok(())
+}
+
+/// One replica of each server and Karmada's controller manager, through the same roll-out and withdrawal.
+pub async fn memory(bed: &Bed, count: usize) -> Result<()> {
+    let servers = [bed.moorline.start_webhook("").await?, bed.moorline.start_controller("").await?];
+    cycle(bed, "moorline", count, false).await?;
+    let ours = servers.iter().map(|it| measure::peak(bed, &it.name)).sum::<Result<f64>>()?;
+    compare(
+        "Peak memory of both servers, against the controller manager",
+        "MiB",
+        ours,
+        measure::peak(bed, CONTROLLER_MANAGER)?,
+    );
     Ok(())
 }
 

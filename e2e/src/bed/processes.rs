@@ -157,11 +157,13 @@ pub fn become_tethered(command: &[OsString]) -> anyhow::Error {
         return error.into();
     }
     let Some((program, arguments)) = command.split_first() else { return anyhow::anyhow!("no program was named") };
-    // The Go programs spend much of a small machine on garbage collection, and memory is the cheaper of the two.
-    let collect_at = std::env::var_os("GOGC").unwrap_or_else(|| "300".into());
-    // An API server with 30,000 bindings would otherwise grow past the machine's memory.
-    let limit = std::env::var_os("GOMEMLIMIT").unwrap_or_else(|| "9GiB".into());
-    let error = Command::new(program).args(arguments).env("GOGC", collect_at).env("GOMEMLIMIT", limit).exec();
+    let mut command = Command::new(program);
+    if Path::new(program).ends_with("kube-apiserver") || Path::new(program).ends_with("etcd") {
+        // These spend much of a small machine on garbage collection, and memory is the cheaper of the two, up to a
+        // limit. Karmada's own programs keep Go's defaults, since the benchmarks compare with them.
+        command.env("GOGC", "300").env("GOMEMLIMIT", "9GiB");
+    }
+    let error = command.args(arguments).exec();
     anyhow::Error::new(error).context(format!("cannot run {}", program.display()))
 }
 
