@@ -60,7 +60,7 @@ fn binding_spec() -> Value {
         "clusters": clusters,
         "requiredBy": list(object(json!({"clusters": clusters}), &["name"])),
         "gracefulEvictionTasks": list(object(task, &["fromCluster", "producer", "reason"])),
-        "suspension": object(json!({"dispatching": {"type": "boolean"}}), &[]),
+        "suspension": object(json!({"dispatching": {"type": "boolean"}, "scheduling": {"type": "boolean"}}), &[]),
         "rescheduleTriggeredAt": {"type": "string", "format": "date-time"},
         "conflictResolution": defaulted("Abort"),
     });

@@ -92,13 +92,14 @@ async fn reconcile(plane: Arc<Plane>, key: Key) -> Result<Again> {
     outcome.map(Again::from)
 }
 
-/// The only trace that a failed render leaves in the API. Repeats update one Event, as client-go's recorder does.
+/// The only trace that a failed render leaves in the API. As with client-go's recorder, the Event is named after
+/// its object, and repeats update it.
 async fn report_failure(plane: &Plane, binding: &Value, error: &anyhow::Error) -> Result<()> {
     let (namespace, uid) = (binding.namespace(), binding["metadata"]["uid"].text());
     let (home, kind) =
         if namespace.is_empty() { ("default", CLUSTER_BINDINGS.kind) } else { (namespace, BINDINGS.kind) };
     let event = json!({
-        "metadata": {"namespace": home, "name": format!("sync-work-failed.{uid}")},
+        "metadata": {"namespace": home, "name": format!("{}.{uid}", binding.name())},
         "involvedObject": {"kind": kind, "namespace": namespace, "name": binding.name(), "uid": uid},
         "type": "Warning", "reason": "SyncWorkFailed", "message": format!("{error:#}"), "lastTimestamp": now(),
     });

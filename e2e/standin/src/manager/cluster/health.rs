@@ -62,7 +62,8 @@ async fn report(plane: &Plane, cluster: &Value, member: Option<&Client>) -> Resu
     let facts = async { tokio::try_join!(discover(member), member.get(&nodes), member.get("/version")) };
     let (apis, nodes, version) = timeout(PROBE_DEADLINE, facts).await??;
     let (nodes, enablements) = (nodes["items"].items(), api_enablements(&apis));
-    let pods: i64 = nodes.iter().map(|node| count(node["status"]["allocatable"]["pods"].text())).sum();
+    let total = |name: &str| nodes.iter().map(|it| count(it["status"]["allocatable"][name].text())).sum::<i64>();
+    let allocatable = json!({"cpu": total("cpu").to_string(), "pods": total("pods").to_string()});
     let node_summary = json!({"totalNum": nodes.len(), "readyNum": nodes.iter().filter(|it| it.is("Ready")).count()});
 
     let edit = |cluster: &mut Value| {
@@ -72,7 +73,7 @@ async fn report(plane: &Plane, cluster: &Value, member: Option<&Client>) -> Resu
         cluster.put(&["status", "apiEnablements"], enablements.clone());
         cluster.put(&["status", "kubernetesVersion"], version["gitVersion"].clone());
         cluster.put(&["status", "nodeSummary"], node_summary.clone());
-        cluster.put(&["status", "resourceSummary", "allocatable", "pods"], pods.to_string());
+        cluster.put(&["status", "resourceSummary", "allocatable"], allocatable.clone());
     };
     plane.clusters.edit_status(&cluster.key(), edit).await
 }
