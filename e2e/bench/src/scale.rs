@@ -26,7 +26,8 @@ const EVENTS: usize = 2000;
 pub struct Reading {
     pub size: usize,
     pub start_up: f64,
-    start_up_cpu: f64,
+    /// Of the controller, the API server and etcd.
+    start_up_cpu: [f64; 3],
     pub memory: f64,
     webhook_memory: f64,
     event: f64,
@@ -67,7 +68,9 @@ pub async fn run(sizes: &[usize], plot: Option<&Path>) -> Result<()> {
             last.size as f64 / first.size as f64
         );
         compare("  Start-up of the controller", "s", last.start_up, first.start_up);
-        compare("    its own CPU in that time", "s", last.start_up_cpu, first.start_up_cpu);
+        for (index, whose) in ["its own", "the API server's", "etcd's"].into_iter().enumerate() {
+            compare(&format!("    {whose} CPU in that time"), "s", last.start_up_cpu[index], first.start_up_cpu[index]);
+        }
         compare("  Peak memory of the controller, with a relist", "MiB", last.memory, first.memory);
         compare("  Peak memory of the webhook", "MiB", last.webhook_memory, first.webhook_memory);
         compare("  Controller CPU for one binding event", "us", last.event, first.event);
@@ -90,10 +93,11 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
         let webhook = bed.moorline.start_webhook("").await?;
         adopt(bed, size).await?;
 
-        let started = Instant::now();
+        let cpu = |process: &str| measure::cpu(bed, process).map(|spent| spent.as_secs_f64());
+        let (started, api_server, etcd) = (Instant::now(), cpu("karmada")?, cpu("etcd")?);
         let controller = start_controller(bed, "").await?;
-        let (start_up, start_up_cpu) =
-            (started.elapsed().as_secs_f64(), measure::cpu(bed, &controller.name)?.as_secs_f64());
+        let start_up = started.elapsed().as_secs_f64();
+        let start_up_cpu = [cpu(&controller.name)?, cpu("karmada")? - api_server, cpu("etcd")? - etcd];
         idle(&controller).await?;
         let event = routine_events(bed, size, &controller, &webhook).await?;
         for (object, words) in guarded.iter().zip(["max-withdraw", "Deny"]) {
