@@ -22,7 +22,6 @@ pub enum Confirm {
 impl Confirm {
     /// Whether `live`, the metadata of what the fact is about as it is now, bears it out.
     pub fn holds(&self, live: &[RawMeta]) -> bool {
-        let mut present = live.iter().filter(|it| it.deletion_timestamp.is_none());
         match self {
             Self::Unserved(_) => false,
             Self::Policy(cached) => {
@@ -31,12 +30,15 @@ impl Confirm {
             Self::Template(workload, cached) => live
                 .iter()
                 .any(|it| it.key() == workload.key && Template::new(&workload.kind, it.clone()).same_as(cached)),
-            // One that has gone since, or is going, cannot be a successor.
+            // One that is going cannot be a successor, but its wishes count, so it must at least be known.
             Self::Policies(_, cached) => {
-                let cached: BTreeMap<_, _> = cached.iter().map(|meta| (&meta.key, &*meta.version)).collect();
-                present.all(|it| cached.get(&it.key()) == Some(&&*it.resource_version))
+                let cached: BTreeMap<_, _> = cached.iter().map(|meta| (&*meta.uid, &*meta.version)).collect();
+                live.iter().all(|it| {
+                    let version = cached.get(&*it.uid);
+                    version.is_some_and(|version| it.deletion_timestamp.is_some() || **version == *it.resource_version)
+                })
             }
-            Self::Reach(overriding, cached) => present.all(|it| {
+            Self::Reach(overriding, cached) => live.iter().filter(|it| it.deletion_timestamp.is_none()).all(|it| {
                 // A binding is owned by its template.
                 let mut templates = it.owner_references.iter().map(|owner| Workload {
                     kind: Kind::new(&owner.api_version, &owner.kind),

@@ -57,7 +57,10 @@ pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     if !recorded {
         step =
             step.saying("PolicyLost", format!("{}; {}", origin(&next), consequence(world, binding, &next, successor)));
-        if next.action != Action::Keep {
+        if policy.is_none() && matches!(&history, History::Derived(_, intent) if !intent.sealed) {
+            // Only the cache says that the policy has gone, and it may just not have seen it yet.
+            step = step.confirming(removal::evidence(world, binding, template));
+        } else if next.action != Action::Keep {
             step = step.confirming([Confirm::Template(binding.workload.clone(), Box::new(template.clone()))]);
         }
         step = step.while_unchanged(policy.filter(|policy| policy.live()));

@@ -56,13 +56,14 @@ impl Judge {
     }
 
     pub fn policy_deleted(&mut self, api: &Api, policy: &Value) {
-        let withdraws = policy["metadata"]["annotations"]["moorline.dev/on-delete"] == "Withdraw"
-            && finalizers(policy).contains(&FINALIZER);
-        for workload in WORKLOADS.into_iter().filter(|_| withdraws && api.webhook_is_up) {
+        let withdraws = policy["metadata"]["annotations"]["moorline.dev/on-delete"] == "Withdraw";
+        for workload in WORKLOADS.into_iter().filter(|_| finalizers(policy).contains(&FINALIZER) && api.webhook_is_up) {
             let template = api.get(Table::Templates, workload).unwrap();
             let claims = |object: &Value| claim(object) == claim(policy);
             if claims(&template) && selects(policy, &template) && binding(api, workload).is_some_and(|it| claims(&it)) {
-                self.must_go.insert(workload);
+                // Only what it says now counts, and `observe` takes that down.
+                self.asked.retain(|(it, _)| *it != workload);
+                self.must_go.extend(withdraws.then_some(workload));
             }
         }
     }

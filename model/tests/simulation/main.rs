@@ -79,3 +79,15 @@ fn a_withdrawal_on_a_stale_cache_is_caught() {
     assert_eq!(play(&history, None), Ok(()));
     assert_eq!(play(&history, Some(Sabotage::TrustCache)), Err("3, nothing unasked: a".into()));
 }
+
+#[test]
+fn a_policy_that_the_cache_has_yet_to_see_is_not_taken_for_deleted() {
+    let policy =
+        |on_delete| Happening::Policy { name: "p", on_delete, on_unmatch: "Keep", by_label: false, divided: false };
+    for [first, last] in [["Keep", "Withdraw"], ["Withdraw", "Keep"]] {
+        // The watch on policies lags from the policy's creation until its deletion.
+        let lagging = Happening::Run { turns: 2, idle: 1, loses: controller::Loses::Nothing };
+        let history = [policy(first), Happening::Wait(7000), lagging, policy(last), Happening::DeletePolicy("p")];
+        assert_eq!(play(&history, None), Ok(()), "{first}, and then {last}");
+    }
+}
