@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::exposure::{self, Exposure};
 use super::standing;
-use crate::decision::{Decision, Edit, Report, State, Step};
-use crate::objects::{Binding, Policy};
+use crate::decision::{Confirm, Decision, Edit, Report, State, Step};
+use crate::objects::{Binding, Match, Policy};
 use crate::records::{Pause, PauseReason};
 use crate::settings::{Action, later};
 use crate::text::list;
@@ -33,14 +33,23 @@ pub fn lift(world: &World, binding: &Binding) -> Edit {
     Edit::default().suspend(is_users_own(world, binding)).forget::<Pause>()
 }
 
+fn has_lost_override(binding: &Binding) -> bool {
+    let why = binding.records.pause.as_ref().map(|pause| pause.why);
+    matches!(why, Some(PauseReason::DeletedOverride | PauseReason::UnmatchedOverride))
+}
+
+/// The template whose labels make `policy` the [`lifter`]. Karmada leaves its claim on a relabelled template, so the
+/// binding's version does not show that the policy has stopped selecting it.
+fn deciding_labels(world: &World, binding: &Binding, policy: &Policy) -> Option<Confirm> {
+    let is_owned = |it: &&Binding| standing::owner(world, it).is_some_and(|owner| owner.meta.uid == policy.meta.uid);
+    let workload = &[binding].into_iter().chain(world.parents(binding)).find(is_owned)?.workload;
+    let template = world.template(workload).filter(|_| policy.selects(workload, None) != Match::Yes)?;
+    Some(Confirm::Template(workload.clone(), Box::new(template.clone())))
+}
+
 /// The live policy under which a pause may end. A parent's does not speak for the binding's own kept clusters.
 pub fn lifter<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
-    let lost_override = binding
-        .records
-        .pause
-        .as_ref()
-        .is_some_and(|pause| matches!(pause.why, PauseReason::DeletedOverride | PauseReason::UnmatchedOverride));
-    if lost_override && !binding.clusters.is_empty() {
+    if has_lost_override(binding) && !binding.clusters.is_empty() {
         standing::owner(world, binding)
     } else {
         standing::governor(world, binding)
@@ -106,7 +115,8 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
             .until(until)
             .into();
         }
-        let step = Step::on(binding, lift(world, binding)).while_unchanged(Some(policy));
+        let labels = deciding_labels(world, binding, policy).filter(|_| has_lost_override(binding));
+        let step = Step::on(binding, lift(world, binding)).while_unchanged(Some(policy)).confirming(labels);
         return step.saying("Resumed", format!("the pause is over, and {policy} dispatches it")).into();
     }
     let has_works = world.works(&binding.meta.key).iter().any(|work| !work.terminating);

@@ -29,6 +29,9 @@ pub struct Judge {
     shipped: BTreeSet<&'static str>,
     /// Workloads for which a claiming policy asked for `Withdraw` or `Detach`, in either of its settings.
     asked: BTreeSet<(&'static str, String)>,
+    /// Claims, by permanent ID, that stood while the webhook was down. Nothing records the moment that such a claim
+    /// ends, so what its policy says later counts too.
+    unsealed: BTreeSet<(&'static str, String)>,
     must_go: BTreeSet<&'static str>,
     /// Divided workloads that were all ready, and that no user has disturbed since.
     steady: BTreeSet<&'static str>,
@@ -89,11 +92,15 @@ impl Judge {
         self.protected.retain(|workload| !(settled && is_claimed(api, workload)));
         self.must_go.retain(|workload| api.webhook_is_up && !is_selected(api, workload));
         for workload in WORKLOADS {
-            let claimants = [api.get(Table::Templates, workload), binding(api, workload)]
-                .into_iter()
-                .flatten()
-                .filter_map(|it| claimant(api, &it));
-            for policy in claimants {
+            let objects = [api.get(Table::Templates, workload), binding(api, workload)];
+            for policy in api.list(Table::Policies) {
+                let pair = || (workload, claim(&policy).to_string());
+                let claims = objects.iter().flatten().any(|it| claim(it) == claim(&policy));
+                if claims && !api.webhook_is_up {
+                    self.unsealed.insert(pair());
+                } else if !claims && !self.unsealed.contains(&pair()) {
+                    continue;
+                }
                 let actions = ["moorline.dev/on-delete", "moorline.dev/on-unmatch"]
                     .map(|key| policy["metadata"]["annotations"][key].to_string());
                 self.asked.extend(actions.map(|action| (workload, action)));

@@ -91,3 +91,19 @@ fn a_policy_that_the_cache_has_yet_to_see_is_not_taken_for_deleted() {
         assert_eq!(play(&history, None), Ok(()), "{first}, and then {last}");
     }
 }
+
+#[test]
+fn a_pause_outlasts_a_relabelling_that_the_cache_has_yet_to_see() {
+    let run = |idle| Happening::Run { turns: 3, idle, loses: controller::Loses::Nothing };
+    let history = [
+        Happening::Policy { name: "p", on_delete: "Keep", on_unmatch: "Keep", by_label: true, divided: false },
+        Happening::CreateOverride,
+        Happening::ComeToRest,
+        Happening::DeleteOverride,
+        run(0),
+        Happening::Relabel("a", false),
+        Happening::Wait(7000),
+        run(1 << api::Table::Templates as u16),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
