@@ -8,7 +8,7 @@ use crate::decision::{Change, Edit};
 use crate::lifecycle::{holds, pause, standing};
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::{Binding, Claim, Key, Match, Policy, Selector, Share, Template};
-use crate::records::{Loss, Pause, PauseReason, Stamp};
+use crate::records::{Cause, Loss, Pause, PauseReason, Stamp};
 use crate::settings::catalog::{KEEP_LAST_COPY, SETTLE_NEW_WORKLOADS};
 use crate::settings::later;
 use crate::world::Rules;
@@ -87,9 +87,15 @@ pub fn mutate(write: Write, context: &Context) -> Edit {
 fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
     let Some(policy) = context.policy else { return edit };
     let (stamp, records) = (standing::stamp(&context.rules.config, policy, write.new), &write.new.records);
+    // A relabelled template keeps its claim, so no write has shown that the policy came to select it again.
+    let is_outdated = |loss: &Loss| {
+        let selects = policy.selects(&write.new.workload, context.template.map(|it| &it.labels)) == Match::Yes;
+        let has_begun = loss.preserving || loss.removed.is_some();
+        loss.cause == Cause::Unmatched && !has_begun && !policy.live() && selects
+    };
     if write.claims() {
         edit.record(&stamp).forget::<Loss>()
-    } else if write.unclaims() && records.loss.is_none() {
+    } else if write.unclaims() && records.loss.as_deref().is_none_or(is_outdated) {
         let stamp = standing::refreshed(&context.rules.config, policy, write.new, records.stamp.as_deref());
         // A live policy is being narrowed at this moment, so the present mode is the one that counts.
         let observed = if policy.live() { context.rules.config.observing() } else { stamp.observed };
@@ -104,7 +110,7 @@ fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
             }
             None => stamp.selectors.clone(),
         };
-        edit.record(&Stamp { sealed: true, observed, selectors, ..stamp })
+        edit.record(&Stamp { sealed: true, observed, selectors, ..stamp }).forget::<Loss>()
     } else {
         edit
     }

@@ -12,7 +12,7 @@ pub mod standing;
 
 use jiff::Timestamp;
 
-use crate::decision::{Change, Decision, Edit, Report, State, Step, Target};
+use crate::decision::{Change, Confirm, Decision, Edit, Report, State, Step, Target};
 use crate::names::FINALIZER;
 use crate::objects::{Binding, Key, Meta, Policy, Work};
 use crate::placement;
@@ -95,9 +95,11 @@ fn stamp(world: &World, binding: &Binding, policy: &Policy) -> Decision {
     if records.loss.is_some() {
         step = step.saying("Claimed", format!("{policy} has taken over"));
     }
-    // The binding says that the claim went. The policy's cache may just not know yet.
+    // The binding says that the claim went. The caches of the policy and the template may just not know yet.
     let doubted = records.loss.is_some() || records.stamp.as_deref().is_some_and(|stamp: &Stamp| stamp.sealed);
-    step.while_unchanged(doubted.then_some(policy)).into()
+    let template = world.template(&binding.workload).filter(|_| doubted);
+    let template = template.map(|it| Confirm::Template(binding.workload.clone(), Box::new(it.clone())));
+    step.while_unchanged(doubted.then_some(policy)).confirming(template).into()
 }
 
 pub fn problems(settings: &Declared, unreadable: Option<&str>) -> Decision {

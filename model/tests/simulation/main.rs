@@ -7,6 +7,7 @@ mod controller;
 mod history;
 mod judge;
 mod karmada;
+mod races;
 
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
@@ -78,32 +79,4 @@ fn a_withdrawal_on_a_stale_cache_is_caught() {
     ];
     assert_eq!(play(&history, None), Ok(()));
     assert_eq!(play(&history, Some(Sabotage::TrustCache)), Err("3, nothing unasked: a".into()));
-}
-
-#[test]
-fn a_policy_that_the_cache_has_yet_to_see_is_not_taken_for_deleted() {
-    let policy =
-        |on_delete| Happening::Policy { name: "p", on_delete, on_unmatch: "Keep", by_label: false, divided: false };
-    for [first, last] in [["Keep", "Withdraw"], ["Withdraw", "Keep"]] {
-        // The watch on policies lags from the policy's creation until its deletion.
-        let lagging = Happening::Run { turns: 2, idle: 1, loses: controller::Loses::Nothing };
-        let history = [policy(first), Happening::Wait(7000), lagging, policy(last), Happening::DeletePolicy("p")];
-        assert_eq!(play(&history, None), Ok(()), "{first}, and then {last}");
-    }
-}
-
-#[test]
-fn a_pause_outlasts_a_relabelling_that_the_cache_has_yet_to_see() {
-    let run = |idle| Happening::Run { turns: 3, idle, loses: controller::Loses::Nothing };
-    let history = [
-        Happening::Policy { name: "p", on_delete: "Keep", on_unmatch: "Keep", by_label: true, divided: false },
-        Happening::CreateOverride,
-        Happening::ComeToRest,
-        Happening::DeleteOverride,
-        run(0),
-        Happening::Relabel("a", false),
-        Happening::Wait(7000),
-        run(1 << api::Table::Templates as u16),
-    ];
-    assert_eq!(play(&history, None), Ok(()));
 }
