@@ -105,6 +105,10 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
         PauseReason::UnmatchedOverride => "an override stopped selecting it",
     };
     let report = |state: State, what: &str| Report::new(state, format!("{why}, and {what}")).since(pause.since);
+    // Kubernetes empties a namespace one kind at a time, so the policy can outlive its overrides by more than `settle`.
+    if world.rules.is_closing(&binding.meta.key.namespace) {
+        return report(State::Paused, "it stays paused until it goes with its namespace").into();
+    }
     if let Some(policy) = lifter(world, binding) {
         let until = pause.until.max(world.rules.config.with(&policy.settings).settled_after(policy.meta.created));
         if now < until {
