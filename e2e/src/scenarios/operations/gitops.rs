@@ -8,8 +8,8 @@ use crate::bed::object::Object;
 use crate::bed::shell::yaml;
 use crate::harness::fixtures::{M1, Pair};
 use crate::harness::{Case, Scenario};
-use crate::scenarios;
 use crate::scenarios::deletion::replacement::{replaceable, undisturbed};
+use crate::{scenarios, wait};
 
 pub fn steady() -> Vec<Scenario> {
     scenarios![operations:
@@ -31,7 +31,9 @@ async fn no_drift(t: &Case, style: &str) -> Result<()> {
     t.own(&all);
     t.tool("kubectl", &format!("apply {style} -f -")).objects(&all).ok().await?;
     t.sees(M1, &web, "0").await?;
-    t.tool("kubectl", &format!("diff {style} -f -")).objects(&all).ok().await.map(drop)
+    // A status that Karmada writes between kubectl's two reads shows as a difference, once. Drift shows every time.
+    let diff = || async { t.tool("kubectl", &format!("diff {style} -f -")).objects(&all).ok().await.map(drop) };
+    wait::until("kubectl to find no difference", diff).await
 }
 
 async fn client_side_apply_shows_no_drift(t: Case) -> Result<()> {
