@@ -55,7 +55,11 @@ pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
         Task::Override(key) => world.rules.overriding(key).map(|it| lifecycle::overrides::decide(world, it, now)),
         Task::Binding(key) => {
             let own = world.binding(key).map(|binding| lifecycle::decide(world, binding, now));
-            Some(own.unwrap_or_default().then(lifecycle::unshipped(world, key)))
+            Some(
+                own.unwrap_or_default()
+                    .then(lifecycle::unshipped(world, key))
+                    .then(lifecycle::overdue::decide(world, key, now)),
+            )
         }
     };
     decision.unwrap_or_default()

@@ -4,6 +4,7 @@ pub mod exposure;
 pub mod holds;
 pub(crate) mod keep;
 mod loss;
+pub(crate) mod overdue;
 pub mod overrides;
 pub mod pause;
 pub mod policy;

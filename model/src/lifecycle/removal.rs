@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::loss::{origin, waiting};
@@ -12,10 +12,14 @@ use crate::names::APPLIED_PLACEMENT;
 use crate::objects::{Binding, Share, Template};
 use crate::placement::stale;
 use crate::records::{Budget, Course, Loss};
-use crate::settings::Action;
 use crate::settings::catalog::WITHDRAW_BUDGET;
+use crate::settings::{Action, later};
 use crate::text::list;
 use crate::world::World;
+
+/// The flag has Karmada write to the member again, and the status that follows must reach the Work before its deletion.
+/// [`super::overdue`] says what a collision of the two does.
+const AFTER_PRESERVING: SignedDuration = SignedDuration::from_secs(2);
 
 /// All that the finding "no live policy selects this workload" rests on.
 pub(super) fn evidence(world: &World, binding: &Binding, template: &Template) -> [Confirm; 2] {
@@ -47,7 +51,7 @@ pub(super) fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestam
         Budget::Unchecked if budget.is_some_and(|budget| world.recent_withdrawals(now) >= budget) => {
             Some(Step::on(binding, Edit::default().record(&Loss { budget: Budget::Exceeded, ..loss.clone() })).into())
         }
-        _ if detaching => preserve(world, binding, loss),
+        _ if detaching => preserve(world, binding, loss, now),
         _ => None,
     };
     if let Some(blocked) = blocked.or_else(|| shelter_dependencies(world, binding, loss)) {
@@ -62,7 +66,7 @@ pub(super) fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestam
 }
 
 /// Gets `preserveResourcesOnDeletion` onto every Work. Only a Work's own flag counts when it is deleted.
-fn preserve(world: &World, binding: &Binding, loss: &Loss) -> Option<Decision> {
+fn preserve(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Option<Decision> {
     let wait = |what: String| Some(waiting(loss, &what).into());
     // A preserved Work cannot be deleted while its cluster is down, and would then block an unjoin.
     let down: Vec<_> = binding.clusters.iter().map(|share| &share.name).filter(|name| !world.is_ready(name)).collect();
@@ -82,7 +86,8 @@ fn preserve(world: &World, binding: &Binding, loss: &Loss) -> Option<Decision> {
         return wait(format!("detaching waits for its Work in {behind} to be applied, and not suspended"));
     }
     if !binding.preserves {
-        let edit = Edit::default().preserve(true).record(&Loss { preserving: true, ..loss.clone() });
+        let due = Some(later(now, AFTER_PRESERVING));
+        let edit = Edit::default().preserve(true).record(&Loss { preserving: true, due, ..loss.clone() });
         return Some(Step::on(binding, edit).into());
     }
     let bare = binding.clusters.iter().map(|share| &share.name);

@@ -17,6 +17,7 @@ pub struct Work {
     /// The Works of copied Namespaces have none.
     pub binding: Option<Key>,
     pub terminating: bool,
+    pub deleted: Option<Timestamp>,
     pub suspended: bool,
     pub preserves: bool,
     /// The overrides that Karmada says it applied. It never clears these, so they may be stale.
@@ -136,6 +137,7 @@ impl From<Raw> for Work {
             version: metadata.resource_version.as_str().into(),
             binding: namespaced.or(cluster_wide).map(|(namespace, name)| Key::new(namespace, name)),
             terminating: metadata.deletion_timestamp.is_some(),
+            deleted: metadata.deletion_timestamp,
             suspended: spec.suspend_dispatching,
             preserves: spec.preserve_resources_on_deletion,
             overrides: applied(names::APPLIED_OVERRIDES),

@@ -1,6 +1,7 @@
 //! Tables and seeded properties for the parts of the model that read people's input or stored state.
 
 mod crds;
+mod overdue;
 mod pauses;
 mod records;
 mod selectors;
