@@ -6,7 +6,16 @@ tests:
       - {series: 'moorline_leader{pod="b"}', values: 0x31}
       - {series: 'moorline_oldest_age_seconds{state="Held"}', values: 0+120x30}
       - {series: 'moorline_oldest_age_seconds{state="Kept"}', values: 9000+60x30}
+      - {series: 'moorline_objects{state="Stalled"}', values: 0x10 1x20}
     alert_rule_test:
+      - {eval_time: 10m, alertname: MoorlineMoveStalled}
+      - eval_time: 13m
+        alertname: MoorlineMoveStalled
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A move is past its move-timeout, and the old replicas still serve.
+              runbook: docs/operations.md#moorlinemovestalled
       - {eval_time: 10m, alertname: MoorlineNoLeader}
       - eval_time: 20m
         alertname: MoorlineNoLeader

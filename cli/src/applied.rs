@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use moorline_karmada::watch::Pages;
 use moorline_model::World;
-use moorline_model::decision::Target;
-use moorline_model::objects::{Key, Kind, Workload};
+use moorline_model::objects::{Key, Kind, Target, Workload};
 use serde_json::Value;
 
 use crate::manifests::Manifest;

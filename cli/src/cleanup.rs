@@ -6,9 +6,11 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use moorline_karmada::server;
-use moorline_model::lifecycle::standing;
+use moorline_model::admission::tally::UNJOIN;
+use moorline_model::commands::cleanup::clean_up;
+use moorline_model::facts::removal::is_being_removed;
+use moorline_model::facts::standing::is_orphan;
 use moorline_model::objects::{Binding, Key, Share};
-use moorline_model::release::{clean_up, is_orphan};
 use moorline_model::settings::Action;
 use moorline_model::text::count;
 use moorline_model::{Decision, Task, World, decide};
@@ -76,6 +78,9 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     if action == Action::Keep || keys.is_empty() {
         return Ok(exit);
     }
+    if action == Action::Detach {
+        output::remark(&format!("warning: {UNJOIN}"));
+    }
     output::confirm(flags.yes)?;
 
     let progress = output::progress("Workloads marked");
@@ -114,9 +119,7 @@ fn show(session: &Session, world: &World, picked: &[&Binding], action: Action) -
 async fn finish(session: &Session, mut world: World, keys: &[Key], deadline: Instant) -> anyhow::Result<()> {
     let progress = output::progress("Workloads left");
     let next = |world: &World, key: &Key| {
-        let ours =
-            world.binding(key).is_some_and(|it| standing::prospect(world, it).is_some_and(|fate| fate != Action::Keep));
-        if ours {
+        if world.binding(key).is_some_and(|it| is_being_removed(world, it)) {
             Decision { wake: None, ..decide(world, &Task::Binding(key.clone()), Timestamp::now()) }
         } else {
             Decision::default()
@@ -126,13 +129,16 @@ async fn finish(session: &Session, mut world: World, keys: &[Key], deadline: Ins
         let mut waits = Vec::new();
         for key in keys {
             session.drive(&mut world, |world| next(world, key)).await?;
-            waits.extend(
-                next(&world, key)
-                    .reports
-                    .into_iter()
-                    .find(|report| report.state.is_pending())
-                    .map(|it| (key, it.reason)),
-            );
+            // A look into a member leads to one write at most, and the next round sees what is left.
+            let looked = session.actor.look(next(&world, key)).await;
+            if let Some(step) = &looked.step {
+                match session.actor.apply(step).await {
+                    Err(error) if !error.is_race() => return Err(error.into()),
+                    _ => {}
+                }
+            }
+            waits
+                .extend(looked.reports.into_iter().find(|report| report.state.is_pending()).map(|it| (key, it.reason)));
         }
         let Some((key, reason)) = waits.first() else {
             output::remark("Done.");

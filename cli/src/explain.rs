@@ -1,15 +1,16 @@
 //! `moorline explain`: one object, all that it hangs together with, and what deleting each part would do.
 
 use jiff::Timestamp;
-use moorline_model::decision::Target;
-use moorline_model::lifecycle::{exposure, standing};
-use moorline_model::objects::{Binding, Share};
+use moorline_model::admission::forecast::forecast;
+use moorline_model::commands::status;
+use moorline_model::facts::{claim, exposure};
+use moorline_model::objects::{Binding, Share, Target};
 use moorline_model::preview::{Preview, Proposal};
 use moorline_model::{Task, World};
 use serde::Serialize;
 
 use crate::session::Session;
-use crate::{Exit, output, status};
+use crate::{Exit, output};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -67,15 +68,13 @@ fn states(world: &World, task: &Task) -> Vec<Node> {
 /// A policy or an override, and what its deletion does: to one workload and its dependencies, or to all.
 fn rule(world: &World, task: &Task, only: Option<&Binding>) -> Node {
     let target = task.target();
-    let (role, deletion) = match &target {
-        Target::Policy(key) => ("policy", [Proposal::DeletePolicy(key.clone())]),
-        _ => ("override", [Proposal::DeleteOverride(target.key().clone())]),
-    };
+    let role = if matches!(task, Task::Policy(_)) { "policy" } else { "override" };
+    let deletion = Vec::from_iter(Proposal::deleting(&target));
     let mut children = states(world, task);
     if world.meta(&target).is_some_and(|meta| meta.deleted.is_none()) {
         let preview = Preview::new(world, &deletion);
         let mut outcomes = preview.outcomes();
-        let refusals = preview.refusals(&outcomes);
+        let refusals = forecast(&preview, &outcomes).refusals;
         children.extend(refusals.into_iter().map(|why| node("if deleted", format!("refused: {why}"), [])));
         if let Some(binding) = only {
             outcomes.retain(|outcome| {
@@ -97,7 +96,7 @@ fn rule(world: &World, task: &Task, only: Option<&Binding>) -> Node {
 fn workload(world: &World, binding: &Binding) -> Node {
     let key = &binding.meta.key;
     let policy = |it: &Binding| {
-        standing::owner(world, it).map(|policy| rule(world, &Task::Policy(policy.meta.key.clone()), Some(binding)))
+        claim::owner(world, it).map(|policy| rule(world, &Task::Policy(policy.meta.key.clone()), Some(binding)))
     };
     let mut children = states(world, &Task::Binding(key.clone()));
     children.extend(policy(binding).or_else(|| binding.parents().next().is_none().then(|| node("policy", "none", []))));
@@ -132,7 +131,7 @@ fn clusters(world: &World, binding: &Binding) -> Vec<Node> {
             work.and_then(|work| work.ready_replicas).map(|replicas| format!("{replicas} ready")),
             Some(String::from(match work {
                 None => "no Work yet",
-                Some(work) if work.terminating => "leaving",
+                Some(work) if work.terminating() => "leaving",
                 Some(work) if work.suspended => "suspended",
                 Some(work) if work.applied => "applied",
                 Some(_) => "not applied",

@@ -4,6 +4,7 @@ mod applied;
 mod cleanup;
 mod crds;
 mod doctor;
+mod drain;
 mod explain;
 mod manifests;
 mod output;
@@ -28,7 +29,7 @@ Exit codes:
   1  an error, a refusal that `plan` foresees, or a question answered with no
   2  wrong usage
   3  `plan`: something would be withdrawn or detached
-  4  `status --wait`: something was still pending at the timeout
+  4  `status --wait`: something was still pending at the timeout; `drain`: something is left
   5  `doctor`: a check failed";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +86,10 @@ enum Command {
     Cleanup(cleanup::Flags),
     /// Let go of a held policy or override, a pause, a move, a kept dependency or the withdraw budget
     Release(release::Flags),
+    /// Move everything that can leave off a cluster, with no dip
+    Drain(drain::Flags),
+    /// Take a drained cluster back into use
+    Undrain(drain::Member),
     /// Compare the CRDs of the control plane and the members, or import some
     Crds(crds::Flags),
     /// Check the installation
@@ -107,6 +112,8 @@ async fn run(Cli { command, common }: Cli) -> anyhow::Result<Exit> {
         Command::Plan(flags) => plan::run(&session.await?, flags).await,
         Command::Cleanup(flags) => cleanup::run(&session.await?, flags).await,
         Command::Release(flags) => release::run(&session.await?, flags).await,
+        Command::Drain(flags) => drain::run(&session.await?, flags).await,
+        Command::Undrain(member) => drain::undo(&session.await?, member).await,
         Command::Crds(flags) => crds::run(&session.await?, flags).await,
         Command::Doctor => doctor::run(&session.await?).await,
         Command::Uninstall(flags) => uninstall::run(&session.await?, flags).await,

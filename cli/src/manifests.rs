@@ -70,13 +70,15 @@ fn json_documents(text: &str) -> Option<Vec<(u64, Value)>> {
 }
 
 fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
-    // The file's size is the limit on these. The parser's limits on depth and on aliases stay.
+    // Written out, a file has fewer nodes than bytes. These budgets count what aliases expand to as well.
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_documents: usize::MAX,
             max_events: usize::MAX,
-            max_nodes: 20_000_000,
-            max_total_scalar_bytes: 4 * LARGEST_FILE as usize,
+            max_aliases: usize::MAX,
+            enforce_alias_anchor_ratio: false,
+            max_nodes: (text.len() + 10_000).min(20_000_000),
+            max_total_scalar_bytes: (16 * text.len() + (1 << 20)).min(4 * LARGEST_FILE as usize),
         },
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         strict_booleans: true,
@@ -87,7 +89,12 @@ fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
             Ok(documents.into_iter().map(|document| (document.referenced.line(), document.value)).collect())
         }
         Err(error) => {
-            bail!("{name}{}: {error}", error.location().map(|at| format!(":{}", at.line())).unwrap_or_default())
+            let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
+            let limit =
+                "; with its aliases expanded, a file may have one node and 16 bytes of text for each of its bytes";
+            let is_too_large =
+                ["breached: Nodes", "breached: ScalarBytes"].iter().any(|it| error.to_string().contains(it));
+            bail!("{name}{line}: {error}{}", if is_too_large { limit } else { "" })
         }
     }
 }
@@ -168,6 +175,16 @@ mod tests {
             "f:7: the object needs both apiVersion and kind"
         );
         assert!(error(b"\xff\xfea\0").contains("UTF-8"));
+    }
+
+    #[test]
+    fn aliases_may_repeat_a_part_but_not_multiply_the_file() {
+        let repeated = |part: &str, times: usize| format!("{A}x: &part {part}\ny: [{}]\n---\n", "*part,".repeat(times));
+        assert_eq!(parse("f", repeated("{a: [b, c]}", 50).repeat(100).as_bytes()).unwrap().len(), 100);
+        for part in [format!("[{}]", "{a: b},".repeat(1000)), "x".repeat(50_000)] {
+            let error = error(repeated(&part, 90).repeat(10).as_bytes());
+            assert!(error.contains("for each of its bytes"), "{error}");
+        }
     }
 
     #[test]

@@ -7,9 +7,9 @@ use anyhow::{Context, bail, ensure};
 use moorline_karmada::Collection;
 use moorline_karmada::watch::Pages;
 use moorline_model::World;
-use moorline_model::decision::Target;
+use moorline_model::admission::forecast::{Forecast, forecast};
 use moorline_model::names::{MOORLINE, PIN_LABEL};
-use moorline_model::objects::{Key, Kind, MetaOnly, Override, Policy, Template, Workload, cause};
+use moorline_model::objects::{Key, Kind, MetaOnly, Override, Policy, Target, Template, Workload, cause};
 use moorline_model::preview::{Outcome, Preview, Proposal};
 use moorline_model::text::quoted;
 use serde_json::{Value, json};
@@ -75,13 +75,14 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         };
         let rules = prunable.iter().filter(|(it, _)| !matches!(it, Target::Template(_)));
         let missing = rules.filter(|(it, meta)| in_scope(it.key()) && !stated.contains(it) && !is_ours(meta));
-        proposals.extend(missing.map(|(target, _)| deletion(target)));
+        proposals.extend(missing.filter_map(|(target, _)| Proposal::deleting(target)));
     }
 
     let preview = Preview::new(&world, &proposals);
     let changes = preview.outcomes();
-    let refusals = preview.refusals(&changes);
-    session.format.print(&json!({"changes": changes, "refusals": refusals}), || text(&changes, &refusals))?;
+    let Forecast { refusals, warnings } = forecast(&preview, &changes);
+    let data = json!({"changes": changes, "refusals": refusals, "warnings": warnings});
+    session.format.print(&data, || text(&changes, &refusals, &warnings))?;
     Ok(match changes.iter().any(|change| change.action.removes()) {
         true => Exit::WouldRemove,
         false if refusals.is_empty() => Exit::Done,
@@ -104,14 +105,6 @@ async fn live(session: &Session, selector: &str) -> anyhow::Result<Live> {
         }
     }
     Ok(live)
-}
-
-fn deletion(target: &Target) -> Proposal {
-    match target {
-        Target::Policy(key) => Proposal::DeletePolicy(key.clone()),
-        Target::Template(workload) => Proposal::DeleteTemplate(workload.clone()),
-        _ => Proposal::DeleteOverride(target.key().clone()),
-    }
 }
 
 /// `None` for an object that concerns no workload.
@@ -148,7 +141,7 @@ fn propose(
         let template = || {
             anyhow::Ok(Proposal::Template(kind.clone(), Template::new(&kind, decode::<MetaOnly>(&object)?.metadata)))
         };
-        return if delete { Ok(Some(deletion(&Target::Template(workload)))) } else { template().map(Some) };
+        return if delete { Ok(Some(Proposal::DeleteTemplate(workload))) } else { template().map(Some) };
     };
     let expected = target.kind();
     ensure!(
@@ -161,7 +154,7 @@ fn propose(
     );
     ensure!(!name.is_empty(), "the {} has no metadata.name", kind.name);
     if delete {
-        return Ok(Some(deletion(&target)));
+        return Ok(Proposal::deleting(&target));
     }
     object["metadata"]["namespace"] = json!(target.key().namespace);
     decode::<MetaOnly>(&object)?;
@@ -186,11 +179,12 @@ fn decode<T: serde::de::DeserializeOwned>(object: &Value) -> anyhow::Result<T> {
         .map_err(|error| anyhow::anyhow!("{}; labels and annotations need quotes", cause(&error)))
 }
 
-fn text(changes: &[Outcome], refusals: &[String]) -> String {
+fn text(changes: &[Outcome], refusals: &[String], warnings: &[String]) -> String {
     let rows = changes
         .iter()
         .map(|it| [it.action.verb().into(), it.workload.to_string(), it.clusters.join(","), it.reason.clone()]);
-    let refused = refusals.iter().map(|why| output::line(&format!("Refused: {why}")));
+    let warned = warnings.iter().map(|why| output::line(&format!("Warning: {why}")));
+    let refused = refusals.iter().map(|why| output::line(&format!("Refused: {why}"))).chain(warned);
     let text = output::table(&["ACTION", "WORKLOAD", "CLUSTERS", "REASON"], rows) + &refused.collect::<String>();
     if text.is_empty() { output::line("No workload would lose its policy or an override.") } else { text }
 }

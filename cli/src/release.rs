@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use jiff::Timestamp;
-use moorline_model::release::Release;
+use moorline_model::commands::release::Release;
 use moorline_model::{Decision, Task, decide};
 use serde_json::json;
 

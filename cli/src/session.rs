@@ -8,8 +8,7 @@ use moorline_karmada::Client;
 use moorline_karmada::act::Actor;
 use moorline_karmada::discovery::Discovery;
 use moorline_karmada::snapshot::{self, Depth};
-use moorline_model::decision::Target;
-use moorline_model::objects::{Key, Kind, Workload};
+use moorline_model::objects::{Key, Kind, Target, Workload};
 use moorline_model::text::{list, quoted};
 use moorline_model::{Decision, Task, World};
 
@@ -17,7 +16,7 @@ use crate::Common;
 use crate::output::{self, Format};
 
 /// How often a write may lose a race before it is given up.
-const ATTEMPTS: usize = 20;
+pub const ATTEMPTS: usize = 20;
 
 pub struct Session {
     pub actor: Actor,
@@ -147,6 +146,6 @@ impl Session {
 pub fn subject(world: &World, task: &Task) -> Target {
     match task {
         Task::Binding(key) => world.binding(key).map_or(task.target(), |it| Target::Template(it.workload.clone())),
-        _ => task.target(),
+        Task::Policy(_) | Task::Override(_) => task.target(),
     }
 }

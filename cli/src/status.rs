@@ -5,10 +5,12 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use moorline_karmada::snapshot::Depth;
 use moorline_karmada::{crds, server};
-use moorline_model::decision::{Report, State};
+use moorline_model::answer::{Report, State};
+use moorline_model::commands::doctor::is_stuck;
+use moorline_model::commands::status::reports;
 use moorline_model::objects::Key;
 use moorline_model::text::count;
-use moorline_model::{Task, World, decide};
+use moorline_model::{Task, World};
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
@@ -38,6 +40,8 @@ pub struct Item {
     pub pending: bool,
     pub since: Option<Timestamp>,
     pub seconds_left: Option<i64>,
+    #[serde(skip)]
+    pub is_stuck: bool,
 }
 
 impl Item {
@@ -50,6 +54,7 @@ impl Item {
             pending: report.state.is_pending(),
             since: report.since,
             seconds_left: report.until.map(|until| until.duration_since(now).as_secs_f64().ceil().max(0.0) as i64),
+            is_stuck: is_stuck(&report, now),
             reason: report.reason,
         }
     }
@@ -57,25 +62,6 @@ impl Item {
     pub fn key(&self) -> Key {
         Key::new(&self.namespace, &self.name)
     }
-}
-
-pub fn reports(world: &World, task: &Task, now: Timestamp) -> Vec<Report> {
-    let mut decision = decide(world, task, now);
-    if let Some(step) = decision.step.filter(|_| !decision.reports.iter().any(|report| report.state.is_pending())) {
-        let next = step.notes.first().map(|note| format!(" ({})", note.reason)).unwrap_or_default();
-        decision
-            .reports
-            .push(Report::new(State::Waiting, format!("the controller has yet to take its next step{next}")));
-    }
-    // Its bindings may not exist yet, and a pipeline that has just applied it should wait for them.
-    if let Task::Policy(key) = task
-        && let Some(policy) = world.rules.policy(key).filter(|policy| policy.live())
-        && let until = world.rules.config.with(&policy.settings).settled_after(policy.meta.created)
-        && now < until
-    {
-        decision.reports.push(Report::new(State::Waiting, "it is new, and its workloads wait for settle").until(until));
-    }
-    decision.reports
 }
 
 /// Everything, in every namespace, each with whether the session's scope takes it in.

@@ -9,9 +9,9 @@ use moorline_karmada::client::found;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, crds};
 use moorline_model::World;
-use moorline_model::lifecycle::overrides::unpaused;
+use moorline_model::commands::uninstall::{is_exposed, notes, prepare, steps};
+use moorline_model::facts::works::unpaused;
 use moorline_model::names::{FINDINGS, MOORLINE, TLS_SECRET};
-use moorline_model::uninstall::{is_exposed, notes, prepare, steps};
 use serde_json::json;
 use tokio::time::Instant;
 

@@ -4,6 +4,7 @@ mod crds;
 mod metrics;
 mod queue;
 mod reports;
+mod watchdog;
 mod worker;
 
 use std::hash::{BuildHasher, RandomState};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use moorline_model::decision::State;
+use moorline_model::answer::State;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -47,7 +47,7 @@ impl Metrics {
         registry.register("writes", "Writes to the API server, by result", it.writes.clone());
         registry.register("actions", "Things done, by the reason of their Event", it.actions.clone());
         // A counter that first appears at 1 has no increase for an alert to see.
-        for action in ["Withdrawn", "Detached", "Paused", "MoveStarted", "Moved", "MoveRolledBack"] {
+        for action in ["Withdrawn", "Detached", "Paused", "MoveStarted", "Moved", "MoveRolledBack", "NotHeld"] {
             drop(it.actions.get_or_create(&[("action", action)]));
         }
         for result in ["ok", "conflict", "error"] {

@@ -9,12 +9,13 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+/// The lower number goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     /// Policies and overrides. They are few, and a deletion waits for them.
-    Rules,
-    Changes,
-    Sweep,
+    Rules = 0,
+    Changes = 1,
+    Sweep = 2,
 }
 
 impl Lane {

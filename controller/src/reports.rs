@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use moorline_model::Task;
-use moorline_model::decision::{Note, Report, State};
+use moorline_model::answer::{Note, Report, State};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

@@ -13,7 +13,9 @@ use moorline_karmada::limit::Fence;
 use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::{FLEET, RULES};
 use moorline_karmada::{Client, Error};
-use moorline_model::decision::{Note, State, Step, Target};
+use moorline_model::answer::{Note, State, Step};
+use moorline_model::facts::standing::is_unsettled;
+use moorline_model::objects::Target;
 use moorline_model::world::Wakes;
 use moorline_model::{Decision, Task, decide};
 use parking_lot::Mutex;
@@ -24,6 +26,7 @@ use crate::crds::{Board, Crds};
 use crate::metrics::Metrics;
 use crate::queue::{Lane, Queue};
 use crate::reports::Reports;
+use crate::watchdog::Watchdog;
 
 /// A lost race is mended by the next watch event, so its retry is only a net. Other failures back off much further.
 const RACE_RETRY: [Duration; 2] = [Duration::from_millis(25), Duration::from_secs(2)];
@@ -38,6 +41,7 @@ pub struct Controller {
     actor: Actor,
     events: Recorder,
     crds: Crds,
+    watchdog: Watchdog,
     reports: Reports,
     metrics: Metrics,
     fence: Arc<Fence>,
@@ -58,7 +62,7 @@ struct Failure {
 fn lanes(wakes: Wakes, in_passing: bool) -> impl Iterator<Item = (Task, Lane)> {
     let lane = move |task: Task, swept: bool| match task {
         Task::Binding(_) => (task, if swept || in_passing { Lane::Sweep } else { Lane::Changes }),
-        _ => (task, Lane::Rules),
+        Task::Policy(_) | Task::Override(_) => (task, Lane::Rules),
     };
     wakes
         .now
@@ -91,6 +95,7 @@ impl Controller {
                 events: events.clone(),
                 home: home.into(),
             },
+            watchdog: Watchdog { client: writer, events: events.clone(), home: home.into() },
             actor,
             events,
             reports: Reports::default(),
@@ -113,10 +118,14 @@ impl Controller {
         {
             let world = self.cache.world.read();
             // Deletions and pauses that were under way go before the adoption of the rest.
-            let (now, sweep) = world.tasks().partition(|task| world.is_unsettled(task));
+            let (now, sweep) = world.tasks().partition(|task| is_unsettled(&world, task));
             self.queue.add(lanes(Wakes { now, sweep, fleet: false }, false));
         }
-        tokio::join!(futures::future::join_all((0..workers).map(|_| self.work())), self.crds.lead());
+        tokio::join!(
+            futures::future::join_all((0..workers).map(|_| self.work())),
+            self.crds.lead(),
+            self.watchdog.run()
+        );
     }
 
     pub fn stand_by(&self) {
@@ -152,6 +161,7 @@ impl Controller {
             turn = Some(self.turn.lock().await);
             decision = self.decide(task);
         }
+        let decision = self.actor.look(decision).await;
         let Some(step) = &decision.step else {
             drop(turn);
             self.failures.lock().remove(task);
@@ -165,6 +175,10 @@ impl Controller {
         };
         if let Some(wait) = self.resting(task, step) {
             return Some((wait, lane));
+        }
+        if !step.confirm.is_empty() && self.cache.problem().is_some() {
+            // Such a write is hard to take back, and it rests on more than what is read again.
+            return Some((FAILURE_RETRY[0], lane));
         }
         let retry = match self.actor.apply(step).await {
             Ok(written) => {

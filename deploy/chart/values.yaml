@@ -40,6 +40,8 @@ rbac:
       resources: [ingresses]
   # Lets import-crds read members through the cluster proxy, and write CRDs in Karmada.
   importCrds: false
+  # Lets Moorline look through the cluster proxy whether a withdrawn copy is gone.
+  readMembers: false
 
 webhook:
   # Where Karmada's API server reaches the webhook. Defaults to this release's Service.

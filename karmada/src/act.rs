@@ -1,13 +1,18 @@
 //! Carries out one step: confirms what it rests on, then writes on the condition that the object has not changed.
 
-use moorline_model::decision::{Change, Confirm, Step, Target};
-use moorline_model::objects::{MetaOnly, Template, Workload};
+use std::time::Duration;
+
+use moorline_model::answer::{Change, Confirm, Decision, Step};
+use moorline_model::objects::{MetaOnly, Target, Template, Workload};
 use moorline_model::world::{Fact, Source};
 
 use crate::client::decode;
 use crate::discovery::Discovery;
 use crate::watch::Pages;
 use crate::{Client, Collection, Error};
+
+/// A member that hangs must not keep a worker for long.
+const LOOK: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Actor {
@@ -24,7 +29,7 @@ impl Actor {
     /// Returns the object as the write left it, for the kinds whose caches take that.
     pub async fn apply(&self, step: &Step) -> Result<Option<Fact>, Error> {
         for fact in &step.confirm {
-            if !self.holds(fact).await? {
+            if !self.is_borne_out(fact).await? {
                 return Err(Error::Stale);
             }
         }
@@ -33,7 +38,7 @@ impl Actor {
             target @ Target::Policy(_) => (Collection::of_karmada(&target.kind()), Some(Source::Policies)),
             target @ Target::Override(_) => (Collection::of_karmada(&target.kind()), Some(Source::Overrides)),
             target @ Target::Binding(_) => (Collection::of_karmada(&target.kind()), Some(Source::Bindings)),
-            target => (Collection::of_karmada(&target.kind()), None),
+            target @ Target::Work(_) => (Collection::of_karmada(&target.kind()), None),
         };
         let key = step.target.key();
         let reply = match &step.change {
@@ -50,6 +55,20 @@ impl Actor {
         Ok(source.and_then(|source| source.decode(&reply).ok()))
     }
 
+    /// Makes the read that a decision without a step asks for, and adds its answer.
+    pub async fn look(&self, mut decision: Decision) -> Decision {
+        let Some(look) = decision.look.take().filter(|_| decision.step.is_none()) else { return decision };
+        let read = async {
+            let copies = self.discovery.templates(&look.workload.kind).await?.in_member(&look.cluster);
+            self.client.within(LOOK).get_metadata(&copies.object(&look.workload.key)).await
+        };
+        let found = read.await;
+        if let Err(error) = &found {
+            tracing::debug!(workload = %look.workload, cluster = look.cluster, %error, "cannot read the copy");
+        }
+        decision.then(look.answer(found))
+    }
+
     pub async fn template(&self, workload: &Workload) -> Result<Option<Template>, Error> {
         let mut found: Vec<MetaOnly> = Pages::new(&self.client, self.only(workload).await?).collect().await?;
         Ok(found.pop().map(|object| Template::new(&workload.kind, object.metadata)))
@@ -60,7 +79,7 @@ impl Actor {
         Ok(self.discovery.templates(&workload.kind).await?.within(&workload.key.namespace).named(&workload.key.name))
     }
 
-    async fn holds(&self, fact: &Confirm) -> Result<bool, Error> {
+    async fn is_borne_out(&self, fact: &Confirm) -> Result<bool, Error> {
         let collections = match fact {
             Confirm::Policy(meta) => {
                 let kind = Target::Policy(meta.key.clone()).kind();
@@ -86,7 +105,7 @@ impl Actor {
             let mut pages = Pages::new(&self.client, collection.metadata());
             while let Some(page) = pages.next().await? {
                 let live = page.iter().map(|it| decode::<MetaOnly>("a list", it.get()).map(|it| it.metadata));
-                if !fact.holds(&live.collect::<Result<Vec<_>, _>>()?) {
+                if !fact.is_borne_out(&live.collect::<Result<Vec<_>, _>>()?) {
                     return Ok(false);
                 }
             }

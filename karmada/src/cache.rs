@@ -18,6 +18,8 @@ pub struct Cache {
     pub world: RwLock<World>,
     pub discovery: Discovery,
     client: Client,
+    /// It follows the fleet, and not only the rules.
+    has_templates: bool,
     /// Told what each change may affect, and whether it came with a list.
     wake: Box<dyn Fn(Wakes, bool) + Send + Sync>,
     feeds: Mutex<BTreeMap<(Source, String), Feed>>,
@@ -42,6 +44,7 @@ impl Cache {
             world: RwLock::default(),
             discovery: Discovery::new(client),
             client: client.clone(),
+            has_templates: sources.contains(&Source::Bindings),
             wake: Box::new(wake),
             feeds: Mutex::default(),
             feed_changed: Notify::new(),
@@ -104,6 +107,9 @@ impl Cache {
                 wakes
             }
             Event::Failed(error) => {
+                if *source == Source::Overrides {
+                    self.world.write().rules.unreachable(Timestamp::now());
+                }
                 self.feeds.lock().entry(feed.clone()).or_default().error = Some(error.to_string());
                 self.feed_changed.notify_waiters();
                 return;
@@ -122,6 +128,9 @@ impl Cache {
         };
         if let Fact::Binding(binding) = &fact {
             self.follow_templates(&binding.workload.kind);
+        }
+        if matches!(&fact, Fact::Override(it) if self.has_templates && !it.namespace_selectors().is_empty()) {
+            self.follow_templates(&Kind::namespace());
         }
         let mut world = self.world.write();
         if !listed && world.is_ahead_of(&fact) { Wakes::default() } else { world.learn(fact, Timestamp::now()) }

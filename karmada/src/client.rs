@@ -9,7 +9,7 @@ use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method, Request, Response};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use moorline_model::objects::cause;
+use moorline_model::objects::{MetaOnly, RawMeta, cause};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -121,6 +121,13 @@ impl Client {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
         self.get_text(path).await?.map(|json| decode(path, &json)).transpose()
+    }
+
+    /// Asks for no more than the metadata, since the object may be a Secret.
+    pub async fn get_metadata(&self, path: &str) -> Result<Option<RawMeta>, Error> {
+        let accept = format!("{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}");
+        let json = found(self.call(Method::GET, path, &accept, None).await)?;
+        json.map(|json| decode::<MetaOnly>(path, &json).map(|object| object.metadata)).transpose()
     }
 
     pub async fn get_text(&self, path: &str) -> Result<Option<String>, Error> {

@@ -3,9 +3,10 @@
 use moorline_model::crds::import::{self, Import};
 use moorline_model::crds::{Crd, Finding, group};
 use moorline_model::names::{FINDINGS, MOORLINE};
+use moorline_model::objects::MetaOnly;
 use serde_json::{Value, json};
 
-use crate::client::{decode, found};
+use crate::client::decode;
 use crate::watch::Pages;
 use crate::{Client, Collection, Error};
 
@@ -36,7 +37,7 @@ pub async fn apply(client: &Client, name: &str, plan: &Import) -> Result<Option<
     let reply = match plan {
         Import::Create(object) => client.create(&Collection::crds().path(), object).await?,
         Import::Update(object) => client.replace(&Collection::crds().item(name), object).await?,
-        _ => return Ok(None),
+        Import::Current | Import::Skip(_) | Import::Conflict(_) => return Ok(None),
     };
     decode(name, &reply).map(Some)
 }
@@ -51,11 +52,16 @@ pub async fn findings(client: &Client, home: &str) -> Result<Vec<Finding>, Error
     Ok(text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default())
 }
 
+/// Writes on the condition that the ConfigMap has not changed since it was read here.
 pub async fn store_findings(client: &Client, home: &str, findings: &[Finding]) -> Result<(), Error> {
+    let stored: Option<MetaOnly> = Pages::new(client, findings_map(home).metadata()).collect().await?.pop();
     let text = json!(findings[..findings.len().min(MOST_FINDINGS)]).to_string();
-    let map = json!({"metadata": {"name": FINDINGS, "labels": {"app.kubernetes.io/name": MOORLINE}}, "data": {"findings.v1": text}});
-    if found(client.patch(&findings_map(home).item(FINDINGS), &map).await)?.is_none() {
-        client.create(&findings_map(home).path(), &map).await?;
+    let mut map = json!({"metadata": {"name": FINDINGS, "labels": {"app.kubernetes.io/name": MOORLINE}}, "data": {"findings.v1": text}});
+    match stored {
+        Some(stored) => {
+            map["metadata"]["resourceVersion"] = stored.metadata.resource_version.into();
+            client.patch(&findings_map(home).item(FINDINGS), &map).await.map(drop)
+        }
+        None => client.create(&findings_map(home).path(), &map).await.map(drop),
     }
-    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use moorline_model::Key;
-use moorline_model::decision::Note;
+use moorline_model::answer::Note;
 use moorline_model::objects::Kind;
 use moorline_model::text::printable;
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use moorline_model::decision::needing_works;
+use moorline_model::commands::status::needing_works;
 use moorline_model::objects::{Kind, cause};
 use moorline_model::world::Source;
 use moorline_model::{World, names};
@@ -63,7 +63,10 @@ pub async fn load(
         let lists = sources.flat_map(|source| Collection::behind(source, home).into_iter().map(move |it| (source, it)));
         try_join_all(lists.map(|(source, collection)| loader.list(source, collection))).await?;
     }
-    let kinds: BTreeSet<Kind> = loader.snapshot.lock().world.kinds();
+    let kinds: BTreeSet<Kind> = {
+        let world = &loader.snapshot.lock().world;
+        world.kinds().into_iter().chain(world.rules.overrides_namespaces().then(Kind::namespace)).collect()
+    };
     futures::future::join_all(kinds.into_iter().map(|kind| loader.templates(discovery, kind))).await;
     if depth == Depth::Reports {
         let lists = works_that_matter(&loader.snapshot.lock().world, home);

@@ -17,6 +17,8 @@ const PAGE: usize = 500;
 /// The server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u64 = 60;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 15);
+/// A watch that ends sooner was ended by a proxy, or by a server that is stopping while another takes over.
+const EARLY: Duration = Duration::from_secs(WATCH_SECONDS - 3);
 const RETRY: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(5)];
 
 #[derive(Default, Deserialize)]
@@ -151,8 +153,8 @@ impl Watch {
                 Ok(()) => *backoff = Backoff::default(),
                 Err(error) if error.code() == Some(410) => self.version = None,
                 Err(error) => {
-                    // Only a broken connection can be resumed. A restored etcd answers "too large resource version".
-                    self.version = self.version.take().filter(|_| matches!(error, Error::Unreachable { .. }));
+                    // The server may come back with a restored etcd, in which this version means something else.
+                    self.version = None;
                     if started.elapsed() > RETRY[1] {
                         *backoff = Backoff::default();
                     }
@@ -181,7 +183,7 @@ impl Watch {
             .await?
             .into_body();
         sink(Event::Current);
-        let mut pending = Vec::new();
+        let (mut pending, opened) = (Vec::new(), tokio::time::Instant::now());
         while let Some(frame) =
             tokio::time::timeout(SILENCE, body.frame()).await.map_err(|e| Error::unreachable(&what, &e))?
         {
@@ -193,7 +195,18 @@ impl Watch {
                 }
             }
         }
+        if opened.elapsed() < EARLY && self.is_from_the_future().await? {
+            self.version = None;
+        }
         Ok(())
+    }
+
+    /// A watch from a version that the server has yet to reach is silent, and gives no error.
+    async fn is_from_the_future(&self) -> Result<bool, Error> {
+        let mut newest = Pages::new(&self.client, self.collection.clone().metadata()).of_size(1);
+        newest.next().await?;
+        let revision = |version: &str| version.parse::<u64>().ok();
+        Ok(revision(&newest.version) < self.version.as_deref().and_then(revision))
     }
 
     async fn relist(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {

@@ -2,22 +2,41 @@
 //!
 //! Nothing here touches a client or a clock. A decision takes a [`World`] and the time, and returns the next write
 //! with its reason. The webhook, the controller and the command line all ask the same functions.
+//!
+//! The modules are layers, listed here from the bottom. Each imports only from those before it.
 
-pub mod admission;
-pub mod crds;
-pub mod decision;
-pub mod lifecycle;
+// A new state must be handled in every `match`.
+#![warn(clippy::wildcard_enum_match_arm)]
+
 pub mod names;
-pub mod objects;
-pub mod placement;
-pub mod preview;
-pub mod records;
-pub mod release;
-pub mod settings;
 pub mod text;
-pub mod uninstall;
+
+pub mod settings;
+
+pub mod objects;
+
 pub mod world;
 
-pub use decision::{Decision, Task, decide};
-pub use objects::Key;
+pub mod answer;
+
+pub mod facts;
+
+mod rules;
+
+mod decide;
+
+pub mod preview;
+
+pub mod admission;
+pub mod commands;
+pub mod crds;
+
+mod compat;
+#[cfg(test)]
+mod tests;
+
+pub use answer::Decision;
+pub use compat::*;
+pub use decide::decide;
+pub use objects::{Key, Task};
 pub use world::World;

@@ -6,6 +6,12 @@ pub const PREFIX: &str = "moorline.dev/";
 pub const FINALIZER: &str = "moorline.dev/hold";
 /// Labels a temporary override that pins replica counts during a move.
 pub const PIN_LABEL: &str = "moorline.dev/pin";
+/// On a deleted override that was applied again while it waited for the finalizer.
+pub const REAPPLIED: &str = "moorline.dev/reapplied";
+/// On the spare copy from which such an override is made anew: the original's metadata and selectors.
+pub const SPARE_OF: &str = "moorline.dev/spare-of";
+/// The key of the taint that moves everything off a cluster. Its effect must be `NoSchedule`.
+pub const DRAIN: &str = "moorline.dev/drain";
 /// The name of the ConfigMap, the Lease and both webhook configurations.
 pub const MOORLINE: &str = "moorline";
 /// The Secret with the CA and the serving certificate.
@@ -22,6 +28,16 @@ pub const CLUSTER_POLICY_ID: &str = "clusterpropagationpolicy.karmada.io/permane
 pub const CLUSTER_POLICY_NAME: &str = "clusterpropagationpolicy.karmada.io/name";
 pub const POLICY_FINALIZERS: [&str; 2] =
     ["karmada.io/propagation-policy-controller", "karmada.io/cluster-propagation-policy-controller"];
+
+/// Labels on a binding and on a template that some other controller places, such as that of MultiClusterService.
+pub const MANAGED_BY: &str = "binding.karmada.io/managed-by";
+pub const CLAIMED_BY: &str = "resourcetemplate.karmada.io/claimed-by";
+/// A label on a template whose replica count the members decide.
+pub const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
+/// A label on a Namespace that Karmada does not copy to the members.
+pub const SKIP_AUTO_PROPAGATION: &str = "namespace.karmada.io/skip-auto-propagation";
+/// A label on every copy in a member that Karmada manages.
+pub const MANAGED: &str = "karmada.io/managed";
 
 pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
 pub const APPLIED_OVERRIDES: &str = "policy.karmada.io/applied-overrides";
@@ -45,6 +61,11 @@ pub fn binding_id(cluster_wide: bool) -> &'static str {
 /// The name that Karmada gives to a template's binding.
 pub fn binding_name(kind: &str, name: &str) -> String {
     format!("{name}-{kind}").replace(':', ".").to_lowercase()
+}
+
+/// A pin's name is new each time, since Works go on naming an override that no longer applies. Of two, the later wins.
+pub fn pin_name(binding_uid: &str, millisecond: i64) -> String {
+    format!("moorline-pin-{binding_uid}-{millisecond:x}")
 }
 
 /// After [`PREFIX`], on an imported CRD: the member that it came from.

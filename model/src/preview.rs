@@ -1,14 +1,15 @@
-//! What a change would do to the members, by asking the controller's own rules about a world in which it has happened.
+//! What a change would do to the members, by asking the controller's rules about a world in which it has happened.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::admission::policies::{new_problems, policy_problems};
-use crate::admission::tally::{self, Tally};
-use crate::lifecycle::{exposure, standing};
-use crate::objects::{Binding, Key, Kind, Meta, Override, Policy, Share, Template, Workload};
+use crate::facts::loss::known_loss;
+use crate::facts::pause::Outlook;
+use crate::facts::{claim, exposure, namespaces, removal};
+use crate::objects::records::{Cause, Loss};
+use crate::objects::{Binding, Key, Kind, Meta, Override, Policy, Share, Target, Template, Workload};
 use crate::settings::{Action, Config, Ordering};
 use crate::text::list;
 use crate::world::{Fact, World};
@@ -25,6 +26,9 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// In the order in which a summary names them.
+    pub const ALL: [Self; 6] = [Self::Withdraw, Self::Detach, Self::Revert, Self::Freeze, Self::HandOver, Self::Keep];
+
     pub fn verb(self) -> &'static str {
         match self {
             Self::Withdraw => "withdraw",
@@ -38,7 +42,7 @@ impl Effect {
 
     /// Whether a workload leaves a member, or Karmada's care.
     pub fn removes(self) -> bool {
-        self <= Self::Detach
+        matches!(self, Self::Withdraw | Self::Detach)
     }
 }
 
@@ -68,12 +72,24 @@ pub enum Proposal {
     DeleteTemplate(Workload),
 }
 
+impl Proposal {
+    /// `None` for the objects that only Karmada deletes.
+    pub fn deleting(target: &Target) -> Option<Self> {
+        match target {
+            Target::Policy(key) => Some(Self::DeletePolicy(key.clone())),
+            Target::Override(key) => Some(Self::DeleteOverride(key.clone())),
+            Target::Template(workload) => Some(Self::DeleteTemplate(workload.clone())),
+            Target::Binding(_) | Target::Work(_) => None,
+        }
+    }
+}
+
 /// The world as it is, and as it would be the moment after some changes.
 pub struct Preview<'a> {
-    before: &'a World,
-    after: World,
+    pub(crate) before: &'a World,
+    pub(crate) after: World,
     deleted_templates: BTreeSet<Workload>,
-    proposals: &'a [Proposal],
+    pub(crate) proposals: &'a [Proposal],
 }
 
 /// Later than any write of the ConfigMap, whatever the clocks say.
@@ -120,70 +136,63 @@ impl<'a> Preview<'a> {
         });
         let mut touched: BTreeSet<&Key> =
             changed.flat_map(|it| self.before.candidates(&it.meta.key, &it.selectors)).map(|it| &it.meta.key).collect();
-        let relabelled = self.proposals.iter().filter_map(|proposal| match proposal {
-            Proposal::Template(kind, it) => {
-                self.before.binding_of(&Workload { kind: kind.clone(), key: it.meta.key.clone() })
-            }
-            _ => None,
+        let relabelled = self.proposals.iter().filter_map(|proposal| {
+            let Proposal::Template(kind, it) = proposal else { return None };
+            self.before.binding_of(&Workload { kind: kind.clone(), key: it.meta.key.clone() })
         });
         touched.extend(relabelled.map(|binding| &binding.meta.key));
         let present = self.after.bindings().filter(|it| it.meta.deleted.is_none());
-        present.flat_map(|binding| self.outcomes_of(binding, touched.contains(&binding.meta.key))).collect()
+        let outcomes = present.flat_map(|binding| self.outcomes_of(binding, touched.contains(&binding.meta.key)));
+        outcomes.chain(self.before.rules.overrides_reaching("").flat_map(|it| self.namespaces_losing(it))).collect()
     }
 
-    /// What admission would refuse.
-    pub fn refusals(&self, outcomes: &[Outcome]) -> Vec<String> {
-        let (old, new) = (&self.before.rules, &self.after.rules);
-        let mut refusals = Vec::new();
-        for proposal in self.proposals {
-            match proposal {
-                Proposal::Policy(it) => {
-                    refusals
-                        .extend(policy_problems(old.policy(&it.meta.key), it).iter().map(|why| format!("{it}: {why}")));
-                }
-                Proposal::Override(it) => {
-                    let problems = new_problems(old.overriding(&it.meta.key).map(|old| &old.settings), &it.settings);
-                    refusals.extend(problems.iter().map(|why| format!("{it}: {why}")));
-                }
-                Proposal::DeleteOverride(key) if !new.config.observing() => {
-                    refusals.extend(new.overriding(key).and_then(|it| {
-                        tally::in_use(&new.config, it, &tally::users(&self.after, it).map(Policy::to_string).collect())
-                    }));
-                }
-                _ => {}
+    /// What becomes of the copied Namespaces that this override stops applying to.
+    fn namespaces_losing(&self, old: &Override) -> Vec<Outcome> {
+        let (after, selected) = (&self.after, |world, it| namespaces::selected(world, it).unwrap_or_default());
+        let mut losing = if old.meta.deleted.is_none() { selected(self.before, old) } else { Vec::new() };
+        for new in after.rules.overrides_reaching("").filter(|it| it.meta.deleted.is_none()) {
+            let kept = (!losing.is_empty() && (new.meta.key == old.meta.key || new.rules == old.rules))
+                .then(|| selected(after, new));
+            losing.retain(|it| !kept.iter().flatten().any(|kept| kept == it));
+        }
+        let (action, what) = match after.rules.overriding(&old.meta.key).filter(|it| it.meta.deleted.is_some()) {
+            Some(it) if namespaces::keep(after, it) && !after.rules.config.observing() => {
+                (Effect::Keep, "stays while it exists")
             }
-        }
-        let mut tallies = std::collections::BTreeMap::<&Key, Tally>::new();
-        for outcome in outcomes.iter().filter(|outcome| outcome.action == Effect::Withdraw) {
-            outcome.policy.iter().for_each(|key| tallies.entry(key).or_default().add([outcome]));
-        }
-        // A relabelled template is not an edit of its policy, and admission never sees it.
-        let edited =
-            |it: &&Policy| !it.live() || old.policy(&it.meta.key).is_some_and(|old| old.selectors != it.selectors);
-        refusals
-            .extend(tallies.iter().filter_map(|(key, it)| it.over_limit(&new.config, new.policy(key).filter(edited)?)));
-        refusals
+            Some(_) => (Effect::Revert, "is deleted"),
+            None => (Effect::Revert, "no longer selects it"),
+        };
+        let clusters =
+            || after.clusters().filter(|it| old.rules_for(it).next().is_some()).map(|it| it.name().into()).collect();
+        let outcome = |workload| Outcome {
+            workload,
+            action,
+            clusters: clusters(),
+            reason: format!("{old} {what}"),
+            intended: action,
+            policy: None,
+        };
+        losing.into_iter().map(outcome).collect()
     }
 
-    /// What the change does to the binding's own placement, if it loses its policy or its template.
-    fn own(&self, binding: &Binding) -> Option<(Effect, String, Option<Key>)> {
+    /// What the change does to the clusters that the scheduler gave it, if it loses its policy or its template.
+    fn direct(&self, binding: &Binding) -> Option<(Effect, String, Option<Key>)> {
         if self.deleted_templates.contains(&binding.workload) {
             let effect = if binding.preserves { Effect::Detach } else { Effect::Withdraw };
             return Some((effect, "its template is deleted, and Karmada follows".into(), None));
         }
-        let had = standing::owner(self.before, binding).filter(|_| standing::owner(&self.after, binding).is_none())?;
+        let had = claim::owner(self.before, binding).filter(|_| claim::owner(&self.after, binding).is_none())?;
         let key = Some(had.meta.key.clone());
-        if let Some(successor) = standing::successor(&self.after, binding) {
+        if let Some(successor) = claim::successor(&self.after, binding) {
             return Some((Effect::HandOver, format!("from {had} to {successor}"), key));
         }
-        let history = standing::history(&self.after, binding);
-        let Some(loss) = history.loss() else { return Some((Effect::Keep, "its stamp is void".into(), key)) };
-        let loss = crate::records::Loss { observed: false, ..loss.clone() };
-        let setting = if loss.cause == crate::records::Cause::Deleted { "on-delete" } else { "on-unmatch" };
+        let known = known_loss(&self.after, binding);
+        let Some(loss) = known.loss() else { return Some((Effect::Keep, "its stamp is void".into(), key)) };
+        let loss = Loss { observed: false, ..loss.clone() };
+        let setting = if loss.cause == Cause::Deleted { "on-delete" } else { "on-unmatch" };
         let asked = format!("{had} has {setting}: {:?}", loss.action);
         let frozen = loss.action == Action::Detach && exposure::is_outgrown(&self.after, binding);
-        let obstacle =
-            standing::obstacle(&self.after, binding, &loss).or(frozen.then_some("it would lose an override"));
+        let obstacle = removal::obstacle(&self.after, binding, &loss).or(frozen.then_some("it would lose an override"));
         Some(match (obstacle, loss.action) {
             (Some(obstacle), _) => (Effect::Keep, format!("{asked}, but {obstacle}"), key),
             (None, Action::Keep) => (Effect::Keep, asked, key),
@@ -199,18 +208,22 @@ impl<'a> Preview<'a> {
                 _ if !by_moorline || !self.after.rules.config.observing() => (intended, reason),
                 Effect::Keep | Effect::Revert => (intended, reason),
                 Effect::Freeze => (Effect::Revert, format!("mode is Observe, so it is not frozen: {reason}")),
-                _ => (Effect::Keep, format!("mode is Observe, or else: {reason}")),
+                Effect::Withdraw | Effect::Detach | Effect::HandOver => {
+                    (Effect::Keep, format!("mode is Observe, or else: {reason}"))
+                }
             };
+            let doubt = removal::doubt(&binding.workload.kind).filter(|_| intended == Effect::Withdraw);
+            let reason = doubt.map_or_else(|| reason.clone(), |doubt| format!("{reason}; {doubt}"));
             let clusters = clusters.iter().map(|name| (*name).to_owned()).collect();
             Outcome { workload: binding.workload.clone(), action, clusters, reason, intended, policy }
         };
-        let own = self.own(binding);
+        let direct = self.direct(binding);
         let mut staying = binding.targets();
         let mut outcomes = Vec::new();
-        if let Some((effect, reason, leaving)) = self.removal(binding, own.as_ref()) {
+        if let Some((effect, reason, leaving)) = self.removal(binding, direct.as_ref()) {
             staying.retain(|name| !effect.removes() || !leaving.contains(name));
-            outcomes.push(outcome(effect, &leaving, reason, own.as_ref().and_then(|own| own.2.clone())));
-        } else if let Some((effect, reason, policy)) = own.filter(|_| !staying.is_empty()) {
+            outcomes.push(outcome(effect, &leaving, reason, direct.as_ref().and_then(|direct| direct.2.clone())));
+        } else if let Some((effect, reason, policy)) = direct.filter(|_| !staying.is_empty()) {
             let (effect, reason) = if effect.removes() {
                 (Effect::Keep, format!("{reason}, but another workload needs it"))
             } else {
@@ -227,14 +240,14 @@ impl<'a> Preview<'a> {
         outcomes
     }
 
-    /// The clusters that the binding leaves, through its own policy or its parents', or is kept in against them.
+    /// The clusters that the binding leaves, through its policy or its parents', or is kept in against them.
     fn removal<'b>(
         &self,
         binding: &'b Binding,
-        own: Option<&(Effect, String, Option<Key>)>,
+        direct: Option<&(Effect, String, Option<Key>)>,
     ) -> Option<(Effect, String, BTreeSet<&'b str>)> {
         let names = |shares: &'b [Share]| shares.iter().map(|share| share.name.as_str());
-        let mut cause = own.filter(|own| own.0.removes()).map(|(effect, reason, _)| (*effect, reason.clone()));
+        let mut cause = direct.filter(|direct| direct.0.removes()).map(|(effect, reason, _)| (*effect, reason.clone()));
         if self.deleted_templates.contains(&binding.workload) {
             return cause.map(|(effect, reason)| (effect, reason, binding.targets())).filter(|it| !it.2.is_empty());
         }
@@ -245,10 +258,11 @@ impl<'a> Preview<'a> {
         }
         for entry in &binding.required_by {
             let parent = self.after.binding(&entry.key()).filter(|_| !entry.is(&binding.meta.key));
-            match parent.and_then(|it| Some((it, self.own(it)?))).filter(|(_, own)| own.0.removes()) {
+            match parent.and_then(|it| Some((it, self.direct(it)?))).filter(|(_, direct)| direct.0.removes()) {
                 Some((parent, (effect, _, policy))) => {
                     let action = if effect == Effect::Detach { Action::Detach } else { Action::Withdraw };
-                    spared = spared.or(policy.and_then(|_| standing::protection(&self.after, binding, action)));
+                    spared =
+                        spared.or(policy.and_then(|_| removal::why_dependency_stays(&self.after, binding, action)));
                     cause.get_or_insert((effect, format!("it follows {}", parent.workload)));
                 }
                 None if entry.is(&binding.meta.key) && binding.records.moving.is_some() => {}
@@ -275,7 +289,7 @@ impl<'a> Preview<'a> {
             before.rules.overrides_reaching(namespace).filter(|it| applies(before, it) && !replaced(it)).collect();
         let is_deleted =
             |it: &Override| after.rules.overriding(&it.meta.key).is_none_or(|it| it.meta.deleted.is_some());
-        let holds =
+        let is_kept_in_use =
             |it: &Override| is_deleted(it) && after.rules.config.with(&it.settings).ordering() != Ordering::Settle;
         let names = list(&going);
         let (effect, reason) = match exposure::user(after, binding) {
@@ -284,14 +298,23 @@ impl<'a> Preview<'a> {
                 (Effect::Freeze, format!("{names} no longer selects it, and it has no policy"))
             }
             _ if going.iter().any(|it| !is_deleted(it)) => (Effect::Revert, format!("{names} no longer selects it")),
-            Some(policy) if going.iter().all(|it| holds(it)) => {
+            Some(policy) if going.iter().all(|it| is_kept_in_use(it)) => {
                 (Effect::Keep, format!("{names} stays while {policy} uses it"))
             }
-            Some(_) => (Effect::Revert, format!("{names} is deleted")),
             None if exposure::ends_preserved(after, binding) => {
                 (Effect::Keep, format!("{names} stays while it is preserved"))
             }
-            None => (Effect::Freeze, format!("{names} is deleted, and it has no policy")),
+            Some(_) | None => match Outlook::of(after, binding, true) {
+                Outlook::Foreign if going.iter().all(|it| is_kept_in_use(it)) => {
+                    (Effect::Keep, format!("{names} stays while it is used"))
+                }
+                Outlook::Resumes(_) | Outlook::Foreign | Outlook::AwaitsClaim(_) => {
+                    (Effect::Revert, format!("{names} is deleted"))
+                }
+                Outlook::Spent | Outlook::AwaitsWithdrawal | Outlook::AwaitsRetry | Outlook::Frozen => {
+                    (Effect::Freeze, format!("{names} is deleted, and it has no policy"))
+                }
+            },
         };
         let aimed_at = |name: &str| {
             before.cluster(name).is_none_or(|cluster| going.iter().any(|it| it.rules_for(cluster).next().is_some()))

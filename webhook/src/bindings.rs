@@ -7,15 +7,12 @@ use jiff::Timestamp;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
 use moorline_model::admission::bindings::{self, Context, Write};
-use moorline_model::decision::Target;
-use moorline_model::objects::{Binding, Match, MetaOnly, Policy};
-use serde_json::Value;
+use moorline_model::admission::deletion;
+use moorline_model::objects::{Binding, Key, MetaOnly, Policy, Target};
+use moorline_model::settings::Action;
 
 use crate::app::App;
 use crate::review::{Answer, Request};
-
-/// The distributor changes one parent at a time. A restore brings them all at once, and needs no pause.
-const MOST_PARENTS: usize = 8;
 
 pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     let (old, Some(new)) = request.objects::<Binding>()? else { return Ok(Answer::default()) };
@@ -29,12 +26,11 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
             new.clusters.iter().chain(old.iter().flat_map(|it| &it.clusters)).map(|it| it.name.clone()).collect(),
         )
     });
-    let by_label = |policy: &Policy| !policy.live() && policy.selects(&new.workload, None) == Match::Maybe;
-    let labels_decide = write.unclaims() && policy.as_ref().is_some_and(by_label);
+    let labels_decide = write.reads_template(policy.as_ref());
     let template = if labels_decide { app.reader.template(&new.workload).await.ok().flatten() } else { None };
     let now = Timestamp::now();
     let edit = {
-        let (world, controller_up) = (app.cache.world.read(), app.controller_is_up(now));
+        let (controller_up, world) = (app.controller_is_up(now), app.cache.world.read());
         let rules = &world.rules;
         bindings::mutate(
             write,
@@ -49,12 +45,7 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
             },
         )
     };
-    let (Some(object), false) = (request.object, edit.is_empty()) else { return Ok(Answer::default()) };
-    let before: Value = serde_json::from_str(object.get()).map_err(|error| error.to_string())?;
-    let mut after = before.clone();
-    json_patch::merge(&mut after, &edit.0);
-    let patch = json_patch::diff(&before, &after);
-    Ok(Answer { patch: (!patch.is_empty()).then(|| patch.to_string().into()), ..Answer::default() })
+    request.patched(&edit)
 }
 
 fn cached(app: &App, write: Write) -> Option<Policy> {
@@ -63,19 +54,13 @@ fn cached(app: &App, write: Write) -> Option<Policy> {
 
 async fn gather(app: &App, write: Write<'_>) -> Result<(Option<Policy>, Vec<Binding>, BTreeSet<String>), Error> {
     let (client, mut policy) = (&app.reader.client, cached(app, write));
-    // Karmada acts within milliseconds of an edit. A deleted policy can no longer change, so its cached copy will do.
-    let may_be_behind = policy.as_ref().is_none_or(|it| it.live() && (write.unclaims() || write.empties()));
-    if let Some(claim) = write.claim().filter(|_| may_be_behind) {
+    if let Some(claim) = write.policy_to_read(policy.as_ref()) {
         policy = client
             .get::<Policy>(&act::path(&Target::Policy(claim.policy.clone())))
             .await?
             .filter(|it| it.id == claim.id);
     }
-    let paths: Vec<String> =
-        write.changed_parents().into_iter().take(MOST_PARENTS).map(|key| act::path(&Target::Binding(key))).collect();
-    let parents =
-        join_all(paths.iter().map(|path| client.get::<Binding>(path))).await.into_iter().filter_map(Result::transpose);
-    let parents = parents.collect::<Result<_, _>>()?;
+    let parents = read_bindings(app, write.parents_to_read()).await?;
     let mut members = BTreeSet::new();
     if write.empties() {
         let clusters: Vec<MetaOnly> = Pages::new(client, Collection::clusters().metadata()).collect().await?;
@@ -86,9 +71,39 @@ async fn gather(app: &App, write: Write<'_>) -> Result<(Option<Policy>, Vec<Bind
     Ok((policy, parents, members))
 }
 
-/// Called only when the mutating hook has failed to put a pause back.
-pub fn validate(request: &Request) -> Result<Answer, String> {
+/// An update comes here only when the mutating hook has failed to put a pause back.
+pub async fn validate(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     let (old, new) = request.objects::<Binding>()?;
+    if let (Some(old), None) = (&old, &new) {
+        let is_early = is_deleted_early(app, old).await.map_err(|error| error.to_string())?;
+        return Ok(if is_early { Answer::refusing(deletion::DEFERRED) } else { Answer::default() });
+    }
     let refusal = new.and_then(|new| bindings::refusal(Write { old: old.as_ref(), new: &new }));
     Ok(refusal.map(Answer::refusing).unwrap_or_default())
+}
+
+/// The policies are read anew, since the same command may have deleted one a moment ago.
+async fn is_deleted_early(app: &App, binding: &Binding) -> Result<bool, Error> {
+    let (client, now, mut sources) = (&app.reader.client, Timestamp::now(), Vec::new());
+    let parents = read_bindings(app, Write { old: None, new: binding }.parents_to_read()).await?;
+    for source in parents.into_iter().chain([binding.clone()]) {
+        let policy = match source.records.stamp.as_ref().filter(|stamp| stamp.on_delete == Action::Detach) {
+            Some(stamp) => client.get(&act::path(&Target::Policy(stamp.policy.clone()))).await?,
+            None => None,
+        };
+        sources.push((source, policy));
+    }
+    if !app.controller_is_up(now) || !deletion::is_early(&app.cache.world.read().rules, binding, &sources, now) {
+        return Ok(false);
+    }
+    Ok(app.reader.template(&binding.workload).await?.is_none_or(|template| template.meta.deleted.is_some()))
+}
+
+async fn read_bindings(app: &App, keys: impl Iterator<Item = Key>) -> Result<Vec<Binding>, Error> {
+    let paths: Vec<String> = keys.map(|key| act::path(&Target::Binding(key))).collect();
+    join_all(paths.iter().map(|path| app.reader.client.get(path)))
+        .await
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect()
 }

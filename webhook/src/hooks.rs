@@ -1,12 +1,10 @@
 //! The two webhook configurations.
 //!
-//! Every hook fails open but one. `matchConditions` keep routine binding updates from calling out at all. They avoid
-//! optional-field syntax, which Kubernetes 1.28 does not take in a new expression, and test for every field, because
-//! an error in one silently skips its hook.
+//! Every hook fails open but one. `matchConditions` keep routine binding updates from calling out at all.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use moorline_model::names::{CLUSTER_POLICY_ID, FINALIZER, MOORLINE, PIN_LABEL, POLICY_ID};
-use moorline_model::records::{Pause, Record};
+use moorline_model::admission::{deletion, review};
+use moorline_model::names::{FINALIZER, MOORLINE, PIN_LABEL};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -25,32 +23,6 @@ const FIELDS: [&str; 11] = [
     "objectSelector",
     "clientConfig",
 ];
-
-fn has_key(object: &str, map: &str, key: &str) -> String {
-    format!("(has({object}.metadata.{map}) && '{key}' in {object}.metadata.{map})")
-}
-
-fn claim(object: &str) -> String {
-    let label = |key| format!("({} ? {object}.metadata.labels['{key}'] : '')", has_key(object, "labels", key));
-    format!("({} + {})", label(POLICY_ID), label(CLUSTER_POLICY_ID))
-}
-
-fn has_clusters(holder: &str) -> String {
-    format!("(has({holder}.clusters) && size({holder}.clusters) > 0)")
-}
-
-/// The clusters of each parent. Their replica counts change routinely, and are left out.
-fn parents(object: &str) -> String {
-    let counted = format!("{} && entry.name != {object}.metadata.name", has_clusters("entry"));
-    let entries = format!("(has({object}.spec.requiredBy) ? {object}.spec.requiredBy : [])");
-    format!("{entries}.map(entry, {counted}, entry.clusters.map(share, share.name))")
-}
-
-fn drops_pause() -> String {
-    let suspended =
-        "has(object.spec.suspension) && has(object.spec.suspension.dispatching) && object.spec.suspension.dispatching";
-    format!("({} && !({suspended}))", has_key("object", "annotations", Pause::ANNOTATION))
-}
 
 fn hook(name: &str, endpoint: &Url, operations: &[&str], condition: &str) -> Value {
     let (group, version, resources, timeout) = if name == "policies" {
@@ -82,30 +54,20 @@ pub fn wanted(base: &Url) -> [Vec<Value>; 2] {
         url.set_path(path);
         url
     });
-    let live = "!has(object.metadata.deletionTimestamp)";
-    let unheld = format!("{live} && !(has(object.metadata.finalizers) && '{FINALIZER}' in object.metadata.finalizers)");
-    let emptied = format!(
-        "({} != '' && {} && !{})",
-        claim("object"),
-        has_clusters("oldObject.spec"),
-        has_clusters("object.spec")
+    let has_finalizer = format!("has(object.metadata.finalizers) && '{FINALIZER}' in object.metadata.finalizers");
+    // A live object needs the finalizer, and a deleted override that has it is being applied again.
+    let needs_marking = format!(
+        "has(object.metadata.deletionTimestamp) ? (object.kind.endsWith('OverridePolicy') && {has_finalizer}) : !({has_finalizer})"
     );
-    let changes = [
-        "oldObject == null".into(),
-        format!("{} != {}", claim("object"), claim("oldObject")),
-        drops_pause(),
-        emptied,
-        format!("{} != {}", parents("object"), parents("oldObject")),
-    ];
-    let paused = has_key("oldObject", "annotations", Pause::ANNOTATION);
     [
         vec![
-            hook("policies", &mutate, &["CREATE", "UPDATE"], &unheld),
-            hook("bindings", &mutate, &["CREATE", "UPDATE"], &format!("{live} && ({})", changes.join(" || "))),
+            hook("policies", &mutate, &["CREATE", "UPDATE"], &needs_marking),
+            hook("bindings", &mutate, &["CREATE", "UPDATE"], &review::condition()),
         ],
         vec![
             hook("policies", &validate, &["CREATE", "UPDATE", "DELETE"], "true"),
-            hook("pauses", &validate, &["UPDATE"], &format!("{live} && {paused} && {}", drops_pause())),
+            hook("pauses", &validate, &["UPDATE"], &review::guard_condition()),
+            hook("detach", &validate, &["DELETE"], &deletion::condition()),
         ],
     ]
 }

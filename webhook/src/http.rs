@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Router;
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -13,9 +13,6 @@ use axum::routing::post;
 use crate::app::App;
 use crate::review::{Answer, Request, Subject};
 use crate::{bindings, policies};
-
-/// An update carries two objects, and the API server takes each up to 3 MiB.
-const LARGEST_REVIEW: usize = 8 << 20;
 
 #[derive(Clone, Copy)]
 enum Hook {
@@ -35,13 +32,10 @@ async fn review(app: &App, hook: Hook, body: Body) -> Response {
         app.metrics.reviewed(name, "malformed", started.elapsed());
         (status, format!("{why}\n")).into_response()
     };
-    let too_large =
-        || rejected(StatusCode::PAYLOAD_TOO_LARGE, "the review is cut short, or over the limit of 8 MiB".into());
-    if body.size_hint().lower() > 2 * LARGEST_REVIEW as u64 {
-        // One that is only just too large is read, or its sender would see a broken pipe and not this message.
-        return too_large();
-    }
-    let Ok(body) = axum::body::to_bytes(body, LARGEST_REVIEW).await else { return too_large() };
+    let (body, _room) = match app.bodies.read(body).await {
+        Ok(read) => read,
+        Err((status, why)) => return rejected(status, why.into()),
+    };
     let request = match Request::parse(&body) {
         Ok(request) => request,
         Err(why) => return rejected(StatusCode::BAD_REQUEST, why),
@@ -50,7 +44,7 @@ async fn review(app: &App, hook: Hook, body: Body) -> Response {
         _ if app.is_uninstalled() => Ok(Answer::default()),
         (_, Subject::Other) => Ok(Answer::default()),
         (Hook::Mutate, Subject::Binding) => Box::pin(bindings::mutate(app, &request)).await,
-        (Hook::Validate, Subject::Binding) => bindings::validate(&request),
+        (Hook::Validate, Subject::Binding) => Box::pin(bindings::validate(app, &request)).await,
         (Hook::Mutate, _) => policies::mutate(app, &request),
         (Hook::Validate, _) => policies::validate(app, &request).await,
     };

@@ -2,6 +2,7 @@
 
 mod app;
 mod bindings;
+mod bodies;
 mod hooks;
 mod http;
 mod identity;
@@ -42,6 +43,7 @@ struct Flags {
     #[arg(long, value_name = "ADDR", default_value = ":8443", value_parser = server::address)]
     listen: SocketAddr,
     /// Where Karmada's API server reaches this webhook, such as https://moorline.karmada-system.svc:443
+    #[allow(rustdoc::bare_urls, reason = "this is the text of --help")]
     #[arg(long, value_parser = base_url)]
     url: Url,
     /// Serve tls.crt and tls.key from this folder and register its ca.crt, instead of issuing certificates

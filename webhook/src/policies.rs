@@ -4,10 +4,16 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use jiff::Timestamp;
+use moorline_model::World;
+use moorline_model::admission::edits::Unguarded;
 use moorline_model::admission::policies as checks;
 use moorline_model::admission::tally::{self, Tally};
-use moorline_model::objects::{Binding, Kind, Match, MetaOnly, Override, Policy, Selector};
+use moorline_model::admission::verdict::Verdict;
+use moorline_model::answer::Edit;
+use moorline_model::names::REAPPLIED;
+use moorline_model::objects::{Binding, Kind, Match, Meta, MetaOnly, Override, Policy, Selector};
 use moorline_model::preview::{Preview, Proposal};
 use moorline_model::settings::catalog::{MAX_WITHDRAW, ON_DELETE, ON_UNMATCH};
 use moorline_model::settings::{Action, Ordering};
@@ -25,8 +31,14 @@ const FOR_A_HINT: Duration = Duration::from_millis(500);
 const MOST_KINDS: usize = 8;
 
 pub fn mutate(app: &App, request: &Request) -> Result<Answer, String> {
-    let (_, Some(MetaOnly { metadata })) = request.objects()? else { return Ok(Answer::default()) };
-    let patch = checks::needs_finalizer(&app.cache.world.read().rules, &metadata).then(|| {
+    let (old, Some(MetaOnly { metadata })) = request.objects()? else { return Ok(Answer::default()) };
+    let rules = &app.cache.world.read().rules;
+    if request.subject() == Subject::Override
+        && old.is_some_and(|old| checks::is_applied_again(rules, &old.metadata, &metadata))
+    {
+        return request.patched(&Edit::default().annotate(REAPPLIED, Some("true")));
+    }
+    let patch = checks::needs_finalizer(rules, &metadata).then(|| {
         if metadata.finalizers.is_empty() {
             r#"[{"op":"add","path":"/metadata/finalizers","value":["moorline.dev/hold"]}]"#.into()
         } else {
@@ -37,62 +49,67 @@ pub fn mutate(app: &App, request: &Request) -> Result<Answer, String> {
 }
 
 pub async fn validate(app: &App, request: &Request<'_>) -> Result<Answer, String> {
-    if let Some(answer) = while_terminating(app, request)? {
-        return Ok(softened(app, answer));
-    }
-    let answer = match request.subject() {
-        Subject::Policy => policy(app, request.objects()?).await,
-        _ => overriding(app, request.objects()?).await,
+    let verdict = match while_terminating(app, request)? {
+        Some(verdict) => verdict,
+        None if request.subject() == Subject::Policy => policy(app, request.objects()?).await,
+        None => overriding(app, request.objects()?).await,
     };
-    Ok(softened(app, answer))
+    let Verdict { refusal, warnings } = verdict.under(&app.cache.world.read().rules.config);
+    Ok(Answer { refusal, warnings, patch: None })
 }
 
-/// In `Observe` mode a refusal is only announced.
-fn softened(app: &App, mut answer: Answer) -> Answer {
-    if app.cache.world.read().rules.config.observing() && (answer.refusal.is_some() || !answer.warnings.is_empty()) {
-        answer.warnings.extend(answer.refusal.take().map(|why| format!("this would be refused: {why}")));
-        answer.warnings.push("mode is Observe, so Moorline does none of this".into());
-    }
-    answer
-}
-
-/// The answer for an object, or a namespace, that is on its way out.
-fn while_terminating(app: &App, request: &Request) -> Result<Option<Answer>, String> {
+fn while_terminating(app: &App, request: &Request) -> Result<Option<Verdict>, String> {
     if request.operation == Operation::Create {
         return Ok(None);
     }
     let (Some(MetaOnly { metadata: old }), new) = request.objects()? else { return Ok(None) };
-    let closing = app.cache.world.read().rules.is_closing(&old.namespace);
-    Ok(match new.map(|new| checks::lets_go(&old, &new.metadata)) {
-        _ if closing => Some(Answer::default()),
-        _ if old.deletion_timestamp.is_none() => None,
-        Some(false) => Some(Answer::refusing(checks::TERMINATING)),
-        Some(true) | None => Some(Answer::default()),
+    let (rules, new) = (&app.cache.world.read().rules, new.map(|new| new.metadata));
+    Ok(match request.subject() {
+        Subject::Override => checks::while_override_terminates(rules, &old, new.as_ref()),
+        _ => checks::while_terminating(rules, &Meta::from(&old), new.is_some_and(|new| !checks::lets_go(&old, &new))),
     })
 }
 
-async fn policy(app: &App, objects: (Option<Policy>, Option<Policy>)) -> Answer {
+async fn policy(app: &App, objects: (Option<Policy>, Option<Policy>)) -> Verdict {
     match objects {
         (old, Some(new)) => {
             let problems = checks::policy_problems(old.as_ref(), &new);
             if !problems.is_empty() {
-                return Answer::refusing(problems.join("; "));
+                return Verdict::refusing(problems.join("; "));
             }
             let kinds = unserved(app, old.as_ref().map_or(&[], |old| &old.selectors), &new.selectors).await;
-            let mut answer = match old.filter(|old| old.selectors != new.selectors) {
-                Some(old) => Box::pin(losing(app, &old, Some(&new))).await,
-                None => Answer::default(),
-            };
-            answer.warnings.extend(kinds);
-            answer
+            let (reselected, replaced) = (
+                old.as_ref().filter(|old| old.selectors != new.selectors),
+                old.as_ref().filter(|old| old.placement != new.placement),
+            );
+            let (verdict, moves) = futures::join!(
+                OptionFuture::from(reselected.map(|old| Box::pin(losing(app, old, Some(&new))))),
+                OptionFuture::from(replaced.map(|old| Box::pin(moving(app, old, &new)))),
+            );
+            let (mut verdict, cautions) =
+                (verdict.unwrap_or_default(), checks::cautions(&app.cache.world.read().rules.config, &new));
+            verdict.warnings.extend(moves.into_iter().flatten().chain(kinds).chain(cautions));
+            verdict
         }
         (Some(old), None) => Box::pin(losing(app, &old, None)).await,
-        (None, None) => Answer::default(),
+        (None, None) => Verdict::default(),
     }
 }
 
+/// What an edit of the placement moves with nothing to hold it.
+async fn moving(app: &App, old: &Policy, new: &Policy) -> Vec<String> {
+    let mut unguarded = Unguarded::default();
+    let is_running = |it: &Binding| !it.clusters.is_empty() && it.policies_named().any(|key| *key == old.meta.key);
+    let whole = Scan::of_policy(app, old, FOR_A_WARNING).for_placement().run(false, is_running, |world| {
+        unguarded.add(world, new);
+        Continue(())
+    });
+    unguarded.partial = !whole.await;
+    unguarded.warnings(&app.cache.world.read().rules.config, new)
+}
+
 /// What deleting a policy, or editing its selectors, does to the workloads that it claims.
-async fn losing(app: &App, old: &Policy, new: Option<&Policy>) -> Answer {
+async fn losing(app: &App, old: &Policy, new: Option<&Policy>) -> Verdict {
     let (config, policy) = (app.cache.world.read().rules.config.clone(), new.unwrap_or(old));
     let settings = config.with(&policy.settings);
     let withdraws = settings.action(if new.is_some() { &ON_UNMATCH } else { &ON_DELETE }) == Action::Withdraw;
@@ -120,40 +137,38 @@ async fn losing(app: &App, old: &Policy, new: Option<&Policy>) -> Answer {
     });
     tally.partial = !whole.await;
     match tally.over_limit(&config, policy) {
-        Some(why) => Answer::refusing(why),
-        None if guarded && tally.partial => Answer::refusing(format!(
+        Some(why) => Verdict::refusing(why),
+        None if guarded && tally.partial => Verdict::refusing(format!(
             "{policy} claims more workloads than moorline.dev/max-withdraw allows to be withdrawn, and they could not \
              all be checked in time; check with `moorline plan`, and raise the limit"
         )),
-        None if new.is_some() => Answer::warning(tally.policy_edited(policy)),
-        None => Answer::warning([tally.policy_deleted(&config, policy)]),
+        None if new.is_some() => Verdict::warning(tally.policy_edited(policy).into_iter().chain(tally.cautions())),
+        None => Verdict::warning([tally.policy_deleted(&config, policy)].into_iter().chain(tally.cautions())),
     }
 }
 
-async fn overriding(app: &App, objects: (Option<Override>, Option<Override>)) -> Answer {
+async fn overriding(app: &App, objects: (Option<Override>, Option<Override>)) -> Verdict {
     match objects {
         (old, Some(new)) => {
             let problems = checks::new_problems(old.as_ref().map(|old| &old.settings), &new.settings);
             if !problems.is_empty() {
-                return Answer::refusing(problems.join("; "));
+                return Verdict::refusing(problems.join("; "));
             }
             let mut warnings = unserved(app, old.as_ref().map_or(&[], |old| &old.selectors), &new.selectors).await;
             if old.is_none() {
                 warnings.extend(Box::pin(too_late(app, &new)).await);
             }
-            Answer::warning(warnings)
+            Verdict::warning(warnings)
         }
         (Some(old), None) => Box::pin(override_deleted(app, &old)).await,
-        (None, None) => Answer::default(),
+        (None, None) => Verdict::default(),
     }
 }
 
 async fn too_late(app: &App, it: &Override) -> Option<String> {
     let (now, mut warning) = (Timestamp::now(), None);
-    let recent = |binding: &Binding| {
-        tally::is_recent(binding.meta.created, now) && it.selects(&binding.workload, None) != Match::No
-    };
-    let found = Scan::of_override(app, it, FOR_A_HINT).run(false, recent, |world| {
+    let recent = |binding: &Binding| tally::is_recent(binding.meta.created, now);
+    let found = Scan::of_override(app, it, FOR_A_HINT).await.run(false, recent, |world| {
         warning = tally::just_shipped(world, it, now);
         if warning.is_some() { Break(()) } else { Continue(()) }
     });
@@ -162,24 +177,24 @@ async fn too_late(app: &App, it: &Override) -> Option<String> {
 }
 
 /// A `Deny` that cannot be checked in time lets the delete through: the controller then holds it, as for `Hold`.
-async fn override_deleted(app: &App, it: &Override) -> Answer {
+async fn override_deleted(app: &App, it: &Override) -> Verdict {
     let config = app.cache.world.read().rules.config.clone();
     let guarded = config.with(&it.settings).ordering() == Ordering::Deny;
     let proposals = [Proposal::DeleteOverride(it.meta.key.clone())];
     let (mut tally, mut users, mut batches) = (Tally::default(), BTreeSet::new(), 0);
-    let reached = |binding: &Binding| it.selects(&binding.workload, None) != Match::No;
-    let whole =
-        Scan::of_override(app, it, if guarded { FOR_A_GUARD } else { FOR_A_WARNING }).run(guarded, reached, |world| {
-            users.extend(tally::users(world, it).map(Policy::to_string));
-            tally.add(&Preview::new(world, &proposals).outcomes());
-            // One policy settles the matter. A few more batches name the others, so that one attempt is enough.
-            batches += usize::from(guarded && !users.is_empty());
-            if batches > 4 { Break(()) } else { Continue(()) }
-        });
-    tally.partial = !whole.await;
+    let scan = Scan::of_override(app, it, if guarded { FOR_A_GUARD } else { FOR_A_WARNING }).await;
+    let mut visit = |world: &World| {
+        users.extend(tally::user_names(world, it));
+        tally.add(&Preview::new(world, &proposals).outcomes());
+        // One user settles the matter. A few more batches name the others, so that one attempt is enough.
+        batches += usize::from(guarded && !users.is_empty());
+        if batches > 4 { Break(()) } else { Continue(()) }
+    };
+    let namespaces = scan.namespaces(it).await.map(|world| world.iter().for_each(|world| _ = visit(world)));
+    tally.partial = !scan.run(guarded, |_| true, visit).await || namespaces.is_err();
     match tally::in_use(&config, it, &users) {
-        Some(why) => Answer::refusing(why),
-        None => Answer::warning([tally.override_deleted(&config, it, &users)]),
+        Some(why) => Verdict::refusing(why),
+        None => Verdict::warning([tally.override_deleted(&config, it, &users)].into_iter().chain(tally.cautions())),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use moorline_model::answer::Edit;
 use moorline_model::objects::cause;
 use moorline_model::text::printable;
 use serde::de::DeserializeOwned;
@@ -85,6 +86,16 @@ impl<'a> Request<'a> {
         let decode = |raw: Option<&RawValue>| raw.map(|raw| serde_json::from_str(raw.get())).transpose();
         let both = decode(self.old_object).and_then(|old| Ok((old, decode(self.object)?)));
         both.map_err(|error| format!("the object does not decode: {}", cause(&error)))
+    }
+
+    /// The answer that makes this edit to the new object.
+    pub fn patched(&self, edit: &Edit) -> Result<Answer, String> {
+        let (Some(object), false) = (self.object, edit.is_empty()) else { return Ok(Answer::default()) };
+        let before: serde_json::Value = serde_json::from_str(object.get()).map_err(|error| error.to_string())?;
+        let mut after = before.clone();
+        json_patch::merge(&mut after, &edit.0);
+        let patch = json_patch::diff(&before, &after);
+        Ok(Answer { patch: (!patch.is_empty()).then(|| patch.to_string().into()), ..Answer::default() })
     }
 
     pub fn respond(&self, answer: &Answer) -> Vec<u8> {

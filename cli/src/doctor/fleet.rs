@@ -1,14 +1,12 @@
-//! Bad settings, holds that are stuck, and `failback` with no failover to return from.
+//! Bad settings, waits that are stuck, and `failback` with no failover to return from.
 
-use jiff::{SignedDuration, Timestamp};
 use moorline_karmada::Collection;
 use moorline_karmada::client::found;
 use moorline_karmada::watch::Pages;
 use moorline_model::World;
-use moorline_model::decision::State;
-use moorline_model::lifecycle::standing;
+use moorline_model::answer::State;
+use moorline_model::commands::doctor::{has_not_failed_over, relies_on_failover};
 use moorline_model::objects::Policy;
-use moorline_model::settings::Failback;
 use moorline_model::text::list;
 use serde_json::Value;
 
@@ -16,8 +14,6 @@ use super::{Checked, Finding, or_ok, warning};
 use crate::session::Session;
 use crate::status::Item;
 
-/// Longer than `wait-for-members`, the longest wait that Moorline sets itself.
-const STUCK: SignedDuration = SignedDuration::from_mins(11);
 /// `moorline status -A` has the rest.
 const MOST: usize = 20;
 
@@ -36,15 +32,8 @@ pub fn settings(world: &World, items: &[Item]) -> Vec<Finding> {
     or_ok(bad.chain(observing), "every setting is valid")
 }
 
-pub fn holds(items: &[Item]) -> Vec<Finding> {
-    let overdue = |item: &Item| {
-        item.pending
-            && item.seconds_left.is_none_or(|left| left == 0)
-            && item.since.is_some_and(|since| Timestamp::now().duration_since(since) > STUCK)
-    };
-    let stuck = items
-        .iter()
-        .filter(|item| overdue(item) || matches!(item.state, State::OverBudget | State::Frozen | State::NotCopied));
+pub fn waits(items: &[Item]) -> Vec<Finding> {
+    let stuck = items.iter().filter(|item| item.is_stuck);
     let stuck = stuck
         .take(MOST)
         .map(|item| warning(described(item), "mend the cause that it names, or let go with `moorline release`"));
@@ -53,18 +42,12 @@ pub fn holds(items: &[Item]) -> Vec<Finding> {
 
 /// Karmada's flags cannot be read from its API, so this goes by what they would have caused.
 pub async fn failover(session: &Session, world: &World) -> Checked {
-    let fails_back = |policy: &&Policy| {
-        policy.placement.groups().len() > 1 && world.rules.config.with(&policy.settings).failback() != Failback::Off
-    };
-    let policies: Vec<&Policy> = world.rules.policies().filter(fails_back).collect();
+    let policies: Vec<&Policy> = world.rules.policies().filter(|it| relies_on_failover(world, it)).collect();
     if policies.is_empty() {
         return Ok(or_ok([], "no policy relies on failover"));
     }
     let flags = "give karmada-controller-manager --feature-gates=Failover=true, and from 1.14 --enable-no-execute-taint-eviction";
-    let governed = world.bindings().filter(|it| standing::owner(world, it).is_some_and(|policy| fails_back(&policy)));
-    let stuck =
-        governed.filter(|it| it.evictions.is_empty() && it.clusters.iter().any(|share| !world.is_ready(&share.name)));
-    let stuck = list(stuck.map(|binding| &binding.workload));
+    let stuck = list(world.bindings().filter(|it| has_not_failed_over(world, it)).map(|it| &it.workload));
     let stuck = (!stuck.is_empty()).then(|| {
         warning(
             format!("not failed over from a cluster that is down: {stuck}"),

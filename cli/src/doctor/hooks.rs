@@ -6,7 +6,7 @@ use moorline_certs::{Certificate, certificates as parse};
 use moorline_karmada::Collection;
 use moorline_model::World;
 use moorline_model::names::{FINALIZER, MOORLINE, TLS_SECRET};
-use moorline_model::records::{Pause, PauseReason, Record};
+use moorline_model::objects::records::{Pause, PauseReason, Record};
 use serde_json::{Value, json};
 
 use super::{Checked, Finding, failure, ok, warning};
@@ -81,8 +81,14 @@ pub async fn dry_runs(session: &Session, world: &World) -> Checked {
         )
     };
     let now = Timestamp::now();
-    let pause =
-        Pause { why: PauseReason::NewWorkload, since: now, until: now, overrides: Default::default(), own: false };
+    let pause = Pause {
+        why: PauseReason::NewWorkload,
+        since: now,
+        until: now,
+        overrides: Default::default(),
+        own: false,
+        rechecked: None,
+    };
     let binding = object(
         "work.karmada.io/v1alpha2",
         "ClusterResourceBinding",

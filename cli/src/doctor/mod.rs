@@ -64,7 +64,7 @@ pub async fn run(session: &Session) -> anyhow::Result<Exit> {
         ("certificates", hooks::certificates(session).await),
         ("hooks", hooks::dry_runs(session, &world).await),
         ("settings", Ok(fleet::settings(&world, &items))),
-        ("holds", Ok(fleet::holds(&items))),
+        ("holds", Ok(fleet::waits(&items))),
         ("failover", fleet::failover(session, &world).await),
     ];
     let rows = checks.into_iter().flat_map(|(check, checked)| {

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use moorline_karmada::{Collection, Error, crds};
+use moorline_model::answer::Note;
 use moorline_model::crds::import::{self, Import};
 use moorline_model::crds::{Crd, distribute};
-use moorline_model::decision::Note;
 use moorline_model::objects::Template;
 
 use super::Crds;
@@ -57,15 +57,12 @@ impl Crds {
                 return outcome.failed(&error, import::unreadable(member, false, error.code(), &error.to_string()));
             }
         };
-        let observing = self.cache.world.read().rules.config.observing();
-        let written = match crds::plan(client, local.as_ref(), member, &theirs).await {
+        let plan = crds::plan(client, local.as_ref(), member, &theirs).await;
+        let written = match plan.map(|plan| plan.under(&self.cache.world.read().rules.config, member)) {
             Ok(Import::Conflict(why)) => {
                 // That one ends when the kind's objects are deleted, which no watch here reports.
                 outcome.retry |= local.as_ref().is_some_and(|it| it.source() == Some(member));
                 return outcome.problems.push(why);
-            }
-            Ok(Import::Create(_) | Import::Update(_)) if observing => {
-                return outcome.problems.push(format!("mode is Observe, so it is not imported from {member}"));
             }
             Ok(plan) => crds::apply(client, name, &plan).await,
             Err(error) => Err(error),

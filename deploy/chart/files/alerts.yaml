@@ -57,6 +57,13 @@ groups:
         annotations:
           summary: "{{ $value }} objects have been {{ $labels.state }} for an hour."
           runbook: docs/operations.md#moorlineneedsattention
+      - alert: MoorlineMoveStalled
+        expr: sum(moorline_objects{state="Stalled"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A move is past its move-timeout, and the old replicas still serve."
+          runbook: docs/operations.md#moorlinemovestalled
       - alert: MoorlineMovesRolledBack
         expr: sum(increase(moorline_actions_total{action="MoveRolledBack"}[1h])) > 2
         for: 1m

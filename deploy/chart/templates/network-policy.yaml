@@ -9,6 +9,11 @@ spec:
   ingress:
     - ports: [{port: admission}]
       from: {{ toJson .Values.networkPolicy.admissionFrom }}
+    # The controller checks that the webhook does not hang.
+    - ports: [{port: admission}]
+      from:
+        - podSelector:
+            matchLabels: {{- include "moorline.selector" . | nindent 14 }}
     - ports: [{port: webhook}, {port: controller}]
       from: {{ toJson .Values.networkPolicy.metricsFrom }}
 {{- end }}

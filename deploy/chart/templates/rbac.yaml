@@ -45,10 +45,12 @@ rules:
     resources: {{ toJson .resources }}
     verbs: [patch]
   {{- end }}
-  {{- if .Values.rbac.importCrds }}
+  {{- if or .Values.rbac.importCrds .Values.rbac.readMembers }}
   - apiGroups: [cluster.karmada.io]
     resources: [clusters/proxy]
     verbs: [get]
+  {{- end }}
+  {{- if .Values.rbac.importCrds }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [create, update]

@@ -4,6 +4,8 @@ mod admission;
 mod agreement;
 mod latency;
 mod measure;
+mod movers;
+mod moves;
 mod plot;
 mod rollout;
 mod scale;
@@ -16,7 +18,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use moorline_e2e::bed::fleet::Layout;
 use moorline_e2e::bed::{Bed, processes};
-use moorline_e2e::harness::fixtures::{M1, M2};
+use moorline_e2e::harness::fixtures::{M1, M2, PRIMARY};
 use moorline_e2e::tools::Tools;
 use moorline_e2e::{wait, workspace};
 
@@ -37,7 +39,7 @@ enum Command {
         #[arg(long)]
         plot: Option<PathBuf>,
     },
-    /// Creates, replaces and deletes at random while servers are killed
+    /// Creates, replaces, deletes and moves at random while servers are killed
     Soak {
         #[arg(long, default_value_t = 300)]
         rounds: usize,
@@ -61,6 +63,7 @@ enum Benchmark {
     Admission,
     Latency,
     Memory,
+    Moves,
     Rollout,
     Scale,
 }
@@ -86,6 +89,9 @@ async fn run(command: Command) -> Result<()> {
             if wanted(Benchmark::Memory) {
                 on_bed(&[M1, M2], Some(200), async |bed| rollout::memory(bed, workloads).await).await?;
             }
+            if wanted(Benchmark::Moves) {
+                on_bed(&[M1, M2], None, moves::run).await?;
+            }
             if wanted(Benchmark::Rollout) {
                 on_bed(&[M1, M2], None, async |bed| rollout::run(bed, workloads).await).await?;
             }
@@ -95,7 +101,7 @@ async fn run(command: Command) -> Result<()> {
             Ok(())
         }
         Command::Soak { rounds, seed } => {
-            on_bed(&[M1], Some(200), async |bed| soak::run(bed, rounds, seed).await).await
+            on_bed(&[M1, M2, PRIMARY], Some(200), async |bed| soak::run(bed, rounds, seed).await).await
         }
         Command::Agreement { seed } => {
             on_bed(&agreement::MEMBERS, Some(200), async |bed| agreement::run(bed, seed).await).await

@@ -4,7 +4,6 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use moorline_e2e::bed::moorline::Replica;
 use moorline_e2e::bed::object::Object;
 use moorline_e2e::bed::{Bed, POLICY_API, namespace};
 use moorline_e2e::harness::STAYS_HOME;
@@ -28,16 +27,6 @@ pub fn peak(bed: &Bed, process: &str) -> Result<f64> {
     let status = proc(bed, process, "status")?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
-}
-
-/// The sum of the series that start with `name`.
-pub async fn metric(replica: &Replica, name: &str) -> Result<f64> {
-    let text = replica.probes.fetch("/metrics").await?.ok()?.text;
-    Ok(text
-        .lines()
-        .filter(|line| line.starts_with(name))
-        .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
-        .sum())
 }
 
 pub fn compare(what: &str, unit: &str, ours: f64, theirs: f64) {

@@ -53,7 +53,7 @@ async fn reach(bed: &Bed, namespace: &str, count: usize) -> Result<()> {
 }
 
 /// Waits until Karmada has stopped writing to the templates, so that one phase's status updates do not slow the next.
-async fn rest(bed: &Bed, namespace: &str) -> Result<()> {
+pub async fn rest(bed: &Bed, namespace: &str) -> Result<()> {
     let (path, mut before) = (deployment("", 0).within(namespace).collection(), None);
     loop {
         wait::seconds(4).await;

@@ -17,7 +17,7 @@ use moorline_e2e::tools::Tools;
 use moorline_e2e::{wait, workspace};
 use serde_json::json;
 
-use crate::measure::{self, compare, metric};
+use crate::measure::{self, compare};
 use crate::{plot, seed};
 
 const PATIENCE: Duration = Duration::from_secs(1200);
@@ -122,7 +122,7 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
 async fn start_controller(bed: &Bed, flags: &str) -> Result<Replica> {
     let replica = bed.moorline.launch(CONTROLLER, "moorline.kubeconfig", flags).await?;
     wait::within(PATIENCE, "a leader", || async {
-        ensure!(metric(&replica, "moorline_leader").await? == 1.0, "not yet");
+        ensure!(replica.metric("moorline_leader").await? == 1.0, "not yet");
         Ok(())
     })
     .await?;
@@ -132,7 +132,7 @@ async fn start_controller(bed: &Bed, flags: &str) -> Result<Replica> {
 async fn idle(controller: &Replica) -> Result<()> {
     wait::within(PATIENCE, "an empty queue", || async {
         wait::seconds(1).await;
-        ensure!(metric(controller, "moorline_queue_depth").await? == 0.0, "it is not");
+        ensure!(controller.metric("moorline_queue_depth").await? == 0.0, "it is not");
         Ok(())
     })
     .await
@@ -144,16 +144,16 @@ async fn adopt(bed: &Bed, size: usize) -> Result<()> {
     ensure!(api.apply(&zero).await?.has_finalizer(FINALIZER), "the webhook is not in effect");
     let controller = start_controller(bed, "").await?;
     wait::seconds(2).await;
-    let (started, before) = (Instant::now(), metric(&controller, "moorline_writes_total").await?);
+    let (started, before) = (Instant::now(), controller.metric("moorline_writes_total").await?);
     api.delete(&zero).await?;
     wait::until("the deletion", || async {
         ensure!(api.find(&zero).await?.is_none(), "it is held");
         Ok(())
     })
     .await?;
-    let (deleted, ahead) = (started.elapsed(), metric(&controller, "moorline_queue_depth").await?);
+    let (deleted, ahead) = (started.elapsed(), controller.metric("moorline_queue_depth").await?);
     wait::seconds(8).await;
-    let rate = (metric(&controller, "moorline_writes_total").await? - before) / started.elapsed().as_secs_f64();
+    let rate = (controller.metric("moorline_writes_total").await? - before) / started.elapsed().as_secs_f64();
     println!(
         "  adoption wrote {rate:.0} a second under a limit of 100; a deletion took {deleted:.1?}, passing {ahead} in the queue"
     );
@@ -170,7 +170,7 @@ async fn adopt(bed: &Bed, size: usize) -> Result<()> {
 /// Microseconds of the controller's CPU for each routine update of a binding, which must cause no write and no review.
 async fn routine_events(bed: &Bed, size: usize, controller: &Replica, webhook: &Replica) -> Result<f64> {
     let (reviews, cpu) =
-        (metric(webhook, "moorline_admission_reviews_total").await?, measure::cpu(bed, &controller.name)?);
+        (webhook.metric("moorline_admission_reviews_total").await?, measure::cpu(bed, &controller.name)?);
     let update = async |index: usize| {
         let binding: Object = seed::template(index * size / EVENTS).binding();
         bed.fleet
@@ -183,22 +183,22 @@ async fn routine_events(bed: &Bed, size: usize, controller: &Replica, webhook: &
     idle(controller).await?;
     let spent = measure::cpu(bed, &controller.name)? - cpu;
     ensure!(
-        metric(webhook, "moorline_admission_reviews_total").await? == reviews,
+        webhook.metric("moorline_admission_reviews_total").await? == reviews,
         "a routine update called the webhook"
     );
-    ensure!(metric(controller, "moorline_writes_total").await? == 0.0, "an idle fleet was written to");
+    ensure!(controller.metric("moorline_writes_total").await? == 0.0, "an idle fleet was written to");
     Ok(spent.as_secs_f64() * 1e6 / EVENTS as f64)
 }
 
 /// A restarted API server no longer has the versions that the watches would resume from.
 async fn relist(bed: &Bed, controller: &Replica, size: usize) -> Result<()> {
-    let (servers, decided) = (&bed.fleet.servers, metric(controller, "moorline_decision_seconds_count").await?);
+    let (servers, decided) = (&bed.fleet.servers, controller.metric("moorline_decision_seconds_count").await?);
     servers.processes.kill("karmada");
     servers.processes.resume("karmada")?;
     wait::within(PATIENCE, "a relist", || async {
         wait::seconds(1).await;
         controller.probes.fetch("/readyz").await?.ok()?;
-        ensure!(metric(controller, "moorline_decision_seconds_count").await? >= decided + size as f64, "not yet");
+        ensure!(controller.metric("moorline_decision_seconds_count").await? >= decided + size as f64, "not yet");
         Ok(())
     })
     .await?;

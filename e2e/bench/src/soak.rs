@@ -1,4 +1,4 @@
-//! Random creates, replacements and deletes in several namespaces, while servers are killed and etcd is compacted.
+//! Random creates, replacements, deletes and moves in several namespaces, while servers are killed and etcd is compacted.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,8 +16,10 @@ use moorline_e2e::harness::fixtures::{M1, deployment};
 use moorline_e2e::wait::{self, LONG_PATIENCE};
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::sync::RwLock;
 
-use crate::measure::{self, metric};
+use crate::measure;
+use crate::movers::{Way, keep_moving};
 
 const USERS: usize = 10;
 const LEASE_SECONDS: u64 = 3;
@@ -36,12 +38,14 @@ pub async fn run(bed: &Bed, rounds: usize, seed: u64) -> Result<()> {
     start_controller(bed).await?;
     let (left, mut rng) = (AtomicUsize::new(rounds), Rng::with_seed(seed));
     let users = try_join_all((0..USERS).map(|index| User::new(bed, index, rng.fork()).play(&left)).collect::<Vec<_>>());
-    let (users, faults) = tokio::try_join!(users, inflict(bed, &left, rng))?;
+    let webhook = RwLock::new(());
+    let movers = try_join_all(Way::ALL.map(|way| keep_moving(bed, way, &left, &webhook, rng.fork())));
+    let (users, moves, faults) = tokio::try_join!(users, movers, inflict(bed, &left, &webhook, rng))?;
     try_join_all(users.iter().map(User::judge)).await?;
     let (writes, terms) = one_leader_at_a_time(bed)?;
-    println!("{rounds} rounds under {faults:?}");
+    println!("{rounds} rounds and the moves {:?} under {faults:?}", Way::ALL.iter().zip(moves).collect::<Vec<_>>());
     println!(
-        "No reversion, no unasked removal, nothing left held; {writes} writes in {terms} terms, each by the Lease's holder"
+        "No reversion, no dip, no unasked removal, nothing left held; {writes} writes in {terms} terms, each by the Lease's holder"
     );
     Ok(())
 }
@@ -61,7 +65,7 @@ async fn api_token(api: &Api) -> Result<String> {
 async fn controller(bed: &Bed, leading: bool) -> Result<Replica> {
     wait::until("a controller", || async {
         for replica in bed.moorline.replicas(CONTROLLER) {
-            if (metric(&replica, "moorline_leader").await? == 1.0) == leading {
+            if (replica.metric("moorline_leader").await? == 1.0) == leading {
                 return Ok(replica);
             }
         }
@@ -70,7 +74,12 @@ async fn controller(bed: &Bed, leading: bool) -> Result<Replica> {
     .await
 }
 
-async fn inflict(bed: &Bed, left: &AtomicUsize, mut rng: Rng) -> Result<BTreeMap<&'static str, usize>> {
+async fn inflict(
+    bed: &Bed,
+    left: &AtomicUsize,
+    webhook: &RwLock<()>,
+    mut rng: Rng,
+) -> Result<BTreeMap<&'static str, usize>> {
     let (servers, mut counts) = (&bed.fleet.servers, BTreeMap::new());
     for fault in FAULTS.into_iter().cycle().take_while(|_| left.load(Ordering::Relaxed) > 0) {
         tokio::time::sleep(Duration::from_millis(rng.u64(2000..7000))).await;
@@ -81,6 +90,7 @@ async fn inflict(bed: &Bed, left: &AtomicUsize, mut rng: Rng) -> Result<BTreeMap
                 start_controller(bed).await?;
             }
             "kill the webhook" => {
+                let _down = webhook.write().await;
                 bed.moorline.kill_all(WEBHOOK);
                 wait::seconds(2).await;
                 bed.moorline.start_webhook("").await?;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::api::Api;
 use super::journal::Journal;
-use super::karmada::Backend;
+use super::karmada::{AGENT, Backend};
 use super::member::Member;
 use super::object::Object;
 use super::pki::ADMIN_TOKEN;
@@ -19,6 +19,10 @@ use super::servers::Servers;
 use super::{CLUSTER_NAMESPACE, SYSTEM_NAMESPACE, audit, cluster, namespace};
 use crate::tools::Tools;
 use crate::wait;
+
+/// The process name of Karmada's API server.
+pub const API_SERVER: &str = "karmada";
+pub const DRAIN: &str = "moorline.dev/drain";
 
 /// What a fleet starts with.
 #[derive(Default)]
@@ -49,7 +53,7 @@ impl Fleet {
         let servers = Servers::start(folder, tools).await?;
         let control_plane = async {
             audit::write_policy(folder)?;
-            let (api, kubeconfig) = servers.api_server("karmada", audit::FLAGS).await?;
+            let (api, kubeconfig) = servers.api_server(API_SERVER, audit::FLAGS).await?;
             api.apply_all(&[namespace(SYSTEM_NAMESPACE), namespace(CLUSTER_NAMESPACE)]).await?;
             api.apply_all(&layout.crds).await?;
             backend.start_api(&servers, &api).await?;
@@ -93,6 +97,20 @@ impl Fleet {
         self.wait_usable(name).await
     }
 
+    /// Has a member's agent register it in pull mode, and waits until Karmada can use it.
+    pub async fn join_by_agent(&self, name: &str) -> Result<()> {
+        self.backend.start_agent(&self.servers, name)?;
+        self.servers.processes.wait_ready(AGENT, || async { self.api.get(&cluster(name)).await.map(drop) }).await?;
+        self.wait_usable(name).await
+    }
+
+    /// The agent must outlast the member's Works, since only it deletes their copies.
+    pub async fn unjoin_by_agent(&self, name: &str) -> Result<()> {
+        self.unjoin(name).await?;
+        self.servers.processes.kill(AGENT);
+        Ok(())
+    }
+
     pub async fn unjoin(&self, name: &str) -> Result<()> {
         self.api.delete(&cluster(name)).await?;
         wait::until(&format!("{name} to leave"), || async {
@@ -122,6 +140,26 @@ impl Fleet {
         self.servers.processes.resume(name)?;
         self.servers.wait_ready(name, &self.member(name)?.api).await?;
         self.wait_usable(name).await
+    }
+
+    /// Gives a member the taint with this key, or without an effect, takes it away.
+    pub async fn taint(&self, name: &str, key: &str, effect: Option<&str>) -> Result<()> {
+        wait::until(&format!("the taints of {name} to be written"), || async {
+            let live = self.api.get(&cluster(name)).await?;
+            let others = live.items("/spec/taints").iter().filter(|taint| taint["key"] != key).cloned();
+            let taints: Vec<_> = others.chain(effect.map(|effect| json!({"key": key, "effect": effect}))).collect();
+            let metadata = json!({"resourceVersion": live.text("/metadata/resourceVersion")});
+            self.api.patch(&live, json!({"metadata": metadata, "spec": {"taints": taints}})).await.map(drop)
+        })
+        .await
+    }
+
+    /// Starts Karmada's API server again, and waits until it serves clusters too. [`Fleet::bindings`] cannot be resumed.
+    pub async fn resume_api(&self) -> Result<()> {
+        self.servers.processes.resume(API_SERVER)?;
+        self.servers.wait_ready(API_SERVER, &self.api).await?;
+        let clusters = cluster("").collection();
+        wait::until("the cluster API", || self.api.list(&clusters)).await.map(drop)
     }
 
     pub fn is_up(&self, name: &str) -> bool {

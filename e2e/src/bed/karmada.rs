@@ -16,8 +16,13 @@ use super::{POLICY_API, cluster};
 /// The process names of the two programs that scenarios stop and start.
 pub const CONTROLLER_MANAGER: &str = "karmada-controller-manager";
 pub const SCHEDULER: &str = "karmada-scheduler";
+/// The process name of the agent. The bed has at most one member in pull mode.
+pub const AGENT: &str = "karmada-agent";
 
+const CRDS: &str = "charts/karmada/_crds/bases";
 const KUBECONFIG: &str = "--kubeconfig=karmada.kubeconfig";
+const QUICK_STATUS: &str =
+    "--cluster-status-update-frequency=2s --cluster-failure-threshold=2s --cluster-success-threshold=2s";
 const UNOBSERVED: &str = "--metrics-bind-address=0 --health-probe-bind-address=0 --leader-elect=false";
 
 /// What plays Karmada.
@@ -34,6 +39,23 @@ impl Backend {
             (None, None) => Ok(Self::StandIn),
             _ => bail!("real Karmada needs both KARMADA_BIN and KARMADA_SRC"),
         }
+    }
+
+    /// Whether this is a real release, and has a program of this name.
+    pub fn has_program(&self, name: &str) -> bool {
+        matches!(self, Self::Real { programs, .. } if programs.join(name).exists())
+    }
+
+    /// Whether this is a real release, and one of its CRDs has a field, or allows a value, of this name.
+    pub fn has_field(&self, name: &str) -> Result<bool> {
+        let Self::Real { source, .. } = self else { return Ok(false) };
+        let lines = [format!("{name}:"), format!("- {name}")];
+        for file in files_under(&source.join(CRDS))? {
+            if fs::read_to_string(file)?.lines().any(|line| lines.iter().any(|wanted| wanted == line.trim())) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Installs Karmada's kinds, its webhook and the cluster API.
@@ -62,21 +84,33 @@ impl Backend {
             )?;
             return servers.processes.start(SCHEDULER, &program, flags(&format!("scheduler {KUBECONFIG}")));
         };
+        // A release refuses to start with a gate that it does not know.
+        let affinity = if self.has_field("workloadAffinity")? { ",WorkloadAffinity=true" } else { "" };
+        let gates = format!("--feature-gates=Failover=true,MultiClusterService=true{affinity}");
         let burst = qps * 3 / 2;
         let rate = format!("--kube-api-qps={qps} --kube-api-burst={burst}");
         let manager = format!(
             "{UNOBSERVED} {rate} --cluster-api-qps={qps} --cluster-api-burst={burst}
-            --cluster-status-update-frequency=2s --cluster-failure-threshold=2s --cluster-success-threshold=2s
-            --cluster-monitor-period=2s --feature-gates=Failover=true --enable-no-execute-taint-eviction=true
+            {QUICK_STATUS} --cluster-monitor-period=2s {gates} --enable-no-execute-taint-eviction=true
             --failover-eviction-timeout=1s --resource-eviction-rate=100"
         );
         start_real(servers, programs, "controller-manager", &manager)?;
         let (metrics, health) = (free_port()?, free_port()?);
         let scheduler = format!(
-            "{rate} --leader-elect=false --metrics-bind-address=127.0.0.1:{metrics}
+            "{rate} {gates} --leader-elect=false --metrics-bind-address=127.0.0.1:{metrics}
             --health-probe-bind-address=127.0.0.1:{health}"
         );
         start_real(servers, programs, "scheduler", &scheduler)
+    }
+
+    /// Starts a member's agent, which registers it in pull mode. It reports no secrets, so no proxy reaches the member.
+    pub fn start_agent(&self, servers: &Servers, member: &str) -> Result<()> {
+        let Self::Real { programs, .. } = self else { bail!("the stand-in has no pull mode") };
+        let arguments = format!(
+            "--kubeconfig={member}.kubeconfig --karmada-kubeconfig=karmada.kubeconfig --cluster-name={member}
+            --report-secrets=None {UNOBSERVED} {QUICK_STATUS}"
+        );
+        servers.processes.start(AGENT, &programs.join("agent"), flags(&arguments))
     }
 }
 
@@ -91,7 +125,7 @@ impl fmt::Display for Backend {
 
 /// Returns the name of the process that serves the cluster API.
 async fn start_real_api(servers: &Servers, api: &Api, programs: &Path, source: &Path) -> Result<&'static str> {
-    for file in files_under(&source.join("charts/karmada/_crds/bases"))? {
+    for file in files_under(&source.join(CRDS))? {
         api.apply_all(&Object::parse_all(&fs::read_to_string(file)?)?).await?;
     }
     let (hook, aggregated, etcd) = (free_port()?, free_port()?, &servers.etcd);

@@ -54,6 +54,15 @@ pub struct Replica {
     pub probes: Api,
 }
 
+impl Replica {
+    /// The sum of the series that start with `name`.
+    pub async fn metric(&self, name: &str) -> Result<f64> {
+        let text = self.probes.fetch("/metrics").await?.ok()?.text;
+        let series = text.lines().filter(|line| line.starts_with(name));
+        Ok(series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
+    }
+}
+
 pub struct Moorline {
     fleet: Arc<Fleet>,
     service: Service,

@@ -133,7 +133,8 @@ impl Object {
 /// The resource name of a kind. The rule holds for every kind that the bed touches.
 pub fn plural(kind: &str) -> String {
     let kind = kind.to_lowercase();
-    kind.strip_suffix('y').map_or_else(|| format!("{kind}s"), |stem| format!("{stem}ies"))
+    let regular = || format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" });
+    kind.strip_suffix('y').map_or_else(regular, |stem| format!("{stem}ies"))
 }
 
 impl Deref for Object {

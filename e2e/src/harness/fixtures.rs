@@ -60,6 +60,18 @@ impl Case {
         Object::new("rbac.authorization.k8s.io/v1", "ClusterRole", &self.namespace).annotate("value", "plain")
     }
 
+    /// A Service, whose trail reads `there`.
+    pub fn service(&self, name: &str) -> Object {
+        let spec = json!({"clusterIP": "None", "selector": {"app": name}, "ports": [{"port": 80}]});
+        Object::new("v1", "Service", name).within(&self.namespace).spec(spec)
+    }
+
+    /// A Job, whose trail reads `there`.
+    pub fn job(&self, name: &str) -> Object {
+        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "app", "image": "app"}]});
+        Object::new("batch/v1", "Job", name).within(&self.namespace).spec(json!({"template": {"spec": pod}}))
+    }
+
     pub fn volume_claim(&self, name: &str) -> Object {
         let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
         Object::new("v1", "PersistentVolumeClaim", name).within(&self.namespace).spec(spec)
@@ -91,6 +103,13 @@ impl Case {
     pub async fn ship(&self, web: &Object, policy: &Object) -> Result<()> {
         self.apply(&[web, policy]).await?;
         self.sees(M1, web, "3").await
+    }
+
+    /// Has a policy suspend dispatching to one member, and waits until the template's binding says so.
+    pub async fn suspend(&self, template: &Object, policy: &Object, member: &str) -> Result<()> {
+        self.apply(&[&policy.suspended_on(member)]).await?;
+        let suspended = |binding: &Object| !binding["spec"]["suspension"]["dispatchingOnClusters"].is_null();
+        self.becomes(&template.binding(), "suspended in one cluster", suspended).await.map(drop)
     }
 
     /// Installs a CRD in a member, and waits until Karmada lists its API there.
@@ -206,8 +225,29 @@ impl Object {
         )
     }
 
+    /// Divides the replicas among these clusters by these static weights.
+    pub fn weighted(&self, weights: &[(&str, u64)]) -> Self {
+        let entry = |(name, weight): &(&str, u64)| json!({"targetCluster": {"clusterNames": [name]}, "weight": weight});
+        let list = json!({"staticWeightList": weights.iter().map(entry).collect::<Vec<_>>()});
+        let names: Vec<&str> = weights.iter().map(|(name, _)| *name).collect();
+        self.on(&names).divided().placement(json!({"replicaScheduling": {"weightPreference": list}}))
+    }
+
+    pub fn guarded(&self) -> Self {
+        self.set("make-before-break", "true")
+    }
+
     pub fn with_dependencies(&self) -> Self {
         self.spec(json!({"propagateDeps": true}))
+    }
+
+    pub fn suspended_on(&self, member: &str) -> Self {
+        self.spec(json!({"suspension": {"dispatchingOnClusters": {"clusterNames": [member]}}}))
+    }
+
+    /// Has Karmada delete the copy in a failed cluster before it starts another.
+    pub fn purging_directly(&self) -> Self {
+        self.spec(json!({"failover": {"cluster": {"purgeMode": "Directly"}}}))
     }
 
     /// Makes an override replace the value at a JSON pointer.
@@ -216,10 +256,11 @@ impl Object {
         self.spec(json!({"overrideRules": [{"overriders": {"plaintext": plaintext}}]}))
     }
 
-    /// Makes a Deployment depend on these ConfigMaps and volume claims.
+    /// Makes a Deployment depend on these ConfigMaps, Secrets and volume claims.
     pub fn mounting(&self, dependencies: &[&Object]) -> Self {
         let volume = |source: &&Object| match source.kind() {
             "ConfigMap" => json!({"name": source.name(), "configMap": {"name": source.name()}}),
+            "Secret" => json!({"name": source.name(), "secret": {"secretName": source.name()}}),
             _ => json!({"name": source.name(), "persistentVolumeClaim": {"claimName": source.name()}}),
         };
         self.spec(json!({"template": {"spec": {"volumes": dependencies.iter().map(volume).collect::<Vec<_>>()}}}))

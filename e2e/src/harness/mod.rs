@@ -7,26 +7,32 @@ mod case;
 mod evidence;
 pub mod fixtures;
 mod judge;
+mod need;
 mod readiness;
 mod reports;
+mod rights;
 mod round;
 mod step;
 mod tally;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use tokio::sync::Semaphore;
 
 pub use self::case::{Case, STAYS_HOME};
 pub use self::judge::trail;
+pub use self::need::Need;
+pub use self::readiness::lowest_ready;
 pub use self::round::Round;
 pub use self::step::Step;
 use self::tally::Tally;
 use crate::bed::Bed;
 use crate::bed::fleet::Layout;
+use crate::bed::karmada::Backend;
 use crate::tools::Tools;
 
 /// Scenarios mostly wait, so many fit on two cores. With far more, a gap of 3 s would stretch past `settle`.
@@ -35,6 +41,7 @@ pub const DEFAULT_JOBS: u16 = 18;
 /// One named behaviour and the code that checks it.
 pub struct Scenario {
     name: String,
+    needs: Vec<Need>,
     body: Box<dyn FnOnce(Case) -> BoxFuture<'static, Result<()>> + Send>,
 }
 
@@ -43,7 +50,7 @@ impl Scenario {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        Self { name: name.into(), body: Box::new(|case| body(case).boxed()) }
+        Self { name: name.into(), needs: Vec::new(), body: Box::new(|case| body(case).boxed()) }
     }
 }
 
@@ -79,9 +86,23 @@ pub struct Suite {
 }
 
 impl Suite {
+    fn scenarios(&self) -> impl Iterator<Item = &Scenario> {
+        self.phases.iter().flat_map(|phase| &phase.rounds).flat_map(|round| &round.scenarios)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let rounds = self.phases.iter().flat_map(|phase| &phase.rounds);
-        rounds.flat_map(|round| &round.scenarios).map(|scenario| scenario.name.as_str())
+        self.scenarios().map(|scenario| scenario.name.as_str())
+    }
+
+    /// By name, the scenarios that cannot run on this backend, each with the reason.
+    fn unable_on(&self, backend: &Backend) -> Result<BTreeMap<String, String>> {
+        let mut unable = BTreeMap::new();
+        for scenario in self.scenarios() {
+            for need in &scenario.needs {
+                unable.extend(need.unmet_by(backend)?.map(|reason| (scenario.name.clone(), reason)));
+            }
+        }
+        Ok(unable)
     }
 
     /// Keeps the scenarios whose name passes, and only the rounds and phases that they need.
@@ -94,9 +115,15 @@ impl Suite {
     }
 }
 
-/// Runs the suite, and says whether all of it passed.
-pub async fn run(suite: Suite, tools: Tools, jobs: u16, keep_logs: bool) -> Result<bool> {
-    let tally = Arc::new(Tally::new(suite.names()));
+/// Runs what the backend can run of the suite, and says whether all of that passed.
+pub async fn run(mut suite: Suite, tools: Tools, jobs: u16, keep_logs: bool) -> Result<bool> {
+    let not_run = suite.unable_on(&Backend::from_environment()?)?;
+    suite.retain(|name| !not_run.contains_key(name));
+    let tally = Arc::new(Tally::new(suite.names(), not_run));
+    if suite.phases.is_empty() {
+        tally.summarise(None);
+        bail!("none of these scenarios can run here");
+    }
     let bed = Arc::new(Bed::start(tools, suite.layout).await?);
     if let Err(error) = run_phases(suite.phases, &bed, &tally, jobs).await {
         tally.abandon(&error);

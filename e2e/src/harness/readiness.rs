@@ -5,13 +5,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Case;
 use crate::bed::journal::Event;
 use crate::bed::object::Object;
 use crate::bed::pods::ready_replicas;
 use crate::wait;
+
+/// The lowest total of ready replicas at any moment from `since` on, by the events of each member.
+pub fn lowest_ready(mut events: Vec<(&'static str, Arc<Event>)>, since: u64) -> u64 {
+    events.sort_by_key(|(_, event)| event.object.revision());
+    let (mut ready, mut lowest) = (BTreeMap::new(), u64::MAX);
+    for (member, event) in events {
+        if event.object.revision() > since {
+            lowest = lowest.min(ready.values().sum());
+        }
+        ready.insert(member, if event.is_deletion() { 0 } else { ready_replicas(&event.object) });
+    }
+    lowest.min(ready.values().sum())
+}
 
 impl Case {
     /// Succeeds if these members have exactly these replicas, all ready, and no other that is up has the Deployment.
@@ -35,14 +48,7 @@ impl Case {
 
     /// The lowest total of ready replicas at any moment from `since` on.
     pub async fn lowest_ready(&self, deployment: &Object, since: u64) -> Result<u64> {
-        let (mut ready, mut lowest) = (BTreeMap::new(), u64::MAX);
-        for (member, event) in self.merged_events(deployment).await? {
-            if event.object.revision() > since {
-                lowest = lowest.min(ready.values().sum());
-            }
-            ready.insert(member, if event.is_deletion() { 0 } else { ready_replicas(&event.object) });
-        }
-        Ok(lowest.min(ready.values().sum()))
+        Ok(lowest_ready(self.merged_events(deployment).await?, since))
     }
 
     /// Succeeds if at least `count` replicas were ready at every moment from `since` on.
@@ -93,6 +99,28 @@ impl Case {
             let (here, elsewhere) = (ready.remove(member).unwrap_or_default(), ready.values().sum::<u64>());
             ensure!(here == 0 || elsewhere >= wanted, "{dependency} left {member} while {workload} needed it there");
         }
+        Ok(())
+    }
+
+    /// Succeeds if a companion was in `to` before the workload left `from`, and left `from` only after the workload had.
+    pub async fn accompanied(&self, workload: &Object, companion: &Object, [from, to]: [&str; 2]) -> Result<()> {
+        let first = async |member: &str, object: &Object, is_deletion: bool| {
+            let events = self.events(member, object).await?;
+            let event = events.iter().find(|event| event.is_deletion() == is_deletion);
+            event.map(|it| it.object.revision()).with_context(|| format!("{member} saw too little of {object}"))
+        };
+        self.sees(from, companion, "there gone").await?;
+        self.sees(to, companion, "there").await?;
+        let left = first(from, workload, true).await?;
+        ensure!(first(to, companion, false).await? < left, "{workload} left {from} before {companion} was in {to}");
+        ensure!(first(from, companion, true).await? > left, "{companion} left {from} before {workload} did");
+        Ok(())
+    }
+
+    /// Succeeds if no version of the workload's binding has had a hold.
+    pub fn was_never_held(&self, workload: &Object) -> Result<()> {
+        let versions = self.bed.fleet.bindings.of(&workload.binding())?;
+        ensure!(!versions.is_empty() && !versions.iter().any(|it| it.object.holds_itself()), "{workload} was held");
         Ok(())
     }
 

@@ -40,6 +40,11 @@ impl Case {
         Ok(command.ok().await?.json()?.items("/items").iter().cloned().map(Object).collect())
     }
 
+    /// Waits until `moorline status --wait` finds nothing pending in this scenario's namespace.
+    pub async fn comes_to_rest(&self) -> Result<()> {
+        self.moorline(&format!("status --wait --timeout {}s", wait::PATIENCE.as_secs()))?.ok().await.map(drop)
+    }
+
     /// Waits until `moorline status` lists the object, with all of `words` in its state and reason.
     pub async fn status_says(&self, object: &Object, words: &[&str]) -> Result<Object> {
         // A command that fails outright is not worth waiting for.

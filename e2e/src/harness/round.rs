@@ -85,7 +85,7 @@ impl Round {
     }
 }
 
-async fn play(Scenario { name, body }: Scenario, bed: Arc<Bed>, cue: Arc<Cue>, tally: Arc<Tally>) {
+async fn play(Scenario { name, body, .. }: Scenario, bed: Arc<Bed>, cue: Arc<Cue>, tally: Arc<Tally>) {
     let (case, started) = (Case::new(bed, &name, cue.clone()), Instant::now());
     let checks = async {
         case.set_up().await?;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, json};
 
 use crate::bed::Bed;
+use crate::bed::fleet::{API_SERVER, DRAIN};
 use crate::bed::karmada::{CONTROLLER_MANAGER, SCHEDULER};
 use crate::bed::moorline::{self, CONTROLLER};
 use crate::wait;
@@ -14,12 +15,22 @@ pub enum Step {
     Turn(&'static str),
     Join(&'static str),
     Unjoin(&'static str),
+    /// Joins a member in pull mode.
+    JoinByAgent(&'static str),
+    UnjoinByAgent(&'static str),
     /// Kills a member's API server.
     Fail(&'static str),
     Recover(&'static str),
+    /// Puts the drain taint on a member, with no command.
+    Drain(&'static str),
+    Undrain(&'static str),
     /// Kills Karmada's controller manager and scheduler.
     KillKarmada,
     StartKarmada,
+    /// Kills Karmada's API server, and leaves it down for so many seconds.
+    KillApi(u64),
+    /// Starts it again, and waits until Moorline is at work. Karmada's own watches may still be away.
+    StartApi,
     /// Kills both of Moorline's servers, which leaves the Lease to run out.
     KillMoorline,
     /// Stops Moorline's controller gracefully.
@@ -37,11 +48,24 @@ impl Step {
             Self::Turn(_) => {}
             Self::Join(member) => fleet.join(member).await?,
             Self::Unjoin(member) => fleet.unjoin(member).await?,
+            Self::JoinByAgent(member) => fleet.join_by_agent(member).await?,
+            Self::UnjoinByAgent(member) => fleet.unjoin_by_agent(member).await?,
             Self::Fail(member) => fleet.fail(member).await?,
             Self::Recover(member) => fleet.recover(member).await?,
+            Self::Drain(member) => fleet.taint(member, DRAIN, Some("NoSchedule")).await?,
+            Self::Undrain(member) => fleet.taint(member, DRAIN, None).await?,
             Self::KillKarmada => [CONTROLLER_MANAGER, SCHEDULER].into_iter().for_each(|name| processes.kill(name)),
             Self::StartKarmada => {
                 [CONTROLLER_MANAGER, SCHEDULER].into_iter().try_for_each(|name| processes.resume(name))?
+            }
+            Self::KillApi(seconds) => {
+                processes.kill(API_SERVER);
+                wait::seconds(seconds).await;
+            }
+            Self::StartApi => {
+                fleet.resume_api().await?;
+                bed.moorline.wait_admitting().await?;
+                bed.moorline.wait_leading().await?;
             }
             Self::KillMoorline => bed.moorline.kill_all("moorline"),
             Self::StopController => bed.moorline.stop_all(CONTROLLER).await?,

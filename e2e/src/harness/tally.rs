@@ -1,5 +1,6 @@
-//! Counts and prints the outcomes. A scenario that never ran counts as failed.
+//! Counts and prints the outcomes. A scenario that should have run and never did counts as failed.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -16,13 +17,15 @@ struct Counts {
 
 pub struct Tally {
     started: Instant,
+    /// By name, why this Karmada cannot run a scenario.
+    not_run: BTreeMap<String, String>,
     counts: Mutex<Counts>,
 }
 
 impl Tally {
-    pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+    pub fn new<'a>(names: impl Iterator<Item = &'a str>, not_run: BTreeMap<String, String>) -> Self {
         let counts = Counts { pending: names.map(String::from).collect(), ..Counts::default() };
-        Self { started: Instant::now(), counts: Mutex::new(counts) }
+        Self { started: Instant::now(), not_run, counts: Mutex::new(counts) }
     }
 
     /// Prints a line with the time since the run began.
@@ -62,10 +65,12 @@ impl Tally {
     pub fn summarise(&self, logs: Option<&Path>) {
         let counts = self.counts.lock();
         println!();
+        self.not_run.iter().for_each(|(name, reason)| println!("not run: {name} ({reason})"));
         counts.failed.iter().for_each(|name| println!("failed: {name}"));
         if let Some(logs) = logs {
             println!("Logs are in {}", logs.display());
         }
-        println!("{} passed, {} failed", counts.passed, counts.failed.len() + counts.unfinished);
+        let failed = counts.failed.len() + counts.unfinished;
+        println!("{} passed, {failed} failed, {} not run", counts.passed, self.not_run.len());
     }
 }

@@ -10,6 +10,7 @@ mod deletion;
 mod lifecycle;
 mod operations;
 mod placement;
+mod pull;
 
 use crate::bed::fleet::Layout;
 use crate::harness::fixtures::{BACKUP, JOINER, M1, M2, PRIMARY, custom_crd};
@@ -23,6 +24,11 @@ const OUTAGES: [Step; 4] = [Step::Fail(PRIMARY), Step::Recover(PRIMARY), Step::F
 
 const JOINER_FLAPS: Step = Step::Turn("the new member may be tainted");
 const JOIN: [Step; 3] = [Step::Join(JOINER), JOINER_FLAPS, Step::Unjoin(JOINER)];
+
+const PULL_MODE: [Step; 3] = [Step::JoinByAgent(JOINER), Step::Drain(JOINER), Step::UnjoinByAgent(JOINER)];
+
+/// Long enough for the backoff of Karmada's watches to grow past `settle`.
+const API_OUTAGE: [Step; 2] = [Step::KillApi(20), Step::StartApi];
 
 const LAST_MOMENT: Step = Step::Turn("the last moment before the crash");
 const RESTARTS: [Step; 9] = [
@@ -51,30 +57,38 @@ pub fn suite() -> Suite {
     let layout = Layout {
         joined: vec![M1, M2, PRIMARY, BACKUP],
         spare: vec![JOINER],
-        crds: ["Gadget", "Widget", "Gizmo", "Doodad", "Sprocket"].map(custom_crd).into(),
+        crds: ["Gadget", "Widget", "Gizmo", "Doodad", "Sprocket", "Rollout", "TrainingJob"].map(custom_crd).into(),
         qps: Some(200),
     };
-    let mut phases = vec![
-        Phase::stock(control::rounds()),
-        Phase::stock([install()]),
-        Phase::protected([outages(), steady()]),
+    let mut phases = vec![Phase::stock(control::rounds()), Phase::stock([install()])];
+    // A drain takes in all that is on a cluster, so these come before other scenarios have left anything there.
+    phases.extend(one_by_one([placement::drain::alone(), placement::unguarded::alone()]));
+    phases.extend([
+        Phase::protected([drain()]),
+        Phase::protected([outages(), pull_mode(), steady()]),
         Phase::protected([restarts()]),
         Phase::protected([settings()]),
-    ];
+    ]);
     phases.extend(one_by_one([
         deletion::pair::alone(),
         deletion::admission::alone(),
         placement::interrupted::alone(),
         operations::health::alone(),
+        operations::hangs::alone(),
         operations::certificates::alone(),
     ]));
     // From here on the bed holds hundreds of objects, and everything is slower.
     phases.extend([
         Phase::protected([apis()]),
         Phase::protected([join(), bulk()]),
-        Phase::protected([Round::new(&[], [operations::health::looking_back()])]),
+        Phase::protected([Round::new(
+            &[],
+            [operations::health::looking_back(), placement::scheduler::in_a_quiet_fleet()],
+        )]),
     ]);
     phases.extend(one_by_one([crds::distribute::last(), operations::uninstall::alone(), crds::import::last()]));
+    // Last, since the record of bindings does not outlast the API server, and Karmada's watches are slow to return.
+    phases.push(Phase::protected([api_outage()]));
     Suite { layout, phases }
 }
 
@@ -82,6 +96,7 @@ fn install() -> Round {
     let scenarios = [
         deletion::downtime::across_the_install(),
         lifecycle::guards::across_the_install(),
+        lifecycle::unmatch::across_the_install(),
         cli::repair::across_the_install(),
         operations::certificates::across_the_install(),
     ];
@@ -94,7 +109,15 @@ fn steady() -> Round {
         deletion::replacement::steady(),
         operations::gitops::steady(),
         placement::interrupted::steady(),
+        lifecycle::pauses::steady(),
         placement::failback::steady(),
+        deletion::batches::steady(),
+        placement::overlapping::steady(),
+        placement::unmovable::steady(),
+        placement::application::steady(),
+        placement::guarded::steady(),
+        placement::unguarded::steady(),
+        deletion::detach::steady(),
         lifecycle::dispatch::steady(),
         placement::rebalance::steady(),
         deletion::pair::steady(),
@@ -102,6 +125,9 @@ fn steady() -> Round {
         lifecycle::unmatch::steady(),
         deletion::ordering::steady(),
         deletion::withdrawal::steady(),
+        deletion::leftovers::steady(),
+        deletion::data::steady(),
+        placement::scheduler::steady(),
         placement::last_copy::steady(),
         cli::inspect::steady(),
         cli::plan::steady(),
@@ -116,6 +142,8 @@ fn steady() -> Round {
 fn outages() -> Round {
     let scenarios = [
         deletion::withdrawal::across_outages(),
+        deletion::leftovers::across_outages(),
+        lifecycle::pauses::across_outages(),
         placement::failback::across_outages(),
         placement::rebalance::across_outages(),
         placement::last_copy::across_outages(),
@@ -125,13 +153,32 @@ fn outages() -> Round {
     Round::new(&OUTAGES, scenarios)
 }
 
+fn drain() -> Round {
+    Round::new(
+        &placement::drain::SCRIPT,
+        [placement::drain::across_a_drain(), placement::guarded::with_all_members_up()],
+    )
+}
+
+fn pull_mode() -> Round {
+    Round::new(&PULL_MODE, [pull::across_a_join_by_agent()])
+}
+
+fn api_outage() -> Round {
+    Round::new(&API_OUTAGE, [lifecycle::pauses::across_an_api_outage()])
+}
+
 fn restarts() -> Round {
     let scenarios = [
         deletion::downtime::across_restarts(),
         deletion::replacement::across_restarts(),
+        deletion::leftovers::across_restarts(),
+        lifecycle::guards::across_restarts(),
         lifecycle::unmatch::across_restarts(),
         cli::repair::across_restarts(),
         placement::interrupted::across_restarts(),
+        placement::overlapping::across_restarts(),
+        placement::guarded::across_restarts(),
         operations::health::across_restarts(),
     ];
     Round::new(&RESTARTS, scenarios)
@@ -147,18 +194,23 @@ fn apis() -> Round {
         placement::apis::while_labels_rest(),
         crds::distribute::steady(),
         crds::command::steady(),
+        deletion::namespaces::with_all_members_up(),
     ];
     Round::new(&[], scenarios)
 }
 
 fn join() -> Round {
-    let scenarios =
-        [placement::join::across_a_join(), lifecycle::unmatch::across_a_join(), crds::distribute::across_a_join()];
+    let scenarios = [
+        placement::join::across_a_join(),
+        lifecycle::unmatch::across_a_join(),
+        crds::distribute::across_a_join(),
+        deletion::detach::across_a_join(),
+    ];
     Round::new(&JOIN, scenarios)
 }
 
 fn bulk() -> Round {
-    Round::new(&[], [deletion::replacement::in_bulk(), cli::files::in_bulk()])
+    Round::new(&[], [deletion::replacement::in_bulk(), deletion::batches::in_bulk(), cli::files::in_bulk()])
 }
 
 fn one_by_one(groups: impl IntoIterator<Item = Vec<Scenario>>) -> impl Iterator<Item = Phase> {

@@ -1,5 +1,13 @@
 //! What the webhook answers.
 
 pub mod bindings;
+mod cel;
+pub mod deletion;
+pub mod edits;
+pub mod forecast;
+mod guard;
+pub mod hung;
 pub mod policies;
+pub mod review;
 pub mod tally;
+pub mod verdict;

@@ -1,8 +1,10 @@
 //! Checks on policies and overrides that need nothing but the objects in the request.
 
-use crate::lifecycle::is_held;
-use crate::objects::{Kind, Policy, RawMeta, Selector};
-use crate::settings::catalog::{ON_DELETE, ON_UNMATCH};
+use super::verdict::Verdict;
+use crate::facts::claim;
+use crate::names::{PIN_LABEL, REAPPLIED};
+use crate::objects::{Kind, Meta, Policy, RawMeta, Selector, has_finalizer};
+use crate::settings::catalog::{KEEP_LAST_COPY, ON_DELETE, ON_UNMATCH};
 use crate::settings::{Action, Config, Declared};
 use crate::text::{list, quoted};
 use crate::world::Rules;
@@ -10,10 +12,9 @@ use crate::world::Rules;
 /// A DELETE cannot be patched, so the finalizer has to be there beforehand.
 pub fn needs_finalizer(rules: &Rules, meta: &RawMeta) -> bool {
     meta.deletion_timestamp.is_none()
-        && !is_held(&meta.finalizers)
-        && !meta.labels.contains_key(crate::names::PIN_LABEL)
-        && !rules.config.observing()
-        && !rules.is_closing(&meta.namespace)
+        && !has_finalizer(&meta.finalizers)
+        && !meta.labels.contains_key(PIN_LABEL)
+        && claim::needs_finalizer(rules, &meta.namespace)
 }
 
 /// Whether an update of a terminating object helps it along, as the garbage collector's and every finalizer's do.
@@ -22,9 +23,57 @@ pub fn lets_go(old: &RawMeta, new: &RawMeta) -> bool {
         || new.owner_references.len() < old.owner_references.len()
 }
 
+/// Whether an update of this deleted override takes the deletion back. `new` is to be marked with [`REAPPLIED`].
+pub fn is_applied_again(rules: &Rules, old: &RawMeta, new: &RawMeta) -> bool {
+    old.deletion_timestamp.is_some()
+        && has_finalizer(&new.finalizers)
+        && !lets_go(old, new)
+        && claim::needs_finalizer(rules, &old.namespace)
+}
+
+/// As [`while_terminating`], for an override, which may be applied again. `new` is `None` for a delete.
+pub fn while_override_terminates(rules: &Rules, old: &RawMeta, new: Option<&RawMeta>) -> Option<Verdict> {
+    let is_marked = |meta: &RawMeta| meta.annotations.contains_key(REAPPLIED);
+    match new {
+        Some(new) if is_marked(new) && is_applied_again(rules, old, new) => None,
+        // A second delete changes nothing in the API server, so it would be lost.
+        None if is_marked(old) && is_applied_again(rules, old, old) => Some(Verdict::refusing(
+            "it was applied again after its deletion, and is being made anew; try again in a moment",
+        )),
+        Some(_) | None => while_terminating(rules, &Meta::from(old), new.is_some_and(|new| !lets_go(old, new))),
+    }
+}
+
+/// Warnings for settings that the rest of the policy defeats.
+pub fn cautions(config: &Config, policy: &Policy) -> Vec<String> {
+    let settings = config.with(&policy.settings);
+    let (keeps, moves) = (settings.is_on(&KEEP_LAST_COPY), settings.asks_for_moves());
+    let cautions = [
+        (
+            keeps && policy.purges_directly,
+            "keep-last-copy cannot keep a copy that a failover deletes at once by its purgeMode",
+        ),
+        (moves && policy.has_other_scheduler, "rebalance and failback do nothing under another schedulerName"),
+        (
+            moves && policy.placement.has_workload_affinity(),
+            "rebalance and failback move no running workload that has workloadAffinity",
+        ),
+    ];
+    cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, caution)| format!("{policy}: {caution}")).collect()
+}
+
 /// Helm does not wait for deletions. It would adopt the object, report success, and then lose it.
 pub const TERMINATING: &str = "it is being deleted, and this change would be lost with it; try again once it is gone \
     (`moorline status` says what it waits for)";
+
+/// The verdict on a write to an existing object, if it or its namespace is on its way out. No other check is made then.
+/// `is_edit` is false for a delete, and for an update that [`lets_go`].
+pub fn while_terminating(rules: &Rules, old: &Meta, is_edit: bool) -> Option<Verdict> {
+    if rules.is_closing(&old.key.namespace) {
+        return Some(Verdict::default());
+    }
+    old.deleted.map(|_| if is_edit { Verdict::refusing(TERMINATING) } else { Verdict::default() })
+}
 
 /// What is wrong with the new settings and was not wrong before, so that an old mistake blocks no other change.
 pub fn new_problems(old: Option<&Declared>, new: &Declared) -> Vec<String> {

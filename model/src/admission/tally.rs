@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::lifecycle::exposure;
-use crate::objects::{Override, Policy};
+use crate::facts::{exposure, namespaces, removal};
+use crate::objects::{Key, Kind, Override, Policy, Workload};
 use crate::preview::{Effect, Outcome};
 use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE};
 use crate::settings::{Config, Ordering, later};
@@ -14,10 +14,17 @@ use crate::world::World;
 
 /// A workload this young probably came in the same batch as an override that is being created.
 const JUST_SHIPPED: SignedDuration = SignedDuration::from_secs(30);
+const MOST_DOUBTS: usize = 5;
+/// No webhook sees an unjoin, so this is the last moment to say it.
+pub const UNJOIN: &str = "unjoining a cluster deletes the Namespace that Karmada copied there, and every detached workload \
+    in it; `moorline drain CLUSTER --dry-run` lists them";
 
 #[derive(Debug, Default)]
 pub struct Tally {
     effects: BTreeMap<Effect, usize>,
+    doubts: BTreeSet<String>,
+    reverting_namespaces: BTreeSet<Key>,
+    detaches_in_namespace: bool,
     /// Not every workload has been looked at.
     pub partial: bool,
 }
@@ -26,7 +33,22 @@ impl Tally {
     pub fn add<'a>(&mut self, outcomes: impl IntoIterator<Item = &'a Outcome>) {
         for outcome in outcomes {
             *self.effects.entry(outcome.intended).or_default() += 1;
+            let Workload { kind, key } = &outcome.workload;
+            self.doubts.extend(removal::doubt(kind).filter(|_| outcome.intended == Effect::Withdraw));
+            self.detaches_in_namespace |= outcome.intended == Effect::Detach && !key.cluster_wide();
+            if outcome.intended == Effect::Revert && *kind == Kind::namespace() {
+                self.reverting_namespaces.insert(key.clone());
+            }
         }
+    }
+
+    /// Further warnings, for what a count does not say.
+    pub fn cautions(&self) -> impl Iterator<Item = String> {
+        let namespaces = Some(&self.reverting_namespaces).filter(|all| !all.is_empty());
+        let namespaces = namespaces
+            .map(|all| format!("these Namespaces revert in the members, and no pause can stop that: {}", list(all)));
+        let unjoin = self.detaches_in_namespace.then(|| UNJOIN.into());
+        self.doubts.iter().take(MOST_DOUBTS).cloned().chain(namespaces).chain(unjoin)
     }
 
     pub fn of(&self, effect: Effect) -> usize {
@@ -34,7 +56,9 @@ impl Tally {
     }
 
     fn summary(&self, none: &str) -> String {
-        let parts = self.effects.iter().map(|(effect, n)| format!("{} {}", effect.verb(), count(*n, "workload")));
+        let parts = Effect::ALL
+            .iter()
+            .filter_map(|it| Some(format!("{} {}", it.verb(), count(*self.effects.get(it)?, "workload"))));
         match (parts.collect::<Vec<_>>().join(", "), self.partial) {
             (parts, false) if parts.is_empty() => none.into(),
             (parts, true) if parts.is_empty() => "affects none of the workloads checked so far".into(),
@@ -95,6 +119,12 @@ pub fn users<'a>(world: &'a World, it: &'a Override) -> impl Iterator<Item = &'a
     using.filter_map(|binding| exposure::user(world, binding))
 }
 
+/// What must be deleted before the override is out of use: those policies, and the Namespaces that it applies to.
+pub fn user_names(world: &World, it: &Override) -> BTreeSet<String> {
+    let namespaces = namespaces::selected(world, it).unwrap_or_default();
+    users(world, it).map(Policy::to_string).chain(namespaces.iter().map(Workload::to_string)).collect()
+}
+
 /// The refusal under `ordering: Deny`.
 pub fn in_use(config: &Config, it: &Override, users: &BTreeSet<String>) -> Option<String> {
     let denied = config.with(&it.settings).ordering() == Ordering::Deny && !users.is_empty();
@@ -107,12 +137,10 @@ pub fn is_recent(created: Timestamp, now: Timestamp) -> bool {
 
 /// The warning for a new override that came a moment too late for a workload.
 pub fn just_shipped(world: &World, it: &Override, now: Timestamp) -> Option<String> {
-    let missed = world.candidates(&it.meta.key, &it.selectors).into_iter().find(|binding| {
-        is_recent(binding.meta.created, now)
-            && !binding.suspended
-            && !binding.targets().is_empty()
-            && exposure::uses(world, binding, it)
-    })?;
+    let missed = world
+        .candidates(&it.meta.key, &it.selectors)
+        .into_iter()
+        .find(|binding| is_recent(binding.meta.created, now) && exposure::is_dispatched_with(world, binding, it))?;
     Some(format!(
         "{} has only just shipped without this override; set moorline.dev/settle-new-workloads to true on its policy \
          to make new workloads wait for their overrides",

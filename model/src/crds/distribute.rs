@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{Crd, group, is_karmadas, kind};
-use crate::decision::{Change, Decision, Edit, Report, State, Step, Target};
-use crate::lifecycle;
+use crate::answer::{Change, Decision, Edit, Report, State, Step, writes};
+use crate::facts::works;
 use crate::names::binding_name;
-use crate::objects::{Key, Policy, Template};
+use crate::objects::{Key, Policy, Target, Template};
 use crate::settings::catalog::DISTRIBUTE;
 use crate::text::list;
 use crate::world::World;
@@ -47,25 +47,24 @@ fn binding_key(crd: &str) -> Key {
 pub fn decide(world: &World, name: &str, wanted: Option<(&Template, &Crd)>) -> Decision {
     let key = policy_key(name);
     let policy = world.rules.policy(&key);
-    let mut decision = match (wanted, policy) {
+    let decision = match (wanted, policy) {
         (_, Some(policy)) if !policy.live() => Decision::default(),
         (Some((template, crd)), policy) => place(world, template, crd, policy),
         (None, Some(policy)) => Step::new(Target::Policy(key), &policy.meta.version, Change::Delete).into(),
         (None, None) => Decision::default(),
     };
-    // Karmada would wait for ever to take its marks off an object that is not its own or out of reach, and block an unjoin.
+    // Karmada cannot take its marks off a CRD that it does not manage or cannot reach. The Work would wait for ever,
+    // and block an unjoin.
     let binding = binding_key(name);
     let ours = world.binding(&binding).is_none_or(|it| it.policies_named().any(|policy| *policy == policy_key(name)));
-    let stuck = world
-        .works(&binding)
-        .iter()
-        .filter(|work| ours && lifecycle::is_hopeless(world, work))
-        .find_map(lifecycle::abandon);
-    decision.step = decision.step.or(stuck);
-    if world.rules.config.observing() && decision.step.take().is_some() {
-        decision = decision.then(Report::new(State::NotCopied, "mode is Observe, so its distribution is not changed"));
-    }
-    decision
+    let stuck =
+        world.works(&binding).iter().filter(|work| ours && works::is_hopeless(world, work)).find_map(writes::abandon);
+    let decision = decision.then(stuck);
+    let announced = decision
+        .step
+        .as_ref()
+        .map(|_| Report::new(State::NotCopied, "mode is Observe, so its distribution is not changed"));
+    decision.clone().or_if_observing(Decision { step: None, ..decision }.then(announced)).under(&world.rules.config)
 }
 
 fn place(world: &World, template: &Template, crd: &Crd, policy: Option<&Policy>) -> Decision {
@@ -82,14 +81,15 @@ fn place(world: &World, template: &Template, crd: &Crd, policy: Option<&Policy>)
         (BTreeSet::new(), BTreeSet::new(), Vec::new(), Vec::new());
     for cluster in world.clusters().filter(|cluster| cluster.meta.deleted.is_none()) {
         let (member, has_it) = (cluster.name(), cluster.serves_in_group(group(name), crd.kind_name()));
-        // Whichever policy brought it there: dropping a member whose Work is not preserved would delete the CRD.
+        // A member with a Work stays named, whichever policy made that Work: if it is not preserved, dropping the
+        // member would delete the CRD there.
         let work = world.works(&binding_key(name)).iter().find(|work| work.cluster() == member);
         let was_excluded = before.is_some_and(|it| it.exclude.iter().any(|it| it == member));
-        // A member whose own copy came first stays excluded until its API list shows that copy.
+        // A member that had the CRD first stays excluded until its API list shows that copy.
         if work.is_some_and(|work| work.collides) || (was_excluded && (!has_it || work.is_some())) {
             excluded.insert(member);
         } else if !was_excluded
-            && (before.is_some_and(|it| it.matches(cluster)) || work.is_some_and(|it| !it.terminating))
+            && (before.is_some_and(|it| it.matches(cluster)) || work.is_some_and(|it| !it.terminating()))
         {
             named.insert(member);
             failing.extend(work.filter(|work| work.refused && cluster.ready.is_some()).map(|_| member));
@@ -131,10 +131,10 @@ fn place(world: &World, template: &Template, crd: &Crd, policy: Option<&Policy>)
 }
 
 fn manifest(policy: &Target, crd: &Template, affinity: Value) -> Value {
-    let (kind, own, name) = (kind(), policy.kind(), &crd.meta.key.name);
+    let (kind, policy_kind, name) = (kind(), policy.kind(), &crd.meta.key.name);
     json!({
-        "apiVersion": own.api_version,
-        "kind": own.name,
+        "apiVersion": policy_kind.api_version,
+        "kind": policy_kind.name,
         "metadata": {
             "name": policy.key().name,
             "labels": {"app.kubernetes.io/managed-by": "moorline"},

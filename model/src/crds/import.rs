@@ -5,6 +5,8 @@ use wildmatch::WildMatch;
 
 use super::{Crd, group, is_karmadas, kind};
 use crate::names::{IMPORTED_FROM, PREFIX};
+use crate::settings::Config;
+use crate::text::quoted;
 
 /// A `*.k8s.io` group is refused without it.
 const APPROVAL: &str = "api-approved.kubernetes.io";
@@ -22,6 +24,18 @@ pub enum Import {
     Skip(&'static str),
     /// The cause, and the remedy.
     Conflict(String),
+}
+
+impl Import {
+    /// In `Observe` mode the controller only says what it would copy.
+    pub fn under(self, config: &Config, member: &str) -> Self {
+        let writes = matches!(self, Self::Create(_) | Self::Update(_));
+        if writes && config.observing() {
+            Self::Conflict(format!("mode is Observe, so it is not imported from {member}"))
+        } else {
+            self
+        }
+    }
 }
 
 fn converts(crd: &Crd) -> bool {
@@ -92,7 +106,17 @@ fn copy(mut object: Value, local: Option<&Crd>, theirs: &Crd) -> Value {
 
 /// Why a member's CRDs cannot be read, and the remedy. `code` is the HTTP status, if there was one.
 pub fn unreadable(member: &str, pull_mode: bool, code: Option<u16>, error: &str) -> String {
+    // The member names the user whom Karmada's proxy was not allowed to act as.
+    let user = error
+        .split_once("users \"")
+        .and_then(|(_, rest)| rest.split_once("\" is forbidden"))
+        .map(|(user, _)| quoted(user));
     match code {
+        Some(403) if let Some(user) = user => format!(
+            "reading the CRDs of {member} is forbidden: Karmada's proxy acts only for users that a ClusterRoleBinding names, \
+             whatever their groups; in Karmada, run `kubectl create clusterrolebinding moorline-proxy \
+             --clusterrole=cluster-proxy-admin --user={user}`, or give Moorline its own identity: {error}"
+        ),
         Some(401 | 403) => format!(
             "reading the CRDs of {member} is forbidden; grant get on clusters/proxy (chart value rbac.importCrds), and \
              get, list and watch on customresourcedefinitions in the member: {error}"

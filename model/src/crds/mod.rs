@@ -6,7 +6,7 @@ pub mod import;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::decision::{Report, State};
+use crate::answer::{Report, State};
 use crate::names::{IMPORTED_FROM, PREFIX};
 use crate::objects::Kind;
 

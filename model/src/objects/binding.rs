@@ -8,9 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::cluster::Condition;
-use super::{Claim, Key, Kind, Meta, Placement, RawMeta, Workload};
+use super::meta::{Claim, Key, Meta, RawMeta};
+use super::placement::{Affinity, Placement, is_direct_purge, is_other_scheduler};
+use super::records::{Course, Holds, Move, Records};
+use super::share::Share;
+use super::template::{Kind, Workload};
 use crate::names;
-use crate::records::Records;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Raw")]
@@ -31,26 +34,12 @@ pub struct Binding {
     pub evictions: Vec<Eviction>,
     /// `suspension.dispatching`, whoever set it.
     pub suspended: bool,
+    /// `suspension.dispatchingOnClusters`, which users set, and a move for a moment.
+    pub suspended_in: Box<[String]>,
     pub preserves: bool,
+    /// Its label says that some controller other than Karmada's detector places it.
+    pub managed_elsewhere: bool,
     pub scheduling: Scheduling,
-}
-
-/// A cluster and the replicas that it is given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Share {
-    pub name: String,
-    pub replicas: i32,
-}
-
-impl Share {
-    pub fn of(shares: &[Self], cluster: &str) -> Option<i32> {
-        shares.iter().find(|share| share.name == cluster).map(|share| share.replicas)
-    }
-
-    pub fn names(shares: &[Self]) -> Vec<String> {
-        shares.iter().map(|share| share.name.clone()).collect()
-    }
 }
 
 /// An entry of `requiredBy`. A patch replaces the whole list, so unknown fields are carried along.
@@ -89,6 +78,18 @@ pub struct Eviction {
     pub rest: Map<String, Value>,
 }
 
+impl Eviction {
+    /// Whether Karmada deletes the copy at once, instead of keeping it until it is replaced.
+    pub fn purges_directly(&self) -> bool {
+        self.rest.get("purgeMode").and_then(Value::as_str).is_some_and(is_direct_purge)
+    }
+
+    /// Whether a taint caused it, as opposed to the workload's own health.
+    pub fn is_for_taint(&self) -> bool {
+        self.rest.get("producer").is_some_and(|producer| producer == "TaintManager")
+    }
+}
+
 /// How far the scheduler is with a binding.
 #[derive(Clone, Debug, Default)]
 pub struct Scheduling {
@@ -102,6 +103,18 @@ pub struct Scheduling {
     pub failed: bool,
     /// Scheduling is suspended, or left to another scheduler.
     pub elsewhere: bool,
+}
+
+/// What the scheduler has done with a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheduled {
+    /// It has yet to see this generation.
+    Pending,
+    Placed,
+    /// Its last pass failed, and the workload is in the clusters that it had.
+    Stuck,
+    /// Its last pass failed, and the workload has no cluster.
+    Nowhere,
 }
 
 #[derive(Deserialize)]
@@ -138,9 +151,10 @@ struct Resource {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Suspension {
     dispatching: bool,
+    dispatching_on_clusters: Affinity,
     scheduling: bool,
 }
 
@@ -179,6 +193,8 @@ impl From<Raw> for Binding {
             required_by: spec.required_by,
             evictions: spec.graceful_eviction_tasks,
             suspended: spec.suspension.dispatching,
+            suspended_in: spec.suspension.dispatching_on_clusters.cluster_names.into(),
+            managed_elsewhere: metadata.labels.get(names::MANAGED_BY).is_some_and(|by| !by.is_empty()),
             preserves: spec.preserve_resources_on_deletion,
             scheduling: Scheduling {
                 current: status.scheduler_observed_generation == metadata.generation,
@@ -186,14 +202,14 @@ impl From<Raw> for Binding {
                 group: status.scheduler_observing_affinity_name,
                 last: status.last_scheduled_time,
                 triggered: spec.reschedule_triggered_at,
-                elsewhere: spec.suspension.scheduling || !matches!(&*spec.scheduler_name, "" | "default-scheduler"),
+                elsewhere: spec.suspension.scheduling || is_other_scheduler(&spec.scheduler_name),
             },
         }
     }
 }
 
 impl Binding {
-    /// The clusters that Karmada renders it for: its own, and those of whatever requires it.
+    /// The clusters that Karmada renders it for: those from the scheduler, and those of whatever requires it.
     pub fn targets(&self) -> BTreeSet<&str> {
         let required = self.required_by.iter().flat_map(|entry| &entry.clusters);
         self.clusters.iter().chain(required).map(|share| share.name.as_str()).collect()
@@ -220,7 +236,7 @@ impl Binding {
         Share::of(&self.clusters, cluster).is_some()
     }
 
-    /// Whether it has, or may get, clusters of its own.
+    /// Whether it has, or may get, clusters from the scheduler.
     pub fn is_placed(&self) -> bool {
         self.placement.is_some() || !self.clusters.is_empty() || !self.evictions.is_empty()
     }
@@ -231,5 +247,50 @@ impl Binding {
 
     pub fn is_paused(&self) -> bool {
         self.records.pause.is_some()
+    }
+
+    /// Whether dispatching is suspended in any cluster that it is rendered for, whoever did that.
+    pub fn is_suspended_anywhere(&self) -> bool {
+        self.suspended || self.suspended_in.iter().any(|cluster| self.targets().contains(cluster.as_str()))
+    }
+
+    /// The clusters in which the user has suspended dispatching.
+    pub fn suspended_by_user(&self) -> impl Iterator<Item = &String> {
+        self.suspended_in.iter().filter(|name| self.records.moving.as_ref().is_none_or(|it| !it.braked.contains(*name)))
+    }
+
+    /// What a move keeps running in the clusters that it started from. The counts follow the workload's scale.
+    pub fn held_by(&self, moving: &Move) -> Vec<Share> {
+        if moving.pin.is_some() {
+            // What was running is given up only as far as the workload has been scaled below it.
+            let (had, wanted) = (Share::sum(&moving.from), self.replicas);
+            let in_proportion = |scale: i32| {
+                let total: i32 = (i64::from(had) * i64::from(wanted)).checked_div(scale.into())?.try_into().ok()?;
+                Some(total.max(had.min(wanted)))
+            };
+            return Share::scaled(&moving.from, moving.scale.and_then(in_proportion).unwrap_or(self.replicas));
+        }
+        moving.from.iter().map(|share| Share { name: share.name.clone(), replicas: self.replicas }).collect()
+    }
+
+    pub fn scheduled(&self) -> Scheduled {
+        match (self.scheduling.failed, self.scheduling.current) {
+            (true, _) if self.clusters.is_empty() => Scheduled::Nowhere,
+            (true, _) => Scheduled::Stuck,
+            (false, true) => Scheduled::Placed,
+            (false, false) => Scheduled::Pending,
+        }
+    }
+
+    pub fn is_evicted_from(&self, cluster: &str) -> bool {
+        self.evictions.iter().any(|task| task.from_cluster == cluster)
+    }
+
+    pub fn holds(&self) -> Holds {
+        self.records.holds.as_deref().cloned().unwrap_or_default()
+    }
+
+    pub fn course(&self) -> Course {
+        self.records.course.as_deref().cloned().unwrap_or_default()
     }
 }

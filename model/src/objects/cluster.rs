@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Kind, Labels, Meta, RawMeta};
+use super::meta::{Labels, Meta, RawMeta};
+use super::template::Kind;
+use crate::names::DRAIN;
 use crate::settings::{Declared, Place};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -26,9 +28,9 @@ pub struct Cluster {
     /// Kinds by group version.
     apis: BTreeMap<String, Vec<String>>,
     apis_complete: bool,
-    /// When the observer last saw any of the above change. The API does not record when a taint or label went.
+    /// When this process last saw any of the above change. The API does not record when a taint or label went.
     pub changed: Timestamp,
-    /// When it last saw a taint come or go.
+    /// When this process last saw a taint come or go.
     pub retainted: Option<Timestamp>,
 }
 
@@ -38,6 +40,16 @@ pub struct Taint {
     pub key: String,
     pub value: String,
     pub effect: String,
+}
+
+impl Taint {
+    pub fn drain() -> Self {
+        Self { key: DRAIN.into(), value: String::new(), effect: "NoSchedule".into() }
+    }
+
+    pub fn is_drain(&self) -> bool {
+        self.key == DRAIN && self.effect == "NoSchedule"
+    }
 }
 
 #[derive(Deserialize)]
@@ -96,7 +108,7 @@ struct Resource {
 
 impl From<Raw> for Cluster {
     fn from(Raw { metadata, spec, status }: Raw) -> Self {
-        let holds = |name: &str| Condition::find(&status.conditions, name, "True");
+        let when_true = |name: &str| Condition::find(&status.conditions, name, "True");
         let kinds = |api: Enablement| (api.group_version, api.resources.into_iter().map(|r| r.kind).collect());
         Self {
             // Without the resource version, a routine status update leaves the view equal.
@@ -104,13 +116,13 @@ impl From<Raw> for Cluster {
             settings: Declared::from_annotations(Place::Cluster, &metadata.annotations),
             labels: metadata.labels.into(),
             taints: spec.taints,
-            ready: holds("Ready").map(|ready| ready.last_transition_time.unwrap_or_default()),
+            ready: when_true("Ready").map(|ready| ready.last_transition_time.unwrap_or_default()),
             probed: status.conditions.iter().any(|condition| condition.r#type == "Ready"),
             pull_mode: spec.sync_mode == "Pull",
             provider: spec.provider,
             region: spec.region,
             zones: spec.zones,
-            apis_complete: holds("CompleteAPIEnablements").is_some(),
+            apis_complete: when_true("CompleteAPIEnablements").is_some(),
             apis: status.api_enablements.into_iter().map(kinds).collect(),
             changed: Timestamp::default(),
             retainted: None,
@@ -127,6 +139,10 @@ impl Cluster {
         !self.probed
     }
 
+    pub fn drain_taint(&self) -> Option<&Taint> {
+        self.taints.iter().find(|taint| taint.is_drain())
+    }
+
     pub fn serves(&self, kind: &Kind) -> bool {
         self.apis.get(&*kind.api_version).is_some_and(|kinds| kinds.iter().any(|name| *name == *kind.name))
     }
@@ -138,7 +154,7 @@ impl Cluster {
         })
     }
 
-    /// Only then does an absence from its API list prove anything.
+    /// Whether its API list is complete and current, so that a kind which is not in it is surely not served.
     pub fn discovery_is_whole(&self) -> bool {
         self.ready.is_some() && self.apis_complete && !self.apis.is_empty()
     }

@@ -138,6 +138,11 @@ impl Meta {
     }
 }
 
+/// Whether Moorline's finalizer is among these.
+pub fn has_finalizer(finalizers: &[String]) -> bool {
+    finalizers.iter().any(|finalizer| finalizer == names::FINALIZER)
+}
+
 /// The mark by which a policy owns a template and its binding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {

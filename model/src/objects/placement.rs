@@ -1,9 +1,12 @@
 //! Where a policy wants its workloads.
 
-use serde::Deserialize;
+use std::collections::BTreeSet;
 
-use super::selector::Expression;
-use super::{Cluster, LabelSelector, Taint};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::cluster::{Cluster, Taint};
+use super::selector::{Expression, LabelSelector};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -13,6 +16,7 @@ pub struct Placement {
     cluster_tolerations: Vec<Toleration>,
     pub spread_constraints: Vec<Spread>,
     replica_scheduling: Option<ReplicaScheduling>,
+    workload_affinity: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -27,8 +31,9 @@ pub struct Affinity {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Toleration {
+    toleration_seconds: Option<i64>,
     key: String,
     operator: String,
     value: String,
@@ -39,6 +44,8 @@ struct Toleration {
 #[serde(default, rename_all = "camelCase")]
 pub struct Spread {
     spread_by_field: String,
+    min_groups: usize,
+    max_groups: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -63,6 +70,15 @@ struct Weight {
     weight: i64,
 }
 
+/// Karmada 1.15 renamed this `purgeMode`.
+pub(super) fn is_direct_purge(mode: &str) -> bool {
+    matches!(mode, "Directly" | "Immediately")
+}
+
+pub(super) fn is_other_scheduler(name: &str) -> bool {
+    !matches!(name, "" | "default-scheduler")
+}
+
 impl Affinity {
     pub fn naming(clusters: Vec<String>) -> Self {
         Self { cluster_names: clusters, ..Self::default() }
@@ -82,6 +98,11 @@ impl Affinity {
 }
 
 impl Placement {
+    /// From the annotation in which the scheduler keeps the placement that it last went by.
+    pub fn applied(annotation: Option<&str>) -> Option<Self> {
+        serde_json::from_str(annotation?).ok()
+    }
+
     /// The groups that the scheduler tries, in order. A plain affinity is one group without a name.
     pub fn groups(&self) -> &[Affinity] {
         if self.cluster_affinities.is_empty() {
@@ -100,27 +121,71 @@ impl Placement {
         self.replica_scheduling.as_ref().is_some_and(|strategy| strategy.replica_scheduling_type != "Duplicated")
     }
 
-    /// The cluster's weight, where replicas are divided by static weights.
-    pub fn static_weight(&self, cluster: &Cluster) -> Option<i64> {
+    /// The scheduler divides by these afresh on every pass. By any others, it moves only what it must.
+    fn static_weights(&self) -> Option<&Weights> {
         let strategy = self.replica_scheduling.as_ref().filter(|_| self.divides())?;
         let weights = &strategy.weight_preference;
-        if strategy.replica_division_preference == "Aggregated" || !weights.dynamic_weight.is_empty() {
-            return None;
-        }
+        (strategy.replica_division_preference != "Aggregated" && weights.dynamic_weight.is_empty()).then_some(weights)
+    }
+
+    pub fn has_static_weights(&self) -> bool {
+        self.static_weights().is_some()
+    }
+
+    /// The cluster's weight, where replicas are divided by static weights.
+    pub fn static_weight(&self, cluster: &Cluster) -> Option<i64> {
+        let weights = self.static_weights()?;
         let listed = weights.static_weight_list.iter().filter(|entry| entry.target_cluster.matches(cluster));
         Some(listed.map(|entry| entry.weight).max().unwrap_or(i64::from(weights.static_weight_list.is_empty())))
     }
 
+    /// Whether the scheduler lets the taint pass.
     pub fn tolerates(&self, taint: &Taint) -> bool {
-        !matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute")
-            || self.cluster_tolerations.iter().any(|toleration| {
-                (toleration.effect.is_empty() || toleration.effect == taint.effect)
-                    && (toleration.key.is_empty() || toleration.key == taint.key)
-                    && match toleration.operator.as_str() {
-                        "" | "Equal" => toleration.value == taint.value,
-                        operator => operator == "Exists",
-                    }
-            })
+        !matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute") || self.toleration(taint).is_some()
+    }
+
+    /// Whether Karmada evicts the workload from this cluster, at once or after `tolerationSeconds`.
+    pub fn is_evicted_by(&self, cluster: &Cluster) -> bool {
+        let mut evicting = cluster.taints.iter().filter(|taint| taint.effect == "NoExecute");
+        evicting.any(|taint| self.toleration(taint).is_none_or(|it| it.toleration_seconds.is_some()))
+    }
+
+    /// Karmada goes by the first that matches.
+    fn toleration(&self, taint: &Taint) -> Option<&Toleration> {
+        self.cluster_tolerations.iter().find(|toleration| {
+            (toleration.effect.is_empty() || toleration.effect == taint.effect)
+                && (toleration.key.is_empty() || toleration.key == taint.key)
+                && match toleration.operator.as_str() {
+                    "" | "Equal" => toleration.value == taint.value,
+                    operator => operator == "Exists",
+                }
+        })
+    }
+
+    /// Whether its clusters depend on where other workloads are.
+    pub fn has_workload_affinity(&self) -> bool {
+        self.workload_affinity.is_some()
+    }
+
+    /// Whether some group, or one of its overflow tiers, takes the cluster in.
+    pub fn allows(&self, cluster: &Cluster) -> bool {
+        self.groups().iter().flat_map(|it| it.overflow_affinities.iter().chain([it])).any(|it| it.matches(cluster))
+    }
+
+    /// Whether these clusters are enough for every `minGroups`.
+    pub fn can_spread_over(&self, clusters: &[&Cluster]) -> bool {
+        self.spread_constraints.iter().all(|spread| {
+            let groups: BTreeSet<&str> = match spread.spread_by_field.as_str() {
+                field @ ("provider" | "region" | "zone") => clusters.iter().flat_map(|it| it.field(field)).collect(),
+                _ => clusters.iter().map(|it| it.name()).collect(),
+            };
+            groups.len() >= spread.min_groups
+        })
+    }
+
+    /// Whether the two divide replicas by the same rule.
+    pub fn divides_as(&self, other: &Self) -> bool {
+        self.replica_scheduling == other.replica_scheduling
     }
 
     /// Spreading by a field leaves out the clusters that lack it.

@@ -5,7 +5,12 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Envelope, Labels, Match, Meta, Placement, Selector, Workload};
+use super::envelope::Envelope;
+use super::meta::{Labels, Meta};
+use super::placement::{Placement, is_direct_purge, is_other_scheduler};
+use super::selector::{Match, Selector};
+use super::target::Target;
+use super::template::Workload;
 use crate::names;
 use crate::settings::{Declared, Place};
 
@@ -13,6 +18,7 @@ use crate::settings::{Declared, Place};
 #[serde(from = "Envelope")]
 pub struct Policy {
     pub meta: Meta,
+    pub generation: i64,
     /// The permanent ID that its claims carry.
     pub id: Box<str>,
     pub finalizers: Vec<String>,
@@ -23,8 +29,13 @@ pub struct Policy {
     pub preserves: bool,
     /// It may claim a template without touching its binding.
     pub lazy: bool,
-    /// The user's own `suspension.dispatching`.
+    /// It sets `suspension.dispatching`.
     pub suspends: bool,
+    /// Its failover deletes the old copy before there is a new one.
+    pub purges_directly: bool,
+    pub has_other_scheduler: bool,
+    /// It selects kinds that may run something, and kinds that may only go with those, such as Services.
+    pub ships_application: bool,
     /// Why the spec did not decode. Such a policy might select anything within its reach.
     pub unreadable: Option<String>,
 }
@@ -38,6 +49,21 @@ struct Spec {
     activation_preference: String,
     preserve_resources_on_deletion: bool,
     suspension: Suspension,
+    failover: Failover,
+    scheduler_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Failover {
+    application: Purge,
+    cluster: Purge,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Purge {
+    purge_mode: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -52,7 +78,11 @@ impl From<Envelope> for Policy {
         let unreadable = spec.as_ref().err().cloned();
         let (spec, raw) = (spec.unwrap_or_default(), object.metadata);
         let id = if raw.namespace.is_empty() { names::CLUSTER_POLICY_ID } else { names::POLICY_ID };
+        let kinds = || spec.resource_selectors.iter().map(Selector::selected_kind);
         Self {
+            ships_application: kinds().nth(1).is_some()
+                && kinds().any(|kind| !kind.is_inert())
+                && kinds().any(|kind| kind.is_inert() || !kind.is_known()),
             meta: Meta::from(&raw),
             id: raw.labels.get(id).map_or("", String::as_str).into(),
             settings: Declared::from_annotations(Place::Policy, &raw.annotations),
@@ -63,6 +93,11 @@ impl From<Envelope> for Policy {
             lazy: spec.activation_preference == "Lazy",
             preserves: spec.preserve_resources_on_deletion,
             suspends: spec.suspension.dispatching,
+            purges_directly: [spec.failover.application, spec.failover.cluster]
+                .iter()
+                .any(|it| is_direct_purge(&it.purge_mode)),
+            has_other_scheduler: is_other_scheduler(&spec.scheduler_name),
+            generation: raw.generation,
             unreadable,
         }
     }
@@ -82,13 +117,13 @@ impl Policy {
     }
 
     /// Whether Karmada is still taking this deleted policy's claims off its templates.
-    pub fn releasing_claims(&self) -> bool {
+    pub fn is_unclaiming(&self) -> bool {
         !self.live() && self.finalizers.iter().any(|finalizer| names::POLICY_FINALIZERS.contains(&finalizer.as_str()))
     }
 }
 
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::decision::Target::Policy(self.meta.key.clone()).fmt(f)
+        Target::Policy(self.meta.key.clone()).fmt(f)
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Workload};
+use super::meta::Labels;
+use super::template::{Kind, Workload};
 
 /// The answer of a selector. It is `Maybe` when it depends on labels that could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,9 +46,14 @@ impl Selector {
         }
     }
 
-    /// The best answer of a list.
+    pub fn selected_kind(&self) -> Kind {
+        Kind::new(&self.api_version, &self.kind)
+    }
+
+    /// The answer of a list, in which one match is enough.
     pub fn any(selectors: &[Self], workload: &Workload, labels: Option<&Labels>) -> Match {
-        selectors.iter().map(|selector| selector.matches(workload, labels)).max().unwrap_or(Match::No)
+        let some_says = |answer: &Match| selectors.iter().any(|it| it.matches(workload, labels) == *answer);
+        [Match::Yes, Match::Maybe].into_iter().find(some_says).unwrap_or(Match::No)
     }
 
     /// Karmada's tie-break between policies: a name beats labels, and labels beat a whole kind.
@@ -66,6 +72,27 @@ pub struct LabelSelector {
 }
 
 impl LabelSelector {
+    /// In the syntax of a list request. `None` if Kubernetes cannot parse it, so no text of a user's becomes syntax.
+    pub fn query(&self) -> Option<String> {
+        let equal = self.match_labels.iter().map(|(key, value)| Expression {
+            key: key.clone(),
+            operator: "In".into(),
+            values: vec![value.clone()],
+        });
+        let terms = equal.chain(self.match_expressions.iter().cloned()).map(|term| {
+            let (key, values) = (&term.key, term.values.join(","));
+            match term.operator.as_str() {
+                _ if !term.parses() => None,
+                "In" => Some(format!("{key} in ({values})")),
+                "NotIn" => Some(format!("{key} notin ({values})")),
+                "Exists" => Some(key.clone()),
+                "DoesNotExist" => Some(format!("!{key}")),
+                _ => None,
+            }
+        });
+        Some(terms.collect::<Option<Vec<_>>>()?.join(","))
+    }
+
     /// A selector that Kubernetes cannot parse matches nothing.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))

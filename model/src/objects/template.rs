@@ -1,11 +1,11 @@
-//! The user's own object in the control plane, of which only metadata is ever read.
+//! The user's object in the control plane, of which only metadata is ever read.
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Claim, Key, Labels, Meta, RawMeta};
+use super::meta::{Claim, Key, Labels, Meta, RawMeta};
 use crate::settings::{Declared, Place};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -25,12 +25,49 @@ impl Kind {
         Self::new("cluster.karmada.io/v1alpha1", "Cluster")
     }
 
+    pub fn namespace() -> Self {
+        Self::new("v1", "Namespace")
+    }
+
+    /// Whether it is one of Kubernetes' own kinds. Of any other, Moorline cannot tell what it runs or owns.
+    pub fn is_known(&self) -> bool {
+        const GROUPS: [&str; 11] = [
+            "admissionregistration",
+            "apiextensions",
+            "apiregistration",
+            "discovery",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "resource",
+            "scheduling",
+            "storage",
+        ];
+        matches!(self.group(), "" | "apps" | "autoscaling" | "batch" | "policy")
+            || self.group().strip_suffix(".k8s.io").is_some_and(|group| GROUPS.contains(&group))
+    }
+
+    /// Whether Moorline can judge when a new copy is ready, and knows that a second one does no harm.
+    pub fn is_movable(&self) -> bool {
+        self.is_known() && !matches!((self.group(), &*self.name), ("batch", _) | ("", "Pod" | "ReplicationController"))
+    }
+
+    /// Whether it is known to run nothing, as a Service or a ConfigMap.
+    pub fn is_inert(&self) -> bool {
+        self.is_movable() && self.group() != "apps"
+    }
+
+    pub fn may_be_inert(&self) -> bool {
+        self.is_inert() || !self.is_known()
+    }
+
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
     /// Whether deleting such an object takes data along.
-    pub fn holds_data(&self) -> bool {
+    pub fn stores_data(&self) -> bool {
         self.is_volume() || self.is_crd() || (self.group(), &*self.name) == ("", "Namespace")
     }
 

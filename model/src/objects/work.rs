@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::cluster::Condition;
-use super::{Key, RawMeta};
+use super::meta::{Key, RawMeta};
 use crate::names;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -16,16 +16,19 @@ pub struct Work {
     pub version: Box<str>,
     /// The Works of copied Namespaces have none.
     pub binding: Option<Key>,
+    #[deprecated = "use the method of this name"]
     pub terminating: bool,
     pub deleted: Option<Timestamp>,
     pub suspended: bool,
     pub preserves: bool,
-    /// The overrides that Karmada says it applied. It never clears these, so they may be stale.
+    /// The overrides that Karmada says it applied. It never removes these, so they may be stale.
     pub overrides: Box<[Box<str>]>,
     pub cluster_overrides: Box<[Box<str>]>,
     /// `spec.replicas` of the manifest, after overrides.
     pub replicas: Option<i32>,
     pub has_volumes: bool,
+    /// Its volume claims are deleted with it, as a StatefulSet can ask.
+    pub deletes_claims: bool,
     pub applied: bool,
     /// The member has such an object that Karmada does not manage.
     pub collides: bool,
@@ -74,6 +77,13 @@ struct ManifestSpec {
     volume_claim_templates: Vec<IgnoredAny>,
     volumes: Vec<Volume>,
     template: Option<Box<Manifest>>,
+    persistent_volume_claim_retention_policy: Retention,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Retention {
+    when_deleted: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -122,6 +132,7 @@ fn or_default<'a, T: Deserialize<'a> + Default>(json: Option<&'a str>) -> T {
 }
 
 impl From<Raw> for Work {
+    #[expect(deprecated, reason = "the public field stays filled")]
     fn from(Raw { metadata, spec, status }: Raw) -> Self {
         let applied = |annotation: &str| {
             or_default::<Vec<Applied>>(metadata.annotation(annotation)).into_iter().map(|a| a.policy_name).collect()
@@ -144,6 +155,8 @@ impl From<Raw> for Work {
             cluster_overrides: applied(names::APPLIED_CLUSTER_OVERRIDES),
             replicas: manifest.spec.replicas,
             has_volumes: manifest.has_volumes(),
+            deletes_claims: !manifest.spec.volume_claim_templates.is_empty()
+                && manifest.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete",
             applied: Condition::find(&status.conditions, "Applied", "True").is_some(),
             collides: failure.is_some_and(|failure| failure.message.contains("already exist")),
             refused: failure.is_some(),
@@ -156,6 +169,10 @@ impl From<Raw> for Work {
 }
 
 impl Work {
+    pub fn terminating(&self) -> bool {
+        self.deleted.is_some()
+    }
+
     pub fn cluster(&self) -> &str {
         self.key.namespace.strip_prefix(names::EXECUTION_SPACE_PREFIX).unwrap_or(&self.key.namespace)
     }

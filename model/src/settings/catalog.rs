@@ -69,9 +69,11 @@ settings! {
     WAIT_FOR_MEMBERS "wait-for-members" on Policy, SWITCH, "false", bad "false",
         "The deleted policy stays until the members are done, 10 minutes at most. Its name is taken meanwhile.";
     MAX_WITHDRAW "max-withdraw" on Policy, Form::Limit, "none", bad "0",
-        "Refuses a delete or an edit that would withdraw more workloads than this.";
+        "Refuses a delete or an edit that would withdraw more workloads than this. If one gets through, the rest wait.";
     KEEP "keep" on Template | Crd, SWITCH, "false", bad "true",
         "This object is never withdrawn or detached.";
+    MOVABLE "movable" on Template, SWITCH, "false", bad "false",
+        "This object, of a kind that Moorline does not know, may run twice and start afresh, and so may be moved.";
     ORDERING "ordering" on Override, Form::Choice(&["Settle", "Hold", "Deny"]), "Settle", bad "Hold",
         "Deleted while in use, the override goes once that is safe, stays until no policy's workload uses it, or the \
          delete is refused.";
@@ -83,18 +85,22 @@ settings! {
         "Divides replicas again when the set of eligible clusters changes.";
     FAILBACK "failback" on Policy, Form::Choice(&["OnFailure", "Auto", "Off"]), "OnFailure", bad "Off",
         "Returns to an earlier `clusterAffinities` group when the current one fails, once one is stable, or never.";
+    MAKE_BEFORE_BREAK "make-before-break" on Policy, SWITCH, "false", bad "true",
+        "Whoever moves a workload, its old replicas stay until the new ones are ready. The default is `true` where \
+         `rebalance` or `failback` is `Auto`.";
     STABLE_FOR "stable-for" on Policy, Form::Duration, "60s", bad "24h",
         "How long the eligible clusters must stay ready and unchanged before a move. A bad value stops moves.";
-    MOVE_TIMEOUT "move-timeout" on Policy, Form::Duration, "10m", bad "10m",
-        "A move whose new replicas are not ready by then is rolled back.";
+    MOVE_TIMEOUT "move-timeout" on Policy, Form::Duration, "10m", bad "24h",
+        "A move whose new replicas are not ready by then is rolled back if Moorline started it, and is `Stalled` if not. A \
+         bad value stops moves.";
     KEEP_LAST_COPY "keep-last-copy" on Policy, SWITCH, "false", bad "true",
-        "When no cluster fits, the workload stays where it runs.";
+        "When no cluster fits, the workload stays where it runs. So does an evicted copy that no other cluster replaces.";
     MODE "mode" on ConfigMap, Form::Choice(&["Enforce", "Observe"]), "Enforce", bad "Observe",
         "`Observe` only says what Moorline would do. What happens meanwhile is not acted on later.";
     WITHDRAW_BUDGET "withdraw-budget" on ConfigMap, Form::Limit, "none", bad "0",
         "After this many withdrawals in 10 minutes, the rest wait for `moorline release budget`.";
     MAX_MOVES "max-moves" on ConfigMap, Form::Count, "10", bad "0",
-        "How many moves may be under way at once. Namespaces share them evenly.";
+        "How many rebalances, failbacks and moves of a drain may be under way at once. Namespaces share them evenly.";
     IMPORT_CRDS "import-crds" on Cluster, Form::Patterns, "none", bad "none",
         "Copies the CRDs of these API groups from the member to Karmada, such as `*.istio.io,cert-manager.io`.";
     DISTRIBUTE "distribute" on Crd, SWITCH, "false", bad "false",

@@ -12,7 +12,7 @@ pub use catalog::Place;
 use catalog::{Form, Setting};
 use value::Value;
 
-use crate::names::PREFIX;
+use crate::names::{IMPORTED_FROM, PREFIX, REAPPLIED, SPARE_OF};
 use crate::text::quoted;
 
 /// An unknown key within this many edits of a known one is taken for a slip of the hand.
@@ -30,8 +30,9 @@ pub struct Declared {
 impl Declared {
     pub fn from_annotations(place: Place, annotations: &BTreeMap<String, String>) -> Self {
         let ours = annotations.iter().filter_map(|(key, text)| {
+            let is_ours = place == Place::Override && [REAPPLIED, SPARE_OF].contains(&key.as_str());
             let (prefix, key) = key.split_at_checked(PREFIX.len())?;
-            let is_mark = place == Place::Crd && key == crate::names::IMPORTED_FROM;
+            let is_mark = is_ours || (place == Place::Crd && key == IMPORTED_FROM);
             (prefix.eq_ignore_ascii_case(PREFIX) && !is_mark).then_some((key, text.as_str()))
         });
         Self::read(place, ours)
@@ -72,7 +73,7 @@ fn bad_value(prefix: &str, setting: &Setting, text: &str) -> String {
     let near = match setting.form {
         Form::Choice(choices) => value::nearest(text, choices.iter().copied()).map(|(choice, _)| choice.to_owned()),
         Form::Duration => Some(format!("{}s", text.trim())).filter(|seconds| value::parse(setting, seconds).is_some()),
-        _ => None,
+        Form::Count | Form::Limit | Form::Patterns => None,
     };
     let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
     format!("{prefix}{} is {}, but must be {}{hint}", setting.key, quoted(text), setting.expects())
@@ -115,9 +116,9 @@ impl From<RawConfig> for Config {
 }
 
 impl Config {
-    /// The settings in force for an object that states `own`.
-    pub fn with<'a>(&'a self, own: &'a Declared) -> Settings<'a> {
-        Settings { own, defaults: &self.settings }
+    /// The settings in force for an object that states these.
+    pub fn with<'a>(&'a self, stated: &'a Declared) -> Settings<'a> {
+        Settings { stated, defaults: &self.settings }
     }
 
     pub fn global(&self) -> Settings<'_> {
@@ -154,17 +155,17 @@ pub enum Failback {
 
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
-    own: &'a Declared,
+    stated: &'a Declared,
     defaults: &'a Declared,
 }
 
 impl Settings<'_> {
-    fn stated(&self, setting: &Setting) -> Option<&Option<Value>> {
-        self.own.get(setting).or_else(|| self.defaults.get(setting))
+    fn given(&self, setting: &Setting) -> Option<&Option<Value>> {
+        self.stated.get(setting).or_else(|| self.defaults.get(setting))
     }
 
     fn value(&self, setting: &Setting) -> Option<Value> {
-        match self.stated(setting) {
+        match self.given(setting) {
             Some(Some(value)) => Some(value.clone()),
             Some(None) => value::parse(setting, setting.if_bad),
             None => value::parse(setting, setting.default),
@@ -172,7 +173,7 @@ impl Settings<'_> {
     }
 
     pub fn is_bad(&self, setting: &Setting) -> bool {
-        self.stated(setting) == Some(&None)
+        self.given(setting) == Some(&None)
     }
 
     fn choice(&self, setting: &Setting) -> &'static str {
@@ -221,6 +222,16 @@ impl Settings<'_> {
         }
     }
 
+    /// Whether the policy asks Moorline for moves, by `rebalance` or `failback`.
+    pub fn asks_for_moves(&self) -> bool {
+        self.is_on(&catalog::REBALANCE) || self.failback() == Failback::Auto
+    }
+
+    pub fn makes_before_break(&self) -> bool {
+        let setting = &catalog::MAKE_BEFORE_BREAK;
+        if self.given(setting).is_some() { self.is_on(setting) } else { self.asks_for_moves() }
+    }
+
     pub fn settle(&self) -> SignedDuration {
         self.duration(&catalog::SETTLE)
     }
@@ -233,7 +244,7 @@ impl Settings<'_> {
 
     /// A template with any setting that cannot be understood is kept too.
     pub fn keeps(&self) -> bool {
-        self.is_on(&catalog::KEEP) || !self.own.problems.is_empty()
+        self.is_on(&catalog::KEEP) || !self.stated.problems.is_empty()
     }
 }
 

@@ -3,9 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::within;
+use jiff::{SignedDuration, Timestamp};
+
+use super::batches::Batches;
+use super::ranges::within;
 use crate::objects::{Claim, Key, Override, Policy};
-use crate::settings::Config;
+use crate::settings::{Config, later};
+
+/// How long one of Karmada's watches may stay away once its API server is back: twice their longest backoff.
+pub const WATCH_RETURNS: SignedDuration = SignedDuration::from_mins(2);
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -14,14 +20,25 @@ pub struct Rules {
     pub(super) overrides: BTreeMap<Key, Arc<Override>>,
     deleted_overrides: BTreeMap<Key, Arc<Override>>,
     pins: BTreeMap<Key, Arc<Override>>,
+    spares: BTreeMap<Key, Arc<Override>>,
+    pub(super) batches: Batches,
+    /// The last time that this process could not reach the API server.
+    pub outage: Option<Outage>,
     /// Namespaces that are being deleted.
     pub(super) closing: BTreeSet<Arc<str>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outage {
+    pub began: Timestamp,
+    /// The last request that failed.
+    pub lasted_until: Timestamp,
+}
+
 /// The cluster-wide entries and those of one namespace.
 fn reaching<'a, T>(map: &'a BTreeMap<Key, Arc<T>>, namespace: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
-    let own = (!namespace.is_empty()).then(|| within(map, namespace));
-    within(map, "").chain(own.into_iter().flatten()).map(|entry| &**entry)
+    let namespaced = (!namespace.is_empty()).then(|| within(map, namespace));
+    within(map, "").chain(namespaced.into_iter().flatten()).map(|entry| &**entry)
 }
 
 impl Rules {
@@ -55,9 +72,9 @@ impl Rules {
         self.overrides.values().map(|it| &**it)
     }
 
-    /// Users' overrides, without Moorline's pins.
+    /// Users' overrides, without Moorline's pins and spares.
     pub fn overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
-        reaching(&self.overrides, namespace).filter(|it| it.pin_of.is_none())
+        reaching(&self.overrides, namespace).filter(|it| it.is_users())
     }
 
     pub fn deleted_overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
@@ -68,6 +85,25 @@ impl Rules {
         self.pins.values().map(|pin| &**pin)
     }
 
+    pub fn spares_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+        reaching(&self.spares, namespace)
+    }
+
+    /// Whether some override may apply to Namespaces, which then have to be read although they have no bindings.
+    pub fn overrides_namespaces(&self) -> bool {
+        self.overrides_reaching("").any(|it| !it.namespace_selectors().is_empty())
+    }
+
+    /// The outage after which Karmada's watches may still be away.
+    pub fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
+        self.outage.filter(|outage| now < later(outage.lasted_until, WATCH_RETURNS))
+    }
+
+    /// Notes that a watch could not reach the API server.
+    pub fn unreachable(&mut self, now: Timestamp) {
+        self.outage = Some(Outage { began: self.recent_outage(now).map_or(now, |it| it.began), lasted_until: now });
+    }
+
     pub fn is_closing(&self, namespace: &str) -> bool {
         self.closing.contains(namespace)
     }
@@ -75,9 +111,12 @@ impl Rules {
     pub(super) fn set_override(&mut self, key: &Key, new: Option<Arc<Override>>) -> Option<Arc<Override>> {
         self.deleted_overrides.remove(key);
         self.pins.remove(key);
+        self.spares.remove(key);
         let Some(new) = new else { return self.overrides.remove(key) };
         if new.pin_of.is_some() {
             self.pins.insert(key.clone(), new.clone());
+        } else if new.spare_of.is_some() {
+            self.spares.insert(key.clone(), new.clone());
         } else if new.meta.deleted.is_some() {
             self.deleted_overrides.insert(key.clone(), new.clone());
         }

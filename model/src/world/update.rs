@@ -6,8 +6,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{BUDGET_WINDOW, Wakes, World};
-use crate::objects::{Binding, Cluster, Key, Kind, Meta, MetaOnly, Override, Policy, Template, Work, Workload};
+use super::batches::Batch;
+use super::state::{BUDGET_WINDOW, World};
+use super::wake::Wakes;
+use crate::objects::{Binding, Cluster, Key, Kind, Meta, MetaOnly, Override, Policy, Task, Template, Work, Workload};
 use crate::settings::{Action, Config};
 
 /// A collection that feeds the world.
@@ -25,7 +27,7 @@ pub enum Source {
 }
 
 /// One object as it is now.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Fact {
     Policy(Policy),
     Override(Override),
@@ -59,7 +61,7 @@ impl Source {
         let meta = || serde_json::from_str::<MetaOnly>(json).map(|object| object.metadata);
         Ok(match self {
             Self::Policies => Fact::Policy(serde_json::from_str(json)?),
-            Self::Overrides => Fact::Override(serde_json::from_str(json)?),
+            Self::Overrides => Fact::Override(Override::decode(json)?),
             Self::Bindings => Fact::Binding(serde_json::from_str(json)?),
             Self::Works => Fact::Work(serde_json::from_str(json)?),
             Self::Clusters => Fact::Cluster(serde_json::from_str(json)?),
@@ -92,6 +94,7 @@ impl World {
     /// Stores a fact, and says which decisions it may have changed.
     pub fn learn(&mut self, fact: Fact, now: Timestamp) -> Wakes {
         let key = fact.key().clone();
+        self.note_batch(&fact, now);
         match fact {
             Fact::Policy(policy) => self.set_policy(&key, Some(policy)),
             Fact::Override(it) => self.set_override(&key, Some(it)),
@@ -130,13 +133,31 @@ impl World {
         }
     }
 
+    fn note_batch(&mut self, fact: &Fact, now: Timestamp) {
+        let (meta, selectors, settings, created) = match fact {
+            Fact::Policy(it) => (&it.meta, &it.selectors, &it.settings, None),
+            Fact::Override(it) if it.is_users() => (&it.meta, &it.selectors, &it.settings, Some(it.meta.created)),
+            Fact::Override(_) | Fact::Binding(_) | Fact::Work(_) | Fact::Cluster(_) | Fact::Namespace(_) => return,
+            Fact::Config(..) | Fact::RenderFailure(..) | Fact::Template(..) => return,
+        };
+        let Some(at) = meta.deleted.or(created) else { return };
+        let open_until = self.rules.config.with(settings).settled_after(at);
+        let batch = Batch { created: created.unwrap_or(Timestamp::MIN), open_until };
+        self.rules.batches.note(&meta.key, selectors, batch, now);
+    }
+
     /// Stores a fact in a world that nobody watches, without working out whom it would wake.
     pub fn suppose(&mut self, fact: Fact) {
         match fact {
             Fact::Policy(policy) => _ = self.rules.policies.insert(policy.meta.key.clone(), Arc::new(policy)),
             Fact::Override(it) => _ = self.rules.set_override(&it.meta.key.clone(), Some(Arc::new(it))),
             Fact::Cluster(cluster) => _ = self.clusters.insert(cluster.meta.key.name.clone(), Arc::new(cluster)),
-            fact => _ = self.learn(fact, Timestamp::UNIX_EPOCH),
+            Fact::Binding(_)
+            | Fact::Work(_)
+            | Fact::Namespace(_)
+            | Fact::Config(..)
+            | Fact::RenderFailure(..)
+            | Fact::Template(..) => _ = self.learn(fact, Timestamp::UNIX_EPOCH),
         }
     }
 
@@ -160,7 +181,8 @@ impl World {
             Fact::Policy(new) => Some((&self.rules.policy(&new.meta.key)?.meta, &new.meta)),
             Fact::Override(new) => Some((&self.rules.overriding(&new.meta.key)?.meta, &new.meta)),
             Fact::Binding(new) => Some((&self.binding(&new.meta.key)?.meta, &new.meta)),
-            _ => None,
+            Fact::Work(_) | Fact::Cluster(_) | Fact::Namespace(_) | Fact::Config(..) => None,
+            Fact::RenderFailure(..) | Fact::Template(..) => None,
         }
     }
 
@@ -183,7 +205,7 @@ impl World {
 
     /// Forgets the templates of a kind that no binding names. Says whether it did.
     pub fn drop_unused(&mut self, kind: &Kind) -> bool {
-        let used = self.has_bindings_of(kind);
+        let used = self.has_bindings_of(kind) || (*kind == Kind::namespace() && self.rules.overrides_namespaces());
         if !used {
             self.templates.remove(kind);
         }
@@ -224,32 +246,38 @@ impl World {
             Some(new) => shelf.insert(workload.key.clone(), Arc::new(new)),
             None => shelf.remove(&workload.key),
         };
-        self.binding_of(&workload).filter(|_| !same).map(|binding| self.wake_around(binding)).unwrap_or_default()
+        if same {
+            return Wakes::default();
+        }
+        let mut wakes = self.wake_unbound(&workload.kind);
+        wakes.join(self.binding_of(&workload).map(|binding| self.wake_around(binding)).unwrap_or_default());
+        wakes
     }
 
     fn set_work(&mut self, key: &Key, mut new: Option<Work>) -> Wakes {
-        let old_owner = self.work_owners.remove(key);
-        if let Some(owner) = &old_owner
-            && let Some(works) = self.works.get_mut(owner)
+        let old_binding = self.binding_of_work.remove(key);
+        if let Some(bound_to) = &old_binding
+            && let Some(works) = self.works.get_mut(bound_to)
         {
             works.retain(|work| work.key != *key);
             if works.is_empty() {
-                self.works.remove(owner);
+                self.works.remove(bound_to);
             }
         }
-        // Sharing the binding's own key saves two allocations for each Work.
-        let owner = new.as_mut().and_then(|work| work.binding.take());
-        let owner = owner.map(|owner| self.binding(&owner).map_or(owner, |binding| binding.meta.key.clone()));
-        if let Some((owner, work)) = owner.clone().zip(new) {
-            self.work_owners.insert(key.clone(), owner.clone());
-            let works = self.works.entry(owner).or_default();
+        // Sharing the binding's key saves two allocations for each Work.
+        let bound_to = new.as_mut().and_then(|work| work.binding.take());
+        let bound_to =
+            bound_to.map(|bound_to| self.binding(&bound_to).map_or(bound_to, |binding| binding.meta.key.clone()));
+        if let Some((bound_to, work)) = bound_to.clone().zip(new) {
+            self.binding_of_work.insert(key.clone(), bound_to.clone());
+            let works = self.works.entry(bound_to).or_default();
             works.reserve_exact(1);
             works.insert(works.partition_point(|other| other.key < work.key), work);
         }
-        let Some(owner) = owner.or(old_owner) else { return Wakes::default() };
-        match self.binding(&owner) {
+        let Some(bound_to) = bound_to.or(old_binding) else { return Wakes::default() };
+        match self.binding(&bound_to) {
             Some(binding) => self.wake_around(binding),
-            None => Wakes { now: vec![crate::Task::Binding(owner)], ..Wakes::default() },
+            None => Wakes { now: vec![Task::Binding(bound_to)], ..Wakes::default() },
         }
     }
 
@@ -270,7 +298,9 @@ impl World {
             wakes.join(self.wake_around(&new));
             self.bindings.insert(key.clone(), Arc::new(new));
         }
-        if old.is_some_and(|old| old.records.moving.is_some()) && !self.moving.contains(key) {
+        let mover = |it: &Binding| it.records.moving.as_ref().map(|moving| moving.by);
+        let before = old.and_then(|old| mover(&old));
+        if before.is_some() && before != self.binding(key).and_then(mover) {
             wakes.join(self.wake_queue());
         }
         wakes
@@ -295,9 +325,15 @@ impl World {
             set(&mut self.by_parent, (parent, key.clone()), present);
         }
         let detaches = records.loss.as_ref().is_some_and(|loss| loss.action == Action::Detach);
-        let stranded = binding.claim.is_none() && !binding.targets().is_empty();
-        set(&mut self.preserved, key.clone(), present && stranded && (binding.preserves || detaches));
+        let runs_unclaimed = binding.claim.is_none() && !binding.targets().is_empty();
+        let is_preserved = runs_unclaimed && (binding.preserves || detaches);
+        set(&mut self.preserved, key.clone(), present && (is_preserved || !records.unreadable.is_empty()));
         set(&mut self.moving, key.clone(), present && records.moving.is_some());
+        let is_attentive = records.moving.is_some()
+            || records.course.as_ref().is_some_and(|course| course.wanted.is_some())
+            || records.holds.as_ref().is_some_and(|holds| !holds.accompanying.is_empty());
+        set(&mut self.attentive, key.clone(), present && is_attentive);
+        set(&mut self.paused, key.clone(), present && records.pause.is_some());
         if !present {
             self.by_workload.remove(&binding.workload);
             return;

@@ -1,8 +1,8 @@
 //! Which decisions a change can affect. Only a real change of a cluster or of the ConfigMap reaches every binding.
 
-use super::World;
-use crate::decision::Task;
-use crate::objects::{Binding, Key, Kind, Override, Policy, Selector};
+use super::ranges::within;
+use super::state::World;
+use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Selector, Task};
 
 #[derive(Debug, Default)]
 pub struct Wakes {
@@ -34,7 +34,16 @@ impl World {
         let whole_kind =
             Selector { api_version: kind.api_version.to_string(), kind: kind.name.to_string(), ..Selector::default() };
         let bindings = self.candidates(&Key::default(), &[whole_kind]);
-        Wakes { sweep: bindings.into_iter().flat_map(|it| self.wake_around(it).now).collect(), ..Wakes::default() }
+        Wakes {
+            sweep: bindings.into_iter().flat_map(|it| self.wake_around(it).now).collect(),
+            ..self.wake_unbound(kind)
+        }
+    }
+
+    /// A deleted override may be waiting for Namespaces, which have no bindings.
+    pub(super) fn wake_unbound(&self, kind: &Kind) -> Wakes {
+        let waiting = self.rules.deleted_overrides_reaching("").filter(|_| *kind == Kind::namespace());
+        Wakes { now: waiting.map(|it| Task::Override(it.meta.key.clone())).collect(), ..Wakes::default() }
     }
 
     pub(super) fn wake_queue(&self) -> Wakes {
@@ -44,7 +53,7 @@ impl World {
     pub(super) fn wake_namespace(&self, namespace: &str) -> Wakes {
         let policies = self.rules.policies_reaching(namespace).map(|it| Task::Policy(it.meta.key.clone()));
         let overrides = self.rules.overrides_reaching(namespace).map(|it| Task::Override(it.meta.key.clone()));
-        let bindings = super::within(&self.bindings, namespace).map(|binding| task(binding));
+        let bindings = within(&self.bindings, namespace).map(|binding| task(binding));
         Wakes { now: policies.chain(overrides).collect(), sweep: bindings.collect(), fleet: false }
     }
 
@@ -55,25 +64,54 @@ impl World {
 
     /// The binding, and whatever may be waiting for it.
     pub(super) fn wake_around(&self, binding: &Binding) -> Wakes {
-        let busy = |it: &&Binding| {
-            let records = &it.records;
-            records.loss.is_some() || records.pause.is_some() || records.holds.is_some() || records.moving.is_some()
-        };
+        let busy = |it: &&Binding| it.records.is_busy();
         let namespace = &binding.meta.key.namespace;
         let mut now = vec![task(binding)];
         let deleted_overrides = self.rules.deleted_overrides_reaching(namespace);
         now.extend(deleted_overrides.map(|it| Task::Override(it.meta.key.clone())));
         let overrides_wait = now.len() > 1;
-        now.extend(self.dependencies(binding).filter(|it| overrides_wait || busy(it)).map(task));
-        let parents: Vec<&Binding> =
-            binding.required_by.iter().filter_map(|it| self.binding(&it.key())).filter(busy).collect();
+        let waits = |it: &&Binding| overrides_wait || busy(it) || self.template_is_gone(&it.workload);
+        now.extend(self.dependencies(binding).filter(waits).map(task));
+        let parents = binding.required_by.iter().filter_map(|it| self.binding(&it.key()));
+        let parents: Vec<&Binding> = parents.filter(|it| busy(it) || self.template_is_gone(&it.workload)).collect();
         now.extend(parents.iter().copied().map(task));
         let policies = parents.iter().copied().chain([binding]).flat_map(Binding::policies_named);
         let deleted = policies.filter(|key| self.rules.policy(key).is_some_and(|policy| !policy.live()));
         now.extend(deleted.cloned().map(Task::Policy));
-        let pin = binding.records.moving.as_ref().and_then(|moving| moving.pin.as_ref());
-        now.extend(pin.map(|name| Task::Override(Key::new(namespace, name))));
+        if binding.records.moving.is_some() {
+            let pins = self.rules.pins().filter(|pin| pin.pin_of.as_ref() == Some(&binding.meta.key));
+            now.extend(pins.map(|pin| Task::Override(pin.meta.key.clone())));
+        }
+        now.extend(self.application_around(binding).into_iter().map(task));
         Wakes { now, ..Wakes::default() }
+    }
+
+    /// The objects of the binding's application that may be waiting for it, or have to follow its move.
+    fn application_around(&self, binding: &Binding) -> Vec<&Binding> {
+        let (key, claim) = (&binding.meta.key, binding.claim.as_ref());
+        let policy = claim.and_then(|it| self.rules.claimant(it)).filter(|it| it.ships_application);
+        let is_led = binding.records.moving.is_some() && !binding.workload.kind.is_inert();
+        let followers = policy.filter(|_| is_led).map(|it| self.near(it, binding, Kind::may_be_inert));
+        let of = |namespace: &str| {
+            let first = Key::new(namespace, "");
+            self.attentive.range(first.clone()..).take_while(move |it| it.namespace == first.namespace)
+        };
+        let attentive: Vec<&Key> = if key.cluster_wide() {
+            self.attentive.iter().collect()
+        } else {
+            of("").chain(of(&key.namespace)).collect()
+        };
+        // One that accompanies a workload does so across a change of policy too.
+        let waits = |it: &&Binding| {
+            it.records.holds.as_ref().is_some_and(|holds| !holds.accompanying.is_empty())
+                || (policy.is_some() && it.claim.as_ref() == claim)
+        };
+        attentive
+            .into_iter()
+            .filter_map(|it| self.binding(it))
+            .filter(waits)
+            .chain(followers.into_iter().flatten())
+            .collect()
     }
 
     pub(super) fn wake_policy(&self, key: &Key, old: Option<&Policy>) -> Wakes {
@@ -85,7 +123,8 @@ impl World {
             bindings.extend(reached.filter(|binding| binding.claim.is_none() || binding.records.loss.is_some()));
         }
         let tasks = bindings.into_iter().flat_map(|binding| self.wake_around(binding).now).collect();
-        // Taking a policy under Moorline's finalizer must not put all its bindings before a deletion.
+        // An edit that changes neither selectors nor settings, such as adding the finalizer, is not urgent. Its
+        // bindings must not get ahead of a deletion in the queue.
         let same = |(old, new): (&Policy, &Policy)| {
             new.live() && (&old.selectors, &old.settings) == (&new.selectors, &new.settings)
         };
@@ -104,10 +143,22 @@ impl World {
             if let Some(binding) = &it.pin_of {
                 wakes.now.push(Task::Binding(binding.clone()));
                 wakes.join(self.wake_queue());
+            } else if let Some(original) = it.original() {
+                wakes.now.push(Task::Override(original));
             } else if it.meta.deleted.is_some() {
                 wakes.now.extend(self.candidates(key, &it.selectors).into_iter().map(task));
             }
+            // A pause may be waiting for it to be made anew, or for its Works to show it.
+            if it.pin_of.is_none() {
+                let paused = self.paused.iter().filter(|binding| key.reaches(&binding.namespace));
+                let selected = paused
+                    .filter_map(|key| self.binding(key))
+                    .filter(|binding| it.selects(&binding.workload, None) != Match::No);
+                wakes.now.extend(selected.map(task));
+            }
         }
+        let spares = self.rules.spares_reaching(&key.namespace).filter(|spare| spare.original().as_ref() == Some(key));
+        wakes.now.extend(spares.map(|spare| Task::Override(spare.meta.key.clone())));
         wakes
     }
 }

@@ -1,16 +1,21 @@
 //! An API server for one namespace: versions, generations, finalizers, a log for watches, and Moorline's admission.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::admission::bindings::{self, Context, Write};
-use moorline_model::names::FINALIZER;
-use moorline_model::objects::{Binding, Kind, MetaOnly, Template};
-use moorline_model::world::{Gone, Source};
+use moorline_model::admission::policies;
+use moorline_model::names::{FINALIZER, REAPPLIED};
+use moorline_model::objects::{Binding, Kind, RawMeta, Template};
+use moorline_model::world::{Fact, Gone, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+pub const CLUSTERS: [&str; 3] = ["m0", "m1", "m2"];
+pub const OVERRIDE: &str = "override";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Table {
@@ -20,11 +25,15 @@ pub enum Table {
     Works,
     Clusters,
     Templates,
+    Dependencies,
+    Namespaces,
 }
 
 impl Table {
-    pub const ALL: [Self; 6] =
-        [Self::Policies, Self::Overrides, Self::Bindings, Self::Works, Self::Clusters, Self::Templates];
+    pub const ALL: [Self; 8] = {
+        use Table::*;
+        [Policies, Overrides, Bindings, Works, Clusters, Templates, Dependencies, Namespaces]
+    };
 
     pub fn source(self) -> Source {
         match self {
@@ -34,6 +43,8 @@ impl Table {
             Self::Works => Source::Works,
             Self::Clusters => Source::Clusters,
             Self::Templates => Source::Templates(Kind::new("apps/v1", "Deployment")),
+            Self::Dependencies => Source::Templates(Kind::new("v1", "ConfigMap")),
+            Self::Namespaces => Source::Namespaces,
         }
     }
 }
@@ -45,14 +56,24 @@ pub struct Api {
     pub now: Timestamp,
     pub revision: u64,
     pub webhook_is_up: bool,
-    pub logs: [Vec<Event>; 6],
-    objects: BTreeMap<(Table, String), Rc<Value>>,
+    pub logs: [Vec<Event>; 8],
+    objects: [BTreeMap<String, Rc<Value>>; 8],
+    /// Each revision's object as Moorline reads it. Decoding is the largest cost of a history, so it is done once.
+    facts: Vec<OnceCell<Fact>>,
     /// The policies as the webhook knows them. It reads them live wherever a cache could mislead it.
     webhook: World,
 }
 
 pub fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
+}
+
+pub fn text(object: &Value) -> String {
+    serde_json::to_string(object).unwrap()
+}
+
+pub fn meta(object: &Value) -> RawMeta {
+    RawMeta::deserialize(&object["metadata"]).unwrap()
 }
 
 pub fn is_live(object: &Value) -> bool {
@@ -79,7 +100,8 @@ impl Api {
             revision: 0,
             webhook_is_up: true,
             logs: Default::default(),
-            objects: BTreeMap::new(),
+            objects: Default::default(),
+            facts: Vec::new(),
             webhook: World::default(),
         }
     }
@@ -89,11 +111,27 @@ impl Api {
     }
 
     pub fn get(&self, table: Table, name: &str) -> Option<Rc<Value>> {
-        self.objects.get(&(table, name.into())).cloned()
+        self.objects[table as usize].get(name).cloned()
     }
 
     pub fn list(&self, table: Table) -> Vec<Rc<Value>> {
-        self.objects.iter().filter(|((it, _), _)| *it == table).map(|(_, object)| object.clone()).collect()
+        self.objects[table as usize].values().cloned().collect()
+    }
+
+    /// `object` is one that was stored.
+    pub fn fact(&self, table: Table, object: &Value) -> &Fact {
+        let revision: usize = object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
+        self.facts[revision - 1].get_or_init(|| table.source().decode(&text(object)).unwrap())
+    }
+
+    fn binding(&self, object: &Value) -> &Binding {
+        let Fact::Binding(binding) = self.fact(Table::Bindings, object) else { unreachable!() };
+        binding
+    }
+
+    /// A number that grows with every write to these tables.
+    pub fn writes(&self, tables: &[Table]) -> u64 {
+        tables.iter().map(|table| self.logs[*table as usize].len() as u64).sum()
     }
 
     /// Applies a merge patch, to nothing if there is no such object. `None` is a refusal.
@@ -102,7 +140,8 @@ impl Api {
         let fresh = || json!({"metadata": {"name": id, "namespace": "n", "uid": format!("u{}", self.revision), "creationTimestamp": self.second()}});
         let mut new = old.as_deref().cloned().unwrap_or_else(fresh);
         json_patch::merge(&mut new, patch);
-        if old.as_deref() == Some(&new) {
+        // Karmada sends no write that changes nothing, but a user may.
+        if table != Table::Overrides && old.as_deref() == Some(&new) {
             return old;
         }
         self.admit(table, old.as_deref(), &mut new)?;
@@ -110,6 +149,7 @@ impl Api {
             return old;
         }
         self.revision += 1;
+        self.facts.push(OnceCell::new());
         let generation = old
             .as_ref()
             .map_or(1, |old| old["metadata"]["generation"].as_u64().unwrap() + u64::from(old["spec"] != new["spec"]));
@@ -117,14 +157,14 @@ impl Api {
             (generation.into(), self.revision.to_string().into());
         let (is_gone, new) = (!is_live(&new) && finalizers(&new).is_empty(), Rc::new(new));
         if is_gone {
-            self.objects.remove(&(table, id.into()))
+            self.objects[table as usize].remove(id)
         } else {
-            self.objects.insert((table, id.into()), new.clone())
+            self.objects[table as usize].insert(id.into(), new.clone())
         };
         self.logs[table as usize].push((new.clone(), is_gone));
         match table {
             Table::Policies if is_gone => _ = self.webhook.forget(Gone(&Source::Policies, &key(&new))),
-            Table::Policies => self.webhook.suppose(Source::Policies.decode(&new.to_string()).unwrap()),
+            Table::Policies | Table::Namespaces => self.webhook.suppose(self.fact(table, &new).clone()),
             _ => {}
         }
         Some(new)
@@ -137,36 +177,38 @@ impl Api {
     }
 
     fn admit(&self, table: Table, old: Option<&Value>, new: &mut Value) -> Option<()> {
-        let is_rule = matches!(table, Table::Policies | Table::Overrides) && !name(new).starts_with("moorline-pin");
-        if is_rule && self.webhook_is_up && is_live(new) && !finalizers(new).contains(&FINALIZER) {
-            new["metadata"]["finalizers"] = json!([finalizers(new), vec![FINALIZER]].concat());
+        if matches!(table, Table::Policies | Table::Overrides) && self.webhook_is_up {
+            let (rules, seen) = (&self.webhook.rules, meta(new));
+            if policies::needs_finalizer(rules, &seen) {
+                new["metadata"]["finalizers"] = json!([finalizers(new), vec![FINALIZER]].concat());
+            } else if name(new) == OVERRIDE
+                && old.is_some_and(|old| policies::is_applied_again(rules, &meta(old), &seen))
+            {
+                new["metadata"]["annotations"][REAPPLIED] = "true".into();
+            }
         }
-        let (Table::Bindings, true) = (
-            table,
-            old.is_none_or(|old| {
-                (&old["metadata"]["labels"], &old["spec"]["suspension"])
-                    != (&new["metadata"]["labels"], &new["spec"]["suspension"])
-            }),
-        ) else {
+        // A write of the status alone meets no hook.
+        if table != Table::Bindings || old.is_some_and(|old| old["status"] != new["status"]) {
             return Some(());
-        };
-        let view = |object: &Value| serde_json::from_str::<Binding>(&object.to_string()).unwrap();
-        let (old, seen) = (old.map(view), view(new));
-        let write = Write { old: old.as_ref(), new: &seen };
+        }
+        let seen: Binding = serde_json::from_str(&text(new)).unwrap();
+        let write = Write { old: old.map(|old| self.binding(old)), new: &seen };
         if !self.webhook_is_up {
             return bindings::refusal(write).is_none().then_some(());
+        } else if !write.is_reviewed() {
+            return Some(());
         }
         let rules = &self.webhook.rules;
         let policy = write.claim().and_then(|claim| rules.claimant(claim));
-        let template = self.get(Table::Templates, &seen.workload.key.name).filter(|_| write.unclaims());
-        let template =
-            template.map(|it| Template::new(&seen.workload.kind, MetaOnly::deserialize(&*it).unwrap().metadata));
+        let template = self.get(Table::Templates, &seen.workload.key.name).filter(|_| write.reads_template(policy));
+        let template = template.map(|it| Template::new(&seen.workload.kind, meta(&it)));
+        let parents = write.parents_to_read().filter_map(|key| self.get(Table::Bindings, &key.name));
         let context = Context {
             rules,
             policy,
             template: template.as_ref(),
-            parents: &[],
-            members: &BTreeSet::new(),
+            parents: &parents.map(|it| self.binding(&it).clone()).collect::<Vec<_>>(),
+            members: &BTreeSet::from(CLUSTERS.map(String::from)),
             controller_up: true,
             now: self.now,
         };

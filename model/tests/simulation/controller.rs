@@ -3,22 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use moorline_model::decision::{Change, Confirm, Step, Target};
-use moorline_model::objects::{Kind, MetaOnly};
+use moorline_model::answer::{Change, Confirm, Step};
+use moorline_model::objects::{Kind, Target};
 use moorline_model::world::{Gone, Wakes};
 use moorline_model::{Task, World, decide};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Table, key};
+use crate::api::{Api, Table, key, meta};
+use crate::members::Members;
 
 /// A rule that is broken on purpose, to show that the judge notices.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sabotage {
     SkipPause,
     TrustCache,
-    ForgetKeepPin,
-    DropMoveHold,
+    ForgetToConfine,
+    IgnoreHolds,
+    UnguardedPin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +33,7 @@ pub enum Loses {
 pub struct Controller {
     pub world: World,
     pub sabotage: Option<Sabotage>,
-    cursors: [usize; 6],
+    cursors: [usize; 8],
     pub queue: BTreeSet<Task>,
     pub timers: BTreeMap<Task, Timestamp>,
 }
@@ -54,7 +55,9 @@ impl Controller {
         for table in Table::ALL {
             api.list(table).iter().for_each(|object| it.learn(api, table, object));
         }
-        it.world.complete(&Kind::new("apps/v1", "Deployment"));
+        for kind in [Kind::new("apps/v1", "Deployment"), Kind::new("v1", "ConfigMap")] {
+            it.world.complete(&kind);
+        }
         it.queue = it.world.tasks().collect();
         it
     }
@@ -64,9 +67,9 @@ impl Controller {
     }
 
     fn learn(&mut self, api: &Api, table: Table, object: &Value) {
-        let fact = table.source().decode(&object.to_string()).unwrap();
-        if !self.world.is_ahead_of(&fact) {
-            let wakes = self.world.learn(fact, api.now);
+        let fact = api.fact(table, object);
+        if !self.world.is_ahead_of(fact) {
+            let wakes = self.world.learn(fact.clone(), api.now);
             self.wake(wakes);
         }
     }
@@ -91,8 +94,12 @@ impl Controller {
     }
 
     /// Decides, and returns the step if the API server would take it.
-    pub fn prepare(&mut self, api: &Api, task: &Task) -> Option<Step> {
-        let decision = decide(&self.world, task, api.now);
+    pub fn prepare(&mut self, api: &Api, members: &Members, task: &Task) -> Option<Step> {
+        let mut decision = decide(&self.world, task, api.now);
+        if let Some(look) = decision.look.take().filter(|_| decision.step.is_none()) {
+            let found = members.read(&look.workload.key.name, &look.cluster);
+            decision = decision.then(look.answer(found));
+        }
         self.timers.remove(task);
         self.queue.extend(decision.rouse);
         self.timers.extend(decision.wake.map(|at| (task.clone(), at)));
@@ -104,7 +111,7 @@ impl Controller {
                 Confirm::Template(..) | Confirm::Unserved(_) => Table::Templates,
                 Confirm::Reach(..) => Table::Bindings,
             });
-            fact.holds(&live.iter().map(|it| MetaOnly::deserialize(&**it).unwrap().metadata).collect::<Vec<_>>())
+            fact.is_borne_out(&live.iter().map(|it| meta(it)).collect::<Vec<_>>())
         });
         let live = api.get(table(&step.target), &step.target.key().name);
         (confirmed
@@ -117,12 +124,12 @@ impl Controller {
         let reply = match &step.change {
             _ if loses == Loses::Request => None,
             Change::Patch(edit) | Change::PatchStatus(edit) => api.patch(table, name, &edit.0),
-            Change::Create(object) => api.patch(table, name, object),
+            Change::Create(object) => api.patch(table, name, object).and(None),
             Change::Delete => return api.delete(table, name),
         };
-        let fact = reply.filter(|_| loses == Loses::Nothing).map(|it| table.source().decode(&it.to_string()).unwrap());
+        let fact = reply.filter(|_| loses == Loses::Nothing).map(|it| api.fact(table, &it));
         if let Some(fact) = fact.filter(|fact| self.world.is_behind(fact)) {
-            let wakes = self.world.learn(fact, api.now);
+            let wakes = self.world.learn(fact.clone(), api.now);
             self.wake(wakes);
         }
     }
@@ -139,12 +146,20 @@ impl Controller {
         };
         match (self.sabotage, task) {
             (Some(Sabotage::SkipPause), Task::Override(key)) => {
-                let held = self.world.rules.overriding(key).filter(|it| it.meta.deleted.is_some());
-                held.map(|it| moorline_model::lifecycle::hold(task.target(), &it.meta, &it.finalizers, false)).or(step)
+                let held = self.world.rules.overriding(key).filter(|it| it.meta.deleted.is_some() && it.is_users());
+                held.map(|it| {
+                    moorline_model::answer::writes::set_finalizer(task.target(), &it.meta, &it.finalizers, false)
+                })
+                .or(step)
             }
             (Some(Sabotage::TrustCache), Task::Binding(_)) => step.map(|step| Step { confirm: Vec::new(), ..step }),
-            (Some(Sabotage::ForgetKeepPin), _) => without(step?, "placement", "clusterNames"),
-            (Some(Sabotage::DropMoveHold), _) => without(step?, "requiredBy", "clusters"),
+            (Some(Sabotage::ForgetToConfine), _) => without(step?, "placement", "clusterNames"),
+            (Some(Sabotage::UnguardedPin), _) => step.map(|mut step| {
+                if let Change::Create(object) = &mut step.change {
+                    object["metadata"]["finalizers"] = Value::Null;
+                }
+                step
+            }),
             _ => step,
         }
     }

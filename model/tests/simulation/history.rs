@@ -1,111 +1,67 @@
 //! A history is a list of things that happen. Playing one ends with everything at rest, and with a verdict.
 
 use jiff::SignedDuration;
-use moorline_model::decide;
-use moorline_model::names::{POLICY_FINALIZERS, POLICY_ID};
-use proptest::prelude::*;
+use moorline_model::commands::release::Release;
+use moorline_model::names::{DRAIN, POLICY_FINALIZERS, POLICY_ID, REAPPLIED};
+use moorline_model::{Task, decide};
 use serde_json::{Value, json};
 
-use crate::api::{Api, Table, is_live};
+use crate::api::{Api, CLUSTERS, OVERRIDE, Table, is_live, key, name};
 use crate::controller::{Controller, Loses, Sabotage};
+use crate::happenings::{Actor, Happening};
 use crate::judge::{Judge, Verdict};
-use crate::karmada::{self, CLUSTERS, Karmada, OVERRIDE, WORKLOADS};
-
-const POLICIES: [&str; 2] = ["p", "q"];
-
-#[derive(Clone, Debug)]
-pub enum Happening {
-    /// Creates or edits it.
-    Policy {
-        name: &'static str,
-        on_delete: &'static str,
-        on_unmatch: &'static str,
-        by_label: bool,
-        divided: bool,
-    },
-    DeletePolicy(&'static str),
-    CreateOverride,
-    DeleteOverride,
-    Relabel(&'static str, bool),
-    LabelCluster(&'static str, bool),
-    Wait(i64),
-    /// Up to so many turns for everyone, except those whose bit is set in `idle`.
-    Run {
-        turns: u8,
-        idle: u16,
-        loses: Loses,
-    },
-    ComeToRest,
-    Crash,
-    Webhook(bool),
-}
-
-pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
-    use proptest::sample::select;
-    let (action, policy) = (|| select(&["Keep", "Withdraw", "Withdraw", "Detach"][..]), || select(&POLICIES[..]));
-    let idle = prop_oneof![
-        Just(0_u16),
-        (0..13_u16).prop_map(|bit| 1_u16 << bit),
-        (any::<u16>(), any::<u16>()).prop_map(|(a, b)| a & b)
-    ];
-    let loses = select(&[Loses::Nothing, Loses::Nothing, Loses::Nothing, Loses::Request, Loses::Reply][..]);
-    let happening = prop_oneof![
-        5 => (policy(), action(), action(), any::<bool>(), any::<bool>())
-            .prop_map(|(name, on_delete, on_unmatch, by_label, divided)| Happening::Policy { name, on_delete, on_unmatch, by_label, divided }),
-        4 => policy().prop_map(Happening::DeletePolicy),
-        2 => Just(Happening::CreateOverride),
-        2 => Just(Happening::DeleteOverride),
-        2 => (select(&WORKLOADS[..]), any::<bool>()).prop_map(|(name, ships)| Happening::Relabel(name, ships)),
-        3 => (select(&CLUSTERS[..]), any::<bool>()).prop_map(|(name, used)| Happening::LabelCluster(name, used)),
-        4 => select(&[400, 3000, 7000, 16_000, 700_000][..]).prop_map(Happening::Wait),
-        12 => (1..8_u8, idle, loses).prop_map(|(turns, idle, loses)| Happening::Run { turns, idle, loses }),
-        2 => Just(Happening::ComeToRest),
-        1 => Just(Happening::Crash),
-        1 => proptest::bool::weighted(0.7).prop_map(Happening::Webhook),
-    ];
-    proptest::collection::vec(happening, 0..40)
-}
+use crate::karmada::{self, DEPENDENCY, EVICTION_TIMEOUT, Karmada, WORKLOADS};
+use crate::members::{Effect, Members};
 
 struct Fleet {
     api: Api,
     karmada: Karmada,
+    members: Members,
     controller: Controller,
     judge: Judge,
 }
 
+fn cluster_status(api: &Api, is_down: bool) -> Value {
+    let condition = |name, holds: bool| json!({"type": name, "status": if holds { "True" } else { "False" }, "lastTransitionTime": api.second()});
+    let apis = json!([{"groupVersion": "apps/v1", "resources": [{"kind": "Deployment"}]}]);
+    let status = json!({"conditions": [condition("Ready", !is_down), condition("CompleteAPIEnablements", true)], "apiEnablements": apis});
+    json!({"spec": {}, "status": status})
+}
+
 pub fn play(history: &[Happening], sabotage: Option<Sabotage>) -> Verdict {
     let mut api = Api::new();
-    let conditions = ["Ready", "CompleteAPIEnablements"]
-        .map(|it| json!({"type": it, "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}));
-    let status = json!({"conditions": conditions, "apiEnablements": [{"groupVersion": "apps/v1", "resources": [{"kind": "Deployment"}]}]});
     for cluster in CLUSTERS {
-        let labels = json!({"use": if cluster == "m2" { "no" } else { "yes" }});
+        let mut object = cluster_status(&api, false);
+        object["metadata"] = json!({"namespace": null, "labels": {"use": if cluster == "m2" { "no" } else { "yes" }}});
+        api.patch(Table::Clusters, cluster, &object);
+    }
+    api.now += SignedDuration::from_hours(1);
+    for workload in WORKLOADS {
         api.patch(
-            Table::Clusters,
-            cluster,
-            &json!({"metadata": {"namespace": null, "labels": labels}, "status": status}),
+            Table::Templates,
+            workload,
+            &json!({"metadata": {"labels": {"ship": "yes"}}, "spec": {"replicas": 6}}),
         );
     }
-    for workload in WORKLOADS {
-        api.patch(Table::Templates, workload, &json!({"metadata": {"labels": {"ship": "yes"}}}));
+    api.patch(Table::Dependencies, DEPENDENCY, &json!({}));
+    let (controller, (karmada, members, judge)) = (Controller::start(&api, sabotage), Default::default());
+    let mut fleet = Fleet { api, karmada, members, controller, judge };
+    fleet.karmada.ignores_holds = sabotage == Some(Sabotage::IgnoreHolds);
+    history.iter().try_for_each(|happening| fleet.happen(happening))?;
+    if matches!(history.last(), Some(Happening::DeleteNamespace)) {
+        return Ok(());
     }
-    let mut fleet = Fleet {
-        controller: Controller::start(&api, sabotage),
-        api,
-        karmada: Karmada::default(),
-        judge: Judge::default(),
-    };
-    history.iter().chain([&Happening::ComeToRest]).try_for_each(|happening| fleet.happen(happening))?;
+    fleet.come_to_rest()?;
 
     let orphans = fleet.judge.orphans(&fleet.api);
     CLUSTERS.into_iter().try_for_each(|cluster| fleet.happen(&Happening::LabelCluster(cluster, true)))?;
-    WORKLOADS.into_iter().for_each(|workload| fleet.karmada.schedule(&mut fleet.api, workload));
+    WORKLOADS.into_iter().for_each(|workload| _ = fleet.karmada.schedule(&mut fleet.api, workload));
     fleet.judge.stayed_put(&fleet.api, &orphans)
 }
 
 impl Fleet {
     fn happen(&mut self, happening: &Happening) -> Verdict {
-        let Self { api, karmada, controller, judge } = self;
+        let Self { api, karmada, members, controller, judge } = self;
         let word = |yes: bool| if yes { "yes" } else { "no" };
         let live = |table, name| api.get(table, name).filter(|object| is_live(object));
         match *happening {
@@ -114,7 +70,7 @@ impl Fleet {
                 if by_label {
                     selector["labelSelector"] = json!({"matchLabels": {"ship": "yes"}});
                 }
-                let settings = json!({"moorline.dev/on-delete": on_delete, "moorline.dev/on-unmatch": on_unmatch, "moorline.dev/rebalance": "Auto", "moorline.dev/stable-for": "2s"});
+                let settings = json!({"moorline.dev/on-delete": on_delete, "moorline.dev/on-unmatch": on_unmatch, "moorline.dev/rebalance": "Auto", "moorline.dev/stable-for": "2s", "moorline.dev/keep-last-copy": (name == "q").to_string()});
                 let mut policy =
                     json!({"metadata": {"annotations": settings}, "spec": {"resourceSelectors": [selector]}});
                 match api.get(Table::Policies, name) {
@@ -131,15 +87,64 @@ impl Fleet {
                 }
                 judge.disturbed();
                 let policy = api.patch(Table::Policies, name, &policy).unwrap();
-                judge.observe(api, karmada)?;
+                judge.observe(api, members)?;
                 karmada::drop_unmatched(api, &policy);
             }
+            Happening::Place(name, clusters) if live(Table::Policies, name).is_some() => {
+                let by_label = clusters.is_empty().then(|| json!({"matchLabels": {"use": "yes"}}));
+                let affinity =
+                    json!({"clusterNames": by_label.is_none().then_some(clusters), "labelSelector": by_label});
+                api.patch(Table::Policies, name, &json!({"spec": {"placement": {"clusterAffinity": affinity}}}));
+            }
+            Happening::Tolerate(name, does) if live(Table::Policies, name).is_some() => {
+                let tolerations = does.then(|| json!([{"key": "unused"}]));
+                api.patch(Table::Policies, name, &json!({"spec": {"placement": {"clusterTolerations": tolerations}}}));
+            }
+            Happening::Place(..) | Happening::Tolerate(..) => {}
             Happening::DeletePolicy(name) => {
                 live(Table::Policies, name).inspect(|policy| judge.policy_deleted(api, policy));
                 judge.disturbed();
                 api.delete(Table::Policies, name);
             }
-            Happening::CreateOverride => _ = api.patch(Table::Overrides, OVERRIDE, &json!({"spec": {}})),
+            Happening::CreateOverride => {
+                let applied = api.patch(Table::Overrides, OVERRIDE, &json!({"spec": {}})).unwrap();
+                if !is_live(&applied) && !applied["metadata"]["annotations"][REAPPLIED].is_null() {
+                    judge.deletion_is_void();
+                }
+            }
+            Happening::DeletePins => {
+                api.list(Table::Overrides)
+                    .iter()
+                    .filter(|it| name(it).starts_with("moorline-pin"))
+                    .for_each(|it| api.delete(Table::Overrides, name(it)));
+            }
+            Happening::Scale(workload, replicas) => {
+                judge.scaled(workload, replicas);
+                api.patch(Table::Templates, workload, &json!({"spec": {"replicas": replicas}}));
+            }
+            Happening::ReleaseMove(workload) => {
+                let mut command = Controller::start(api, None);
+                let release = karmada::binding(api, workload)
+                    .and_then(|it| Release::of(&command.world, &Task::Binding(key(&it))));
+                let step = release
+                    .filter(|it| matches!(it, Release::Move(_)))
+                    .and_then(|it| it.next(&command.world, api.now).step);
+                if let Some(step) = step {
+                    judge.released(api, workload);
+                    command.send(api, &step, Loses::Nothing);
+                }
+            }
+            Happening::Stall(cluster) => _ = members.stalled.insert(cluster),
+            Happening::Fail(cluster, fails) => {
+                if if fails { members.down.insert(cluster) } else { members.down.remove(cluster) } {
+                    judge.disturbed();
+                    api.patch(Table::Clusters, cluster, &cluster_status(api, fails));
+                    karmada.taint(api, cluster, ("down", "NoExecute"), fails);
+                }
+            }
+            Happening::Drain(cluster, is) => karmada.taint(api, cluster, (DRAIN, "NoSchedule"), is),
+            Happening::MissADeletion => members.misses_a_deletion = true,
+            Happening::DeleteNamespace => return self.delete_namespace(),
             Happening::DeleteOverride => {
                 live(Table::Overrides, OVERRIDE).inspect(|it| judge.override_deleted(api, it));
                 api.delete(Table::Overrides, OVERRIDE);
@@ -161,41 +166,57 @@ impl Fleet {
             Happening::Crash => *controller = Controller::start(api, controller.sabotage),
             Happening::Webhook(up) => api.webhook_is_up = up,
         }
-        self.judge.observe(&self.api, &self.karmada)
+        self.judge.observe(&self.api, &self.members)
     }
 
     /// Says whether anything happened.
     fn turn(&mut self, idle: u16, loses: Loses) -> Result<bool, String> {
-        let Self { api, karmada, controller, judge } = self;
-        let (acts, revision) = (|bit: usize| idle & (1 << bit) == 0, api.revision);
+        let Self { api, karmada, members, controller, judge } = self;
+        let (acts, revision) = (|actor: Actor| idle & actor.bit() == 0, api.revision);
         api.now += SignedDuration::from_millis(50);
-        judge.observe(api, karmada)?;
+        judge.observe(api, members)?;
         for workload in WORKLOADS {
-            acts(6).then(|| karmada::detect(api, workload));
-            judge.observe(api, karmada)?;
-            acts(7).then(|| karmada.schedule(api, workload));
-            acts(8).then(|| karmada.render(api, workload, judge.may_be_bare(workload)));
-            for cluster in CLUSTERS.into_iter().filter(|_| acts(9)) {
-                let written = karmada.execute(api, workload, cluster);
-                written.map_or(Ok(()), |(before, after)| judge.member_written(api, workload, before, after))?;
+            acts(Actor::Detector).then(|| karmada.detect(api, workload));
+            judge.observe(api, members)?;
+            acts(Actor::Scheduler).then(|| karmada::evict(api, workload));
+            if let Some(before) = acts(Actor::Scheduler).then(|| karmada.schedule(api, workload)).flatten() {
+                judge.scheduled(api, workload, &before);
             }
         }
-        acts(10).then(|| karmada::finalize_policies(api));
-        let started = acts(11) && karmada.start_pods();
-        Table::ALL.into_iter().filter(|table| acts(*table as usize)).for_each(|table| controller.catch_up(api, table));
-        for task in acts(12).then(|| controller.due(api.now)).into_iter().flatten() {
-            if let Some(step) = controller.prepare(api, &task) {
+        acts(Actor::Distributor).then(|| karmada.distribute(api));
+        judge.observe(api, members)?;
+        for workload in WORKLOADS.into_iter().chain([DEPENDENCY]) {
+            acts(Actor::Renderer).then(|| karmada.render(api, workload, judge.may_be_bare(workload)));
+            for cluster in CLUSTERS.into_iter().filter(|_| acts(Actor::Executor)) {
+                match members.execute(api, (workload, cluster)) {
+                    Some(Effect::Written(before, after)) => judge.member_written(api, workload, before, after)?,
+                    Some(Effect::Deleted) => judge.member_deleted(api, members, (workload, cluster))?,
+                    None => {}
+                }
+            }
+        }
+        acts(Actor::Finalizer).then(|| karmada::finalize_policies(api));
+        let started = acts(Actor::Pods) && members.start_pods();
+        Table::ALL
+            .into_iter()
+            .filter(|table| acts(Actor::Watch(*table)))
+            .for_each(|table| controller.catch_up(api, table));
+        for task in acts(Actor::Controller).then(|| controller.due(api.now)).into_iter().flatten() {
+            if let Some(step) = controller.prepare(api, members, &task) {
                 judge.moorline_writes(api, &step)?;
                 controller.send(api, &step, loses);
             }
         }
-        judge.observe(api, karmada)?;
+        judge.observe(api, members)?;
         Ok(started || api.revision != revision || !controller.queue.is_empty())
     }
 
+    /// Everything that was down or stalled gets well, and time passes until nobody has anything left to do.
     fn come_to_rest(&mut self) -> Verdict {
         self.api.webhook_is_up = true;
-        for _ in 0..400 {
+        self.members.stalled.clear();
+        self.members.down.clone().into_iter().try_for_each(|cluster| self.happen(&Happening::Fail(cluster, false)))?;
+        for _ in 0..600 {
             if self.turn(0, Loses::Nothing)? {
                 continue;
             }
@@ -206,11 +227,30 @@ impl Fleet {
             if let Some(step) = write.filter(|_| self.controller.sabotage.is_none()) {
                 return Err(format!("a second pass writes {step:?}"));
             }
-            match self.controller.timers.values().min() {
-                Some(at) => self.api.now = now.max(*at),
-                None => return self.judge.at_rest(&self.api, &self.karmada),
+            let is_evicted = world.bindings().flat_map(|it| &it.evictions).any(|task| task.suppress_deletion.is_none());
+            match self.controller.timers.values().copied().chain(is_evicted.then_some(now + EVICTION_TIMEOUT)).min() {
+                Some(at) => self.api.now = now.max(at),
+                None => return self.judge.at_rest(&self.api, &self.members),
             }
         }
         Err("it never comes to rest".into())
+    }
+
+    /// Kubernetes empties a namespace one kind at a time, here with the overrides first and the bindings last.
+    fn delete_namespace(&mut self) -> Verdict {
+        self.judge.namespace_deleted();
+        self.api.patch(Table::Namespaces, "n", &json!({"metadata": {"namespace": null, "finalizers": ["kubernetes"]}}));
+        self.api.delete(Table::Namespaces, "n");
+        self.api.webhook_is_up = true;
+        for table in [Table::Overrides, Table::Policies, Table::Overrides] {
+            self.happen(&Happening::DeleteOverride)?;
+            self.judge.deletion_is_void();
+            self.api.list(table).iter().for_each(|it| self.api.delete(table, name(it)));
+            for _ in 0..2 {
+                (0..8).try_for_each(|_| self.turn(0, Loses::Nothing).map(drop))?;
+                self.api.now += SignedDuration::from_secs(6);
+            }
+        }
+        self.judge.nothing_is_held(&self.api)
     }
 }

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use moorline_model::decision::{Change, Step, Target};
-use moorline_model::names::FINALIZER;
+use moorline_model::answer::{Change, Step};
+use moorline_model::names::{APPLIED_PLACEMENT, FINALIZER};
+use moorline_model::objects::Target;
 use serde_json::Value;
 
-use crate::api::{Api, Table, finalizers, is_live, items, name};
-use crate::karmada::{Copy, Karmada, OVERRIDE, REPLICAS, WORKLOADS, binding, claim, claimant, selects};
+use crate::api::{Api, CLUSTERS, OVERRIDE, Table, finalizers, is_live, items, name, text};
+use crate::karmada::{DEPENDENCY, PARENT, WORKLOADS, allows, binding, claim, claimant, is_tainted, lists, selects};
+use crate::members::{Copy, Members, Place, work_name};
 
 const SETTLE: SignedDuration = SignedDuration::from_secs(5);
 
@@ -33,8 +35,12 @@ pub struct Judge {
     /// ends, so what its policy says later counts too.
     unsealed: BTreeSet<(&'static str, String)>,
     must_go: BTreeSet<&'static str>,
-    /// Divided workloads that were all ready, and that no user has disturbed since.
-    steady: BTreeSet<&'static str>,
+    /// Workloads that were all ready, and have had the same policy and no outage since, with the replicas that must stay so.
+    steady: BTreeMap<&'static str, u64>,
+    /// Where the scheduler took a paused workload from, for as long as that pause lasts.
+    vacated: BTreeSet<Place>,
+    /// The state in which policies and claims were last looked at.
+    observed: (u64, bool),
 }
 
 fn is_selected(api: &Api, workload: &str) -> bool {
@@ -47,6 +53,35 @@ fn is_claimed(api: &Api, workload: &str) -> bool {
     let owns =
         |object: &Value| claimant(api, object).is_some_and(|policy| is_live(&policy) && selects(&policy, &template));
     owns(&template) || binding(api, workload).is_some_and(|binding| owns(&binding))
+}
+
+fn is_paused(binding: &Value) -> bool {
+    binding["spec"]["suspension"]["dispatching"] == true
+}
+
+fn move_record(binding: &Value) -> Value {
+    binding["metadata"]["annotations"]["moorline.dev/move"].as_str().map_or(Value::Null, |it| it.parse().unwrap())
+}
+
+/// Whether a rebalance answers for the scheduler's next result: it is past its preparations, and no edit meets its rollback.
+fn is_rebalancing(binding: &Value) -> bool {
+    let record = move_record(binding);
+    let is_edited = binding["metadata"]["annotations"][APPLIED_PLACEMENT] != text(&binding["spec"]["placement"]);
+    let is_forward = record["phase"].get("Triggered").is_some();
+    record.is_object() && record["by"].is_null() && record["phase"] != "Holding" && (is_forward || !is_edited)
+}
+
+/// A move or a last copy does so if no cluster fits, and a guarded move if it is frozen. Holds and pins stay meanwhile.
+fn waits_for_a_person(binding: &Value) -> bool {
+    let record = move_record(binding);
+    let is_kept = items(&binding["spec"]["gracefulEvictionTasks"]).iter().any(|task| task["suppressDeletion"] == true);
+    let fits_nowhere = binding["spec"]["clusters"].is_null() || binding["status"]["conditions"][0]["status"] == "False";
+    ((record.is_object() || is_kept) && fits_nowhere) || (record["by"] == "Other" && is_paused(binding))
+}
+
+/// The workload whose policy this one goes by.
+fn governed_as(workload: &str) -> &str {
+    if workload == DEPENDENCY { PARENT } else { workload }
 }
 
 impl Judge {
@@ -73,7 +108,51 @@ impl Judge {
 
     pub fn override_deleted(&mut self, api: &Api, it: &Value) {
         self.override_deleted = Some(api.now);
-        self.protected = WORKLOADS.into_iter().filter(|_| finalizers(it).contains(&FINALIZER)).collect();
+        self.protected =
+            WORKLOADS.into_iter().chain([DEPENDENCY]).filter(|_| finalizers(it).contains(&FINALIZER)).collect();
+    }
+
+    /// Nothing may revert any more: the override was applied again, or everything is going with the namespace.
+    pub fn deletion_is_void(&mut self) {
+        self.override_deleted = None;
+    }
+
+    /// No first dispatch waits in a namespace that is going.
+    pub fn namespace_deleted(&mut self) {
+        self.disturbed();
+        self.shipped.extend(WORKLOADS.into_iter().chain([DEPENDENCY]));
+    }
+
+    pub fn scaled(&mut self, workload: &str, replicas: u64) {
+        self.steady.get_mut(workload).into_iter().for_each(|floor| *floor = replicas.min(*floor));
+    }
+
+    pub fn scheduled(&mut self, api: &Api, workload: &'static str, before: &Value) {
+        let after = &binding(api, workload).unwrap()["spec"]["clusters"];
+        // With the webhook down, only a move of Moorline's own that has pinned every old cluster is safe from this.
+        if !api.webhook_is_up && !is_rebalancing(before) && *after != before["spec"]["clusters"] {
+            self.steady.remove(workload);
+        }
+        let dropped = CLUSTERS
+            .into_iter()
+            .filter(|it| is_paused(before) && lists(&before["spec"]["clusters"], it) && !lists(after, it));
+        // A Work that is terminating already was deleted for some earlier reason.
+        let is_running =
+            |cluster: &&str| api.get(Table::Works, &work_name(workload, cluster)).is_some_and(|it| is_live(&it));
+        self.vacated.extend(dropped.filter(is_running).map(|cluster| (workload, cluster)));
+    }
+
+    /// A release lets go of a move that an edit asked for.
+    pub fn released(&mut self, api: &Api, workload: &str) {
+        let binding = binding(api, workload).unwrap();
+        let (record, applied) = (move_record(&binding), &binding["metadata"]["annotations"][APPLIED_PLACEMENT]);
+        let affinity = |json: &Value| json.as_str().map(|it| it.parse::<Value>().unwrap()["clusterAffinity"].clone());
+        let is_edited = [affinity(applied), Some(binding["spec"]["placement"]["clusterAffinity"].clone())]
+            .iter()
+            .any(|now| *now != affinity(&record["fromPlacement"]));
+        if record["by"] == "Other" || is_edited {
+            self.steady.remove(workload);
+        }
     }
 
     pub fn relabelled(&mut self, workload: &str) {
@@ -85,11 +164,21 @@ impl Judge {
     }
 
     /// After every step of anyone's.
-    pub fn observe(&mut self, api: &Api, karmada: &Karmada) -> Verdict {
+    pub fn observe(&mut self, api: &Api, members: &Members) -> Verdict {
         self.webhook_has_failed |= !api.webhook_is_up;
         let settled = api.get(Table::Overrides, OVERRIDE).is_none()
             && self.override_deleted.is_some_and(|at| at + SETTLE <= api.now);
-        self.protected.retain(|workload| !(settled && is_claimed(api, workload)));
+        self.protected.retain(|workload| !(settled && is_claimed(api, governed_as(workload))));
+        for (workload, floor) in &self.steady {
+            promise(members.ready(workload) >= *floor, "5, no dip", workload)?;
+        }
+        let state = (api.writes(&[Table::Policies, Table::Templates, Table::Bindings]), api.webhook_is_up);
+        if std::mem::replace(&mut self.observed, state) == state {
+            return Ok(());
+        }
+        self.vacated.retain(|(workload, _)| {
+            binding(api, workload).is_some_and(|it| is_paused(&it) && !items(&it["spec"]["clusters"]).is_empty())
+        });
         self.must_go.retain(|workload| api.webhook_is_up && !is_selected(api, workload));
         for workload in WORKLOADS {
             let objects = [api.get(Table::Templates, workload), binding(api, workload)];
@@ -105,7 +194,6 @@ impl Judge {
                     .map(|key| policy["metadata"]["annotations"][key].to_string());
                 self.asked.extend(actions.map(|action| (workload, action)));
             }
-            promise(!self.steady.contains(workload) || karmada.ready(workload) >= REPLICAS, "5, no dip", workload)?;
         }
         Ok(())
     }
@@ -120,13 +208,44 @@ impl Judge {
         )
     }
 
+    pub fn member_deleted(&self, api: &Api, members: &Members, (workload, cluster): Place) -> Verdict {
+        let is_vacated = self.vacated.contains(&(governed_as(workload), cluster));
+        if workload != DEPENDENCY {
+            return promise(
+                !is_vacated || members.clusters_of(workload).next().is_some(),
+                "6, a pause causes no outage",
+                workload,
+            );
+        }
+        let is_held = binding(api, PARENT).is_some_and(|it| lists(&it["spec"]["requiredBy"][0]["clusters"], cluster));
+        let is_needed = is_held && members.copies.get(&(PARENT, cluster)).is_some_and(|it| it.ready > 0);
+        promise(
+            !(is_needed && is_vacated && !self.webhook_has_failed),
+            "6, a pause takes no dependency away",
+            workload,
+        )?;
+        // In a move that it did not start, Moorline is ahead of the distributor only through the webhook.
+        let is_guarded = binding(api, PARENT).is_some_and(|it| move_record(&it)["by"] == "Other");
+        let is_steady = self.steady.contains_key(PARENT) && !(is_guarded && self.webhook_has_failed);
+        promise(!(is_needed && is_steady), "5, a move takes no dependency away", workload)
+    }
+
     pub fn moorline_writes(&self, api: &Api, step: &Step) -> Verdict {
         let name = &*step.target.key().name;
-        promise(step.change != Change::Delete || name.starts_with("moorline-pin"), "2, only pins are deleted", name)?;
+        promise(
+            step.change != Change::Delete || name.starts_with("moorline-"),
+            "2, only Moorline's own objects are deleted",
+            name,
+        )?;
         let (Target::Binding(_), Change::Patch(edit)) = (&step.target, &step.change) else { return Ok(()) };
-        let workload = WORKLOADS.into_iter().find(|workload| name.starts_with(workload)).unwrap();
+        let Some(workload) = WORKLOADS.into_iter().find(|workload| name.starts_with(workload)) else { return Ok(()) };
         let spec = &binding(api, workload).unwrap()["spec"];
         if edit.0["spec"].get("clusters") != Some(&Value::Null) || items(&spec["clusters"]).is_empty() {
+            return Ok(());
+        }
+        // A drain takes the clusters away only with a hold on each.
+        let held = &edit.0["spec"]["requiredBy"][0]["clusters"];
+        if items(&spec["clusters"]).iter().all(|share| lists(held, share["name"].as_str().unwrap())) {
             return Ok(());
         }
         let action = if spec["preserveResourcesOnDeletion"] == true { r#""Detach""# } else { r#""Withdraw""# };
@@ -137,27 +256,47 @@ impl Judge {
         )
     }
 
-    /// Once nothing has anything left to do.
-    pub fn at_rest(&mut self, api: &Api, karmada: &Karmada) -> Verdict {
-        for rule in [Table::Policies, Table::Overrides].into_iter().flat_map(|table| api.list(table)) {
-            promise(is_live(&rule) && !name(&rule).starts_with("moorline-pin"), "6, nothing stays held", name(&rule))?;
-        }
+    /// Once every member is well, and nothing has anything left to do.
+    pub fn at_rest(&mut self, api: &Api, members: &Members) -> Verdict {
+        self.nothing_is_held(api)?;
         for workload in WORKLOADS {
-            let is_there = karmada.copies.keys().any(|(it, _)| *it == workload);
+            let is_there = members.clusters_of(workload).next().is_some();
             promise(!(is_there && self.must_go.contains(workload)), "2, withdrawn means gone", workload)?;
             let Some(binding) = binding(api, workload) else { continue };
-            let spec = &binding["spec"];
-            let is_free = spec["requiredBy"].is_null()
-                && !(is_claimed(api, workload) && spec["suspension"]["dispatching"] == true);
+            let (spec, is_claimed) = (&binding["spec"], is_claimed(api, workload));
+            let is_braked = !spec["suspension"]["dispatchingOnClusters"].is_null();
+            let is_free = if is_paused(&binding) { !is_claimed } else { spec["requiredBy"].is_null() && !is_braked };
+            let is_free = is_free || waits_for_a_person(&binding);
             promise(is_free, "6, nothing stays paused or held", workload)?;
-            if is_claimed(api, workload)
-                && !spec["placement"]["replicaScheduling"].is_null()
-                && karmada.ready(workload) >= REPLICAS
-            {
-                self.steady.insert(workload);
+            let runs = |it: &'static str| {
+                CLUSTERS
+                    .into_iter()
+                    .all(|cluster| !lists(&spec["clusters"], cluster) || members.copies.contains_key(&(it, cluster)))
+            };
+            promise(
+                !is_claimed || (runs(workload) && (workload != PARENT || runs(DEPENDENCY))),
+                "6, what has a policy runs",
+                workload,
+            )?;
+            let replicas = spec["replicas"].as_u64().unwrap();
+            let is_drained = |cluster: &str| is_tainted(api, cluster, "NoSchedule");
+            let has_way_out = CLUSTERS.into_iter().any(|it| allows(api, &spec["placement"], it) && !is_drained(it));
+            let lingers = CLUSTERS.into_iter().any(|it| lists(&spec["clusters"], it) && is_drained(it));
+            promise(!(is_claimed && has_way_out && lingers), "of a drain, that what can leave does", workload)?;
+            if is_claimed && !spec["clusters"].is_null() && members.ready(workload) >= replicas {
+                self.steady.insert(workload, replicas);
             }
         }
         Ok(())
+    }
+
+    pub fn nothing_is_held(&self, api: &Api) -> Verdict {
+        let rules = [Table::Policies, Table::Overrides].into_iter().flat_map(|table| api.list(table));
+        let waiting = api.list(Table::Bindings).into_iter().filter(|it| waits_for_a_person(it));
+        let pins: Vec<Value> = waiting.map(|it| move_record(&it)["pin"].clone()).collect();
+        rules.filter(|it| !pins.contains(&it["metadata"]["name"])).try_for_each(|it| {
+            promise(is_live(&it) && !name(&it).starts_with("moorline-"), "6, nothing stays held", name(&it))
+        })
     }
 
     /// The clusters of each workload that has no policy, and that Moorline knew when it had one.

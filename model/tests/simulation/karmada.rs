@@ -1,38 +1,44 @@
-//! Karmada's controllers and the members, each as a step that can run at any time.
+//! Karmada's controllers, each as a step that can run at any time.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use moorline_model::names::*;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Table, finalizers, is_live, items, name};
+use crate::api::{Api, CLUSTERS, OVERRIDE, Table, finalizers, is_live, items, name, text};
+use crate::members::work_name;
 
 pub const WORKLOADS: [&str; 2] = ["a", "b"];
-pub const CLUSTERS: [&str; 3] = ["m0", "m1", "m2"];
-pub const OVERRIDE: &str = "override";
-pub const REPLICAS: u64 = 6;
-
-/// A workload in a member.
-#[derive(Clone, Copy, Default)]
-pub struct Copy {
-    pub replicas: u64,
-    pub ready: u64,
-    pub overridden: bool,
-    /// It was rendered without the override at a time when that was not allowed.
-    pub premature: bool,
-}
+/// A ConfigMap that the first workload brings along.
+pub const DEPENDENCY: &str = "c";
+pub const PARENT: &str = WORKLOADS[0];
+pub const EVICTION_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Default)]
 pub struct Karmada {
-    pub copies: BTreeMap<(&'static str, &'static str), Copy>,
     /// Bindings that a cluster event has queued, claimed or not.
     pub queued: Vec<&'static str>,
+    pub ignores_holds: bool,
+    /// By controller and workload, the state that it last finished with.
+    finished: BTreeMap<(&'static str, &'static str), [u64; 2]>,
+}
+
+fn binding_of(workload: &str) -> String {
+    [workload, if workload == DEPENDENCY { "-configmap" } else { "-deployment" }].concat()
 }
 
 pub fn binding(api: &Api, workload: &str) -> Option<Rc<Value>> {
-    api.get(Table::Bindings, &binding_name("Deployment", workload))
+    api.get(Table::Bindings, &binding_of(workload))
+}
+
+pub fn lists(clusters: &Value, cluster: &str) -> bool {
+    items(clusters).iter().any(|it| it["name"] == cluster || it["fromCluster"] == cluster)
+}
+
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
 }
 
 pub fn claim(object: &Value) -> &Value {
@@ -57,7 +63,7 @@ fn unclaim(api: &mut Api, table: Table, object: &Value) {
 }
 
 /// One write of the detector's. Like the real one, it leaves its claim on a template that no longer matches.
-pub fn detect(api: &mut Api, workload: &str) {
+fn detect(api: &mut Api, workload: &str) -> Option<()> {
     let (template, binding) = (api.get(Table::Templates, workload).unwrap(), binding(api, workload));
     match claimant(api, &template) {
         _ if claim(&template).is_null() => {
@@ -68,27 +74,24 @@ pub fn detect(api: &mut Api, workload: &str) {
         }
         Some(policy) if is_live(&policy) && !selects(&policy, &template) => {}
         Some(policy) if is_live(&policy) => {
-            let uid = &template["metadata"]["uid"];
-            let mut placement = json!({"clusterAffinity": {"clusterNames": null}, "replicaScheduling": null});
-            placement["clusterAffinity"]["labelSelector"] =
-                policy["spec"]["placement"]["clusterAffinity"]["labelSelector"].clone();
-            placement["replicaScheduling"] = policy["spec"]["placement"]["replicaScheduling"].clone();
+            let (uid, wanted) = (&template["metadata"]["uid"], &policy["spec"]["placement"]);
+            let affinity = &wanted["clusterAffinity"];
+            let affinity =
+                json!({"clusterNames": affinity["clusterNames"], "labelSelector": affinity["labelSelector"]});
+            let placement = json!({"clusterAffinity": affinity, "replicaScheduling": wanted["replicaScheduling"], "clusterTolerations": wanted["clusterTolerations"]});
             let resource =
                 json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "n", "name": workload, "uid": uid});
             let mut metadata = marks(Some(&policy));
             metadata["ownerReferences"] = json!([resource]);
-            let spec = json!({"resource": resource, "replicas": REPLICAS, "placement": placement, "suspension": {"dispatching": null}, "preserveResourcesOnDeletion": null});
-            api.patch(
-                Table::Bindings,
-                &binding_name("Deployment", workload),
-                &json!({"metadata": metadata, "spec": spec}),
-            );
+            let spec = json!({"resource": resource, "replicas": template["spec"]["replicas"], "placement": placement, "suspension": {"dispatching": null, "dispatchingOnClusters": null}, "preserveResourcesOnDeletion": null});
+            api.patch(Table::Bindings, &binding_of(workload), &json!({"metadata": metadata, "spec": spec}))?;
         }
         _ => match binding.filter(|binding| claim(binding) == claim(&template)) {
             Some(binding) => unclaim(api, Table::Bindings, &binding),
             None => unclaim(api, Table::Templates, &template),
         },
     }
+    Some(())
 }
 
 /// What the detector does when a policy's selectors are edited.
@@ -112,135 +115,187 @@ fn time(value: &Value) -> Option<Timestamp> {
     value.as_str().map(|text| text.parse().unwrap())
 }
 
-fn work_name(workload: &str, cluster: &str) -> String {
-    format!("{workload}-{cluster}")
+pub fn is_tainted(api: &Api, cluster: &str, effect: &str) -> bool {
+    items(&api.get(Table::Clusters, cluster).unwrap()["spec"]["taints"]).iter().any(|taint| taint["effect"] == effect)
+}
+
+pub fn allows(api: &Api, placement: &Value, cluster: &str) -> bool {
+    match &placement["clusterAffinity"]["clusterNames"] {
+        Value::Null => api.get(Table::Clusters, cluster).unwrap()["metadata"]["labels"]["use"] == "yes",
+        names => items(names).iter().any(|name| name == cluster),
+    }
+}
+
+fn is_down(api: &Api, cluster: &str) -> bool {
+    is_tainted(api, cluster, "NoExecute")
+}
+
+/// The taint manager, and the end of an eviction once it is replaced or overdue.
+pub fn evict(api: &mut Api, workload: &str) {
+    let Some(binding) = binding(api, workload) else { return };
+    let (spec, before) = (&binding["spec"], items(&binding["spec"]["gracefulEvictionTasks"]));
+    let (evicted, staying): (Vec<&Value>, Vec<&Value>) =
+        items(&spec["clusters"]).iter().partition(|it| is_down(api, it["name"].as_str().unwrap()));
+    if evicted.is_empty() && before.is_empty() {
+        return;
+    }
+    let is_healthy = |share: &&Value| {
+        let work = api.get(Table::Works, &work_name(workload, share["name"].as_str().unwrap()));
+        work.is_some_and(|it| it["status"]["manifestStatuses"][0]["health"] == "Healthy")
+    };
+    let is_replaced = binding["status"]["schedulerObservedGeneration"] == binding["metadata"]["generation"]
+        && !staying.is_empty()
+        && staying.iter().all(is_healthy);
+    let lasts = |task: &&Value| {
+        task["suppressDeletion"] == true
+            || !(is_replaced || time(&task["creationTimestamp"]).unwrap() + EVICTION_TIMEOUT <= api.now)
+    };
+    let task = |share: &Value| json!({"fromCluster": share["name"], "replicas": share["replicas"], "producer": "TaintManager", "creationTimestamp": api.second()});
+    let tasks: Vec<Value> = before.iter().filter(lasts).cloned().chain(evicted.iter().map(|it| task(it))).collect();
+    if tasks != before {
+        let spec = json!({"clusters": Some(staying).filter(|it| !it.is_empty()), "gracefulEvictionTasks": Some(tasks).filter(|it| !it.is_empty())});
+        api.patch(Table::Bindings, name(&binding), &json!({"spec": spec}));
+    }
 }
 
 impl Karmada {
-    pub fn schedule(&mut self, api: &mut Api, workload: &'static str) {
-        let Some(binding) = binding(api, workload) else { return };
+    pub fn taint(&mut self, api: &mut Api, cluster: &str, (key, effect): (&str, &str), present: bool) {
+        let mut taints = items(&api.get(Table::Clusters, cluster).unwrap()["spec"]["taints"]).to_vec();
+        taints.retain(|taint| taint["key"] != key);
+        taints.extend(present.then(|| json!({"key": key, "effect": effect})));
+        api.patch(Table::Clusters, cluster, &json!({"spec": {"taints": taints}}));
+        self.queued = WORKLOADS.into();
+    }
+
+    /// Runs a controller unless it has finished with this state already. One whose write is refused tries again.
+    fn unless_finished(
+        &mut self,
+        key: (&'static str, &'static str),
+        state: [u64; 2],
+        run: impl FnOnce() -> Option<()>,
+    ) {
+        if self.finished.get(&key) != Some(&state) && run().is_some() {
+            self.finished.insert(key, state);
+        }
+    }
+
+    /// Like the real one, it does not watch bindings, but for a claim that it is in the middle of taking off.
+    pub fn detect(&mut self, api: &mut Api, workload: &'static str) {
+        let is_claimed = binding(api, workload).is_some_and(|it| !claim(&it).is_null());
+        let state = [api.writes(&[Table::Policies, Table::Templates]), is_claimed.into()];
+        self.unless_finished(("detector", workload), state, || detect(api, workload));
+    }
+
+    /// Gives the dependency its parent's clusters.
+    pub fn distribute(&mut self, api: &mut Api) {
+        let Some(parent) = binding(api, PARENT) else { return };
+        self.unless_finished(("distributor", PARENT), [number(&parent["metadata"]["generation"]), 0], || {
+            let (uid, own) = (&api.get(Table::Dependencies, DEPENDENCY).unwrap()["metadata"]["uid"], binding(api, DEPENDENCY));
+            let mut entries = own.map_or(vec![Value::Null], |it| items(&it["spec"]["requiredBy"]).to_vec());
+            entries[0] = json!({"namespace": "n", "name": name(&parent)});
+            if let Some(clusters) = parent["spec"].get("clusters") {
+                entries[0]["clusters"] = clusters.clone();
+            }
+            let resource = json!({"apiVersion": "v1", "kind": "ConfigMap", "namespace": "n", "name": DEPENDENCY, "uid": uid});
+            let spec = json!({"resource": resource, "requiredBy": entries, "preserveResourcesOnDeletion": parent["spec"]["preserveResourcesOnDeletion"]});
+            api.patch(Table::Bindings, &binding_of(DEPENDENCY), &json!({"metadata": {"ownerReferences": [resource]}, "spec": spec})).map(drop)
+        });
+    }
+
+    /// Returns the binding as it was, if the scheduler has given a result.
+    pub fn schedule(&mut self, api: &mut Api, workload: &'static str) -> Option<Rc<Value>> {
+        let binding = binding(api, workload)?;
         let (spec, status, placement) = (&binding["spec"], &binding["status"], &binding["spec"]["placement"]);
         let by_event = self.queued.extract_if(.., |it| *it == workload).count() > 0;
         let by_change = !claim(&binding).is_null() && status["seen"] != binding["metadata"]["generation"];
         if placement.is_null() || !(by_event || by_change) {
-            return;
+            return None;
         }
-        let divided = !placement["replicaScheduling"].is_null();
-        let assigned: u64 = items(&spec["clusters"]).iter().map(|it| it["replicas"].as_u64().unwrap()).sum();
-        let last = time(&status["lastScheduledTime"]);
+        let (divided, replicas) = (!placement["replicaScheduling"].is_null(), number(&spec["replicas"]));
+        let assigned: u64 = items(&spec["clusters"]).iter().map(|it| number(&it["replicas"])).sum();
+        let (last, applied) = (time(&status["lastScheduledTime"]), text(placement));
+        let was_triggered = last.is_some() && time(&spec["rescheduleTriggeredAt"]) > last;
         let mut after = json!({"seen": binding["metadata"]["generation"], "schedulerObservedGeneration": binding["metadata"]["generation"]});
-        let applied = placement.to_string();
-        if !divided
-            || assigned != REPLICAS
+        let divides_again = !divided
+            || assigned != replicas
             || binding["metadata"]["annotations"][APPLIED_PLACEMENT] != applied
-            || (last.is_some() && time(&spec["rescheduleTriggeredAt"]) > last)
-        {
-            let fits = |cluster: &&str| match &placement["clusterAffinity"]["clusterNames"] {
-                Value::Null => api.get(Table::Clusters, cluster).unwrap()["metadata"]["labels"]["use"] == "yes",
-                names => items(names).contains(&json!(cluster)),
+            || was_triggered;
+        if divides_again {
+            let is_barred = |cluster: &str| {
+                lists(&spec["gracefulEvictionTasks"], cluster)
+                    || ((is_down(api, cluster) || is_tainted(api, cluster, "NoSchedule"))
+                        && !lists(&spec["clusters"], cluster))
             };
-            let fit: Vec<&str> = CLUSTERS.into_iter().filter(fits).collect();
-            let clusters: Vec<_> = fit
-                .iter()
-                .map(|it| json!({"name": it, "replicas": REPLICAS / if divided { fit.len() as u64 } else { 1 }}))
-                .collect();
+            let fit: Vec<&str> =
+                CLUSTERS.into_iter().filter(|it| allows(api, placement, it) && !is_barred(it)).collect();
+            let share = |index: u64| if divided { (replicas + index) / fit.len() as u64 } else { replicas };
+            let clusters: Vec<_> =
+                fit.iter().zip(0..).map(|(it, index)| json!({"name": it, "replicas": share(index)})).collect();
             let result = json!({"metadata": {"annotations": {APPLIED_PLACEMENT: applied}}, "spec": {"clusters": Some(clusters).filter(|it| !it.is_empty())}});
-            api.patch(Table::Bindings, name(&binding), &result);
+            if api.patch(Table::Bindings, name(&binding), &result).is_none() {
+                self.queued.push(workload);
+                return None;
+            }
             after["conditions"] =
                 json!([{"type": "Scheduled", "status": if fit.is_empty() { "False" } else { "True" }}]);
             if fit.is_empty() {
                 after.as_object_mut().unwrap().remove("schedulerObservedGeneration");
             } else {
-                after["lastScheduledTime"] = json!(api.second());
+                // Its clock is behind everyone else's.
+                after["lastScheduledTime"] = json!(api.second() - SignedDuration::from_secs(3));
             }
         }
         api.patch(Table::Bindings, name(&binding), &json!({"status": after}));
+        divides_again.then_some(binding)
     }
 
     /// `may_be_bare` is the judge's word on whether the workload may lack the override at present.
     pub fn render(&mut self, api: &mut Api, workload: &'static str, may_be_bare: bool) {
-        let Some(binding) = binding(api, workload) else { return };
-        let spec = &binding["spec"];
-        for cluster in CLUSTERS {
-            let held = items(&spec["requiredBy"]).iter().flat_map(|entry| items(&entry["clusters"]));
-            let id = work_name(workload, cluster);
-            let Some(share) = items(&spec["clusters"]).iter().chain(held).find(|share| share["name"] == cluster) else {
-                api.delete(Table::Works, &id);
-                continue;
-            };
-            if api.get(Table::Works, &id).is_some_and(|work| !is_live(&work)) {
-                continue;
-            }
-            let (mut replicas, mut applied) = (share["replicas"].clone(), Vec::new());
-            for it in api.list(Table::Overrides) {
-                let rule = items(&it["spec"]["overrideRules"])
-                    .iter()
-                    .find(|rule| rule["targetCluster"]["clusterNames"][0] == cluster);
-                let pin = rule.filter(|_| it["spec"]["resourceSelectors"][0]["name"] == workload);
-                pin.inspect(|rule| replicas = rule["overriders"]["plaintext"][0]["value"].clone());
-                applied.extend((pin.is_some() || name(&it) == OVERRIDE).then(|| json!({"policyName": name(&it)})));
-            }
-            let overridden = api.get(Table::Overrides, OVERRIDE).is_some();
-            let manifest = json!({"spec": {"replicas": replicas}, "overridden": overridden, "premature": !overridden && !may_be_bare});
-            let mut work = json!({
-                "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{cluster}"), "finalizers": ["execution"], "annotations": {BINDING_NAMESPACE: "n", BINDING_NAME: name(&binding)}},
-                "spec": {"workload": {"manifests": [manifest]}, "suspendDispatching": spec["suspension"]["dispatching"], "preserveResourcesOnDeletion": spec["preserveResourcesOnDeletion"]},
-            });
-            if !applied.is_empty() {
-                work["metadata"]["annotations"][APPLIED_OVERRIDES] = json!(applied).to_string().into();
-            }
-            api.patch(Table::Works, &id, &work);
+        let Some(mut binding) = binding(api, workload) else { return };
+        if self.ignores_holds && workload != DEPENDENCY {
+            Rc::make_mut(&mut binding)["spec"]["requiredBy"] = Value::Null;
         }
+        let state = [number(&binding["metadata"]["generation"]), api.writes(&[Table::Overrides])];
+        self.unless_finished(("renderer", workload), state, || {
+            let written = CLUSTERS.map(|cluster| render(api, &binding, workload, cluster, may_be_bare));
+            written.into_iter().collect()
+        });
     }
+}
 
-    /// Carries out a Work, and returns the member's copy before and after, if it wrote one.
-    pub fn execute(
-        &mut self,
-        api: &mut Api,
-        workload: &'static str,
-        cluster: &'static str,
-    ) -> Option<(Option<Copy>, Copy)> {
-        let work = api.get(Table::Works, &work_name(workload, cluster))?;
-        let (manifest, before) =
-            (&work["spec"]["workload"]["manifests"][0], self.copies.get(&(workload, cluster)).copied());
-        let replicas = manifest["spec"]["replicas"].as_u64().unwrap();
-        let ready = before.map_or(0, |it| it.ready.min(replicas));
-        let copy = Copy {
-            replicas,
-            ready,
-            overridden: manifest["overridden"] == true,
-            premature: manifest["premature"] == true,
-        };
-        if !is_live(&work) {
-            self.copies.remove(&(workload, cluster));
-            api.patch(Table::Works, name(&work), &json!({"metadata": {"finalizers": null}}));
-            // A preserved Work is written one last time, paused or not.
-            return (work["spec"]["preserveResourcesOnDeletion"] == true && before.is_some()).then_some((before, copy));
+/// `None` if an old Work is in the way.
+fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, may_be_bare: bool) -> Option<()> {
+    let (spec, id) = (&binding["spec"], work_name(workload, cluster));
+    let held = items(&spec["requiredBy"]).iter().flat_map(|entry| items(&entry["clusters"]));
+    let Some(share) = items(&spec["clusters"]).iter().chain(held).find(|share| share["name"] == cluster) else {
+        if !lists(&spec["gracefulEvictionTasks"], cluster) {
+            api.delete(Table::Works, &id);
         }
-        if work["spec"]["suspendDispatching"] == true {
-            return None;
-        }
-        self.copies.insert((workload, cluster), copy);
-        let member = json!({"health": if ready == replicas { "Healthy" } else { "Unhealthy" }, "status": {"readyReplicas": ready}});
-        api.patch(
-            Table::Works,
-            name(&work),
-            &json!({"status": {"conditions": [{"type": "Applied", "status": "True"}], "manifestStatuses": [member]}}),
-        );
-        Some((before, copy))
+        return Some(());
+    };
+    if api.get(Table::Works, &id).is_some_and(|work| !is_live(&work)) {
+        return None;
     }
-
-    /// Says whether any Pod became ready.
-    pub fn start_pods(&mut self) -> bool {
-        self.copies
-            .values_mut()
-            .map(|copy| std::mem::replace(&mut copy.ready, copy.replicas) != copy.replicas)
-            .filter(|new| *new)
-            .count()
-            > 0
+    let (mut replicas, mut applied) =
+        (if workload == DEPENDENCY { json!(0) } else { share["replicas"].clone() }, Vec::new());
+    for it in api.list(Table::Overrides) {
+        let rule =
+            items(&it["spec"]["overrideRules"]).iter().find(|rule| rule["targetCluster"]["clusterNames"][0] == cluster);
+        let pin = rule.filter(|_| it["spec"]["resourceSelectors"][0]["name"] == workload);
+        pin.inspect(|rule| replicas = rule["overriders"]["plaintext"][0]["value"].clone());
+        applied.extend((pin.is_some() || name(&it) == OVERRIDE).then(|| json!({"policyName": name(&it)})));
     }
-
-    pub fn ready(&self, workload: &str) -> u64 {
-        self.copies.iter().filter(|((it, _), _)| *it == workload).map(|(_, copy)| copy.ready).sum()
+    let overridden = api.get(Table::Overrides, OVERRIDE).is_some();
+    let manifest =
+        json!({"spec": {"replicas": replicas}, "overridden": overridden, "premature": !overridden && !may_be_bare});
+    let is_suspended = spec["suspension"]["dispatching"] == true
+        || items(&spec["suspension"]["dispatchingOnClusters"]["clusterNames"]).iter().any(|name| name == cluster);
+    let mut work = json!({
+        "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{cluster}"), "finalizers": ["execution"], "annotations": {BINDING_NAMESPACE: "n", BINDING_NAME: name(binding)}},
+        "spec": {"workload": {"manifests": [manifest]}, "suspendDispatching": is_suspended.then_some(true), "preserveResourcesOnDeletion": spec["preserveResourcesOnDeletion"]},
+    });
+    if !applied.is_empty() {
+        work["metadata"]["annotations"][APPLIED_OVERRIDES] = text(&json!(applied)).into();
     }
+    api.patch(Table::Works, &id, &work).map(drop)
 }

@@ -4,22 +4,25 @@
 
 mod api;
 mod controller;
+mod happenings;
 mod history;
 mod judge;
 mod karmada;
+mod members;
 mod races;
 
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
 use crate::controller::Sabotage;
-use crate::history::{Happening, histories, play};
+use crate::happenings::{Actor, Happening, histories, run};
+use crate::history::play;
 
 fn number(variable: &str, default: u32) -> u32 {
     std::env::var(variable).map_or(default, |text| text.parse().expect("a number"))
 }
 
-/// The broken promise and the shortest history found for it.
-fn search(cases: u32, seed: u32, sabotage: Option<Sabotage>) -> Option<(String, Vec<Happening>)> {
+/// A broken promise that starts with `promise`, and the shortest history found for it.
+fn search(cases: u32, seed: u32, sabotage: Option<Sabotage>, promise: &str) -> Option<(String, Vec<Happening>)> {
     let config = Config {
         cases,
         rng_seed: RngSeed::Fixed(seed.into()),
@@ -27,7 +30,11 @@ fn search(cases: u32, seed: u32, sabotage: Option<Sabotage>) -> Option<(String, 
         max_shrink_iters: 400,
         ..Config::default()
     };
-    match TestRunner::new(config).run(&histories(), |history| play(&history, sabotage).map_err(TestCaseError::fail)) {
+    let judged = |history: Vec<Happening>| match play(&history, sabotage) {
+        Err(why) if why.starts_with(promise) => Err(TestCaseError::fail(why)),
+        _ => Ok(()),
+    };
+    match TestRunner::new(config).run(&histories(), judged) {
         Ok(()) => None,
         Err(TestError::Fail(why, history)) => Some((why.to_string(), history)),
         Err(TestError::Abort(why)) => panic!("{why}"),
@@ -36,15 +43,14 @@ fn search(cases: u32, seed: u32, sabotage: Option<Sabotage>) -> Option<(String, 
 
 #[test]
 fn the_promises_hold() {
-    if let Some((why, history)) = search(number("HISTORIES", 150), number("SEED", 1), None) {
+    if let Some((why, history)) = search(number("HISTORIES", 150), number("SEED", 1), None, "") {
         panic!("promise {why}, after\n{}", history.iter().map(|it| format!("  {it:?}\n")).collect::<String>());
     }
 }
 
 fn is_caught(sabotage: Sabotage, promise: &str) {
-    let (why, history) = search(3000, 1, Some(sabotage)).expect("the broken rule went unnoticed");
-    assert!(why.starts_with(promise), "{why} after {history:?}");
-    assert!(history.len() <= 12, "not shrunk: {history:?}");
+    let (_, history) = search(3000, 1, Some(sabotage), promise).expect("the broken rule went unnoticed");
+    assert!(history.len() <= 12 + happenings::stalled_move().len(), "not shrunk: {history:?}");
 }
 
 #[test]
@@ -53,29 +59,38 @@ fn an_override_that_goes_unpaused_is_caught() {
 }
 
 #[test]
-fn a_kept_workload_that_is_not_pinned_is_caught() {
-    is_caught(Sabotage::ForgetKeepPin, "4, no resurrection");
+fn a_kept_workload_that_is_not_confined_is_caught() {
+    is_caught(Sabotage::ForgetToConfine, "4, no resurrection");
 }
 
 #[test]
 fn a_move_without_a_hold_is_caught() {
-    is_caught(Sabotage::DropMoveHold, "5, no dip");
+    is_caught(Sabotage::IgnoreHolds, "5, no dip");
+}
+
+#[test]
+fn a_pause_that_holds_no_old_cluster_is_caught() {
+    is_caught(Sabotage::IgnoreHolds, "6, a pause causes no outage");
+}
+
+#[test]
+fn a_pin_that_anyone_can_delete_is_caught() {
+    is_caught(Sabotage::UnguardedPin, "5, no dip");
 }
 
 #[test]
 fn a_withdrawal_on_a_stale_cache_is_caught() {
     let policy =
         |name| Happening::Policy { name, on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: false };
-    let run = |idle| Happening::Run { turns: 7, idle, loses: controller::Loses::Nothing };
     // The watch on policies and Karmada's detector both lag as the successor appears.
     let history = [
         policy("p"),
         Happening::ComeToRest,
         Happening::DeletePolicy("p"),
-        run(0),
+        run(7, &[]),
         Happening::Wait(16_000),
         policy("q"),
-        run(1 | 1 << 6),
+        run(7, &[Actor::Watch(api::Table::Policies), Actor::Detector]),
     ];
     assert_eq!(play(&history, None), Ok(()));
     assert_eq!(play(&history, Some(Sabotage::TrustCache)), Err("3, nothing unasked: a".into()));

@@ -2,7 +2,8 @@
 
 use crate::api::Table;
 use crate::controller::Loses;
-use crate::history::Happening::{self, *};
+use crate::happenings::Happening::{self, *};
+use crate::happenings::{self, Actor};
 use crate::history::play;
 
 fn policy(on_delete: &'static str, on_unmatch: &'static str, by_label: bool) -> Happening {
@@ -10,7 +11,7 @@ fn policy(on_delete: &'static str, on_unmatch: &'static str, by_label: bool) -> 
 }
 
 fn run(turns: u8, lagging: Option<Table>) -> Happening {
-    Run { turns, idle: lagging.map_or(0, |table| 1 << table as u16), loses: Loses::Nothing }
+    happenings::run(turns, lagging.map(Actor::Watch).as_slice())
 }
 
 #[test]
@@ -65,6 +66,43 @@ fn a_policy_that_selects_again_and_is_then_deleted_goes_by_on_delete() {
         policy("Keep", "Keep", false),
         DeletePolicy("p"),
         Run { turns: 1, idle: 0, loses: Loses::Request },
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
+
+#[test]
+fn an_eviction_sends_no_dependency_ahead_of_a_paused_first_dispatch() {
+    let history = [
+        policy("Keep", "Keep", false),
+        run(1, None),
+        Relabel("a", false),
+        happenings::run(1, &[Actor::Distributor]),
+        LabelCluster("m0", false),
+        Fail("m1", true),
+        policy("Keep", "Keep", true),
+        run(3, None),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
+
+#[test]
+fn an_edit_after_a_lost_label_does_not_bar_the_rollback() {
+    let rest = [ReleaseMove("a"), LabelCluster("m0", false), Tolerate("p", true), run(2, None)];
+    assert_eq!(play(&[happenings::stalled_move(), rest.into()].concat(), None), Ok(()));
+}
+
+#[test]
+fn a_workload_that_is_held_with_nowhere_to_go_is_detached_overridden() {
+    let history = [
+        policy("Detach", "Keep", false),
+        ComeToRest,
+        CreateOverride,
+        Place("p", &["gone"]),
+        DeleteOverride,
+        run(2, None),
+        DeletePolicy("p"),
+        Wait(700_000),
+        happenings::run(1, &[Actor::Watch(Table::Policies), Actor::Scheduler]),
     ];
     assert_eq!(play(&history, None), Ok(()));
 }

@@ -12,7 +12,7 @@ use crate::harness::{Case, Scenario};
 use crate::scenarios;
 
 pub fn steady() -> Vec<Scenario> {
-    scenarios![cli: plan_reads_every_form_of_file, plan_reads_helm_and_kustomize_output, a_broken_file_is_named_with_its_line]
+    scenarios![cli: plan_reads_every_form_of_file, plan_reads_helm_and_kustomize_output, a_broken_file_is_named_with_its_line, a_file_that_aliases_multiply_is_refused]
 }
 
 pub fn in_bulk() -> Vec<Scenario> {
@@ -81,4 +81,10 @@ async fn a_broken_file_is_named_with_its_line(t: Case) -> Result<()> {
     let output = plan_delete(&t, t.write("broken.yaml", broken)?)?.exits(ERROR).await?;
     output.says(&["broken.yaml", ":7|line 7"])?;
     plan_delete(&t, t.folder().join("absent.yaml"))?.exits(ERROR).await?.says(&["absent.yaml"])
+}
+
+async fn a_file_that_aliases_multiply_is_refused(t: Case) -> Result<()> {
+    let document = format!("a: &a [{}]\nb: [{}]\n---\n", "{k: v},".repeat(2000), "*a,".repeat(90));
+    let output = plan_delete(&t, t.write("aliases.yaml", document.repeat(35))?)?.exits(ERROR).await?;
+    output.says(&["aliases.yaml", "for each of its bytes"])
 }

@@ -1,9 +1,11 @@
 //! `cleanup` and `release`: the commands that change things, and ask first.
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
-use crate::harness::fixtures::{M1, Pair};
-use crate::harness::{Case, Scenario, Step};
+use crate::bed::object::Object;
+use crate::harness::fixtures::{M1, M2, Pair};
+use crate::harness::{Case, Need, Scenario, Step};
 use crate::scenarios;
 use crate::scenarios::NO_SETTINGS;
 use crate::scenarios::deletion::ordering::shipped_with;
@@ -13,7 +15,13 @@ pub fn across_the_install() -> Vec<Scenario> {
 }
 
 pub fn steady() -> Vec<Scenario> {
-    scenarios![cli: release_asks_and_then_lets_go_of_a_held_override, release_ends_a_new_policys_pause]
+    let mut all = scenarios![cli:
+        release_asks_and_then_lets_go_of_a_held_override,
+        release_ends_a_new_policys_pause,
+        cleanup_leaves_a_binding_that_another_controller_manages,
+    ];
+    all.extend(Need::Real("MultiClusterService").of(scenarios![cli: cleanup_leaves_a_multi_cluster_service]));
+    all
 }
 
 pub fn across_restarts() -> Vec<Scenario> {
@@ -55,6 +63,38 @@ async fn cleanup_all_leaves_what_has_a_policy(t: Case) -> Result<()> {
     t.step(NO_SETTINGS).await?;
     t.moorline("cleanup --all --withdraw --yes")?.ok().await?;
     t.sees(M1, &orphan, "3 gone").await
+}
+
+/// A workload that has no policy by design is neither offered nor removed.
+async fn is_no_orphan(t: &Case, workload: &Object) -> Result<()> {
+    let offer = t.moorline("cleanup")?.ok().await?;
+    ensure!(!offer.stdout.contains(workload.name()), "`cleanup` offers {workload}:\n{}", offer.stdout);
+    t.moorline("cleanup --all --withdraw --yes")?.ok().await?;
+    t.linger(2).await
+}
+
+async fn cleanup_leaves_a_multi_cluster_service(t: Case) -> Result<()> {
+    let service = Object::new("v1", "Service", "shop").within(&t.namespace).spec(json!({"ports": [{"port": 80}]}));
+    let across = Object::new("networking.karmada.io/v1alpha1", "MultiClusterService", "shop").within(&t.namespace);
+    let spec =
+        json!({"types": ["CrossCluster"], "providerClusters": [{"name": M1}], "consumerClusters": [{"name": M2}]});
+    t.apply(&[&service, &across.spec(spec)]).await?;
+    t.sees(M1, &service, "there").await?;
+    t.sees(M2, &service, "there").await?;
+    is_no_orphan(&t, &service).await
+}
+
+async fn cleanup_leaves_a_binding_that_another_controller_manages(t: Case) -> Result<()> {
+    let config = t.config_map("shop");
+    t.apply(&[&config]).await?;
+    let binding = config.binding().label("binding.karmada.io/managed-by", "e2e").with(json!({
+        "metadata": {"finalizers": ["karmada.io/binding-controller"]},
+        "spec": {"resource": config.selector(), "placement": {"clusterAffinity": {"clusterNames": [M1]}}},
+    }));
+    let uid = t.api.get(&config).await?["metadata"]["uid"].clone();
+    t.apply(&[&binding.spec(json!({"resource": {"uid": uid}}))]).await?;
+    t.sees(M1, &config, "plain").await?;
+    is_no_orphan(&t, &config).await
 }
 
 async fn release_asks_and_then_lets_go_of_a_held_override(t: Case) -> Result<()> {

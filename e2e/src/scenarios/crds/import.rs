@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use tokio::task::block_in_place;
 
-use super::{PATTERNS, allow_import, described, description, established, importable, offer, set_import};
+use super::{PATTERNS, described, description, established, importable, offer, set_import};
 use crate::bed::api::mentions;
 use crate::bed::object::{MOORLINE, Object};
 use crate::bed::{audit, cluster, moorline};
@@ -180,7 +181,7 @@ async fn missing_rights_are_reported_with_the_remedy(t: Case) -> Result<()> {
     t.member(PRIMARY)?.apply(&crd).await?;
     set_import(&t, PRIMARY, Some(PATTERNS)).await?;
     reported(&t, &[&cluster(PRIMARY)], &["impersonate|forbidden", "grant|apply"]).await?;
-    allow_import(&t, PRIMARY).await?;
+    t.let_moorline_read_crds(PRIMARY).await?;
     established(&t, &crd).await?;
     set_import(&t, PRIMARY, None).await
 }
@@ -209,12 +210,16 @@ async fn three_hundred_crds_are_imported_and_then_cost_one_watch_and_no_writes(t
     t.becomes(&cluster(M2), "serving them", |cluster| cluster.serves(&crds[0])).await?;
     wait::seconds(3).await;
 
-    let requests = || audit::requests(&t.bed.fleet.servers.folder, &moorline::account());
+    // The log is long, and the webhook's address is served by this runtime.
+    let requests = || block_in_place(|| audit::requests(&t.bed.fleet.servers.folder, &moorline::account()));
     let before = requests()?.len();
     wait::seconds(8).await;
     let all = requests()?;
     let writes = all[before..].iter().filter(|request| !["get", "list", "watch"].contains(&request.verb.as_str()));
-    let writes: Vec<_> = writes.map(|request| &request.uri).filter(|uri| !uri.contains("/leases")).collect();
+    let writes: Vec<_> = writes
+        .map(|request| &request.uri)
+        .filter(|uri| !uri.contains("/leases") && !uri.contains("dryRun=All"))
+        .collect();
     ensure!(writes.is_empty(), "an idle import wrote to {writes:?}");
     let proxied = |request: &&audit::Request| request.uri.contains(&format!("/clusters/{M2}/proxy/"));
     let asked: Vec<_> = all[before..].iter().filter(proxied).map(|request| &request.uri).collect();

@@ -8,7 +8,6 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::bed::cluster;
-use crate::bed::moorline::account;
 use crate::bed::object::Object;
 use crate::harness::Case;
 use crate::harness::fixtures::crd_in;
@@ -21,26 +20,6 @@ fn importable(t: &Case, kind: &str) -> Object {
     crd_in(&format!("{}.imported.test", t.namespace), kind)
 }
 
-/// Grants, in a member, the rights that the documentation asks for.
-async fn allow_import(t: &Case, member: &str) -> Result<()> {
-    let rbac = |kind, name| Object::new("rbac.authorization.k8s.io/v1", kind, name);
-    let grant = |name, rule, namespace, account| {
-        let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name});
-        let subject = json!({"kind": "ServiceAccount", "namespace": namespace, "name": account});
-        [
-            rbac("ClusterRole", name).with(json!({"rules": [rule]})),
-            rbac("ClusterRoleBinding", name).with(json!({"roleRef": role, "subjects": [subject]})),
-        ]
-    };
-    let moorline = account();
-    let read = json!({"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "verbs": ["get", "list", "watch"]});
-    let groups = ["system:serviceaccounts", "system:serviceaccounts:karmada-system"];
-    let impersonate =
-        json!({"apiGroups": [""], "resources": ["groups"], "resourceNames": groups, "verbs": ["impersonate"]});
-    t.member(member)?.apply_all(&grant("moorline-read-crds", read, moorline.namespace(), moorline.name())).await?;
-    t.member(member)?.apply_all(&grant("moorline-groups", impersonate, "karmada-cluster", "karmada-impersonator")).await
-}
-
 async fn set_import(t: &Case, member: &str, patterns: Option<&str>) -> Result<()> {
     t.api
         .patch(&cluster(member), json!({"metadata": {"annotations": {"moorline.dev/import-crds": patterns}}}))
@@ -50,7 +29,7 @@ async fn set_import(t: &Case, member: &str, patterns: Option<&str>) -> Result<()
 
 /// Installs CRDs in a member from which Moorline imports.
 async fn offer(t: &Case, member: &str, crds: &[&Object]) -> Result<()> {
-    allow_import(t, member).await?;
+    t.let_moorline_read_crds(member).await?;
     set_import(t, member, Some(PATTERNS)).await?;
     for crd in crds {
         t.member(member)?.apply(crd).await?;

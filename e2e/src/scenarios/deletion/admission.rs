@@ -21,7 +21,8 @@ pub fn steady() -> Vec<Scenario> {
         a_bad_setting_is_refused_with_the_nearest_spelling,
         withdraw_on_a_preserving_policy_is_refused,
         a_dry_run_says_what_a_delete_would_do_and_does_nothing,
-        an_edit_to_a_terminating_override_is_refused,
+        an_edit_to_a_terminating_policy_is_refused,
+        a_held_overrides_finalizer_can_be_removed_by_hand,
         a_malformed_review_gets_a_clear_error,
         two_objects_of_3_mib_pass_and_9_mib_does_not,
     ]
@@ -76,10 +77,19 @@ async fn a_dry_run_says_what_a_delete_would_do_and_does_nothing(t: Case) -> Resu
     t.intact(&zero).await
 }
 
-async fn an_edit_to_a_terminating_override_is_refused(t: Case) -> Result<()> {
+async fn an_edit_to_a_terminating_policy_is_refused(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Withdraw");
+    let policy = policy.set("wait-for-members", "true").set("handover", "1h");
+    t.ship(&web, &policy).await?;
+    t.delete(&[&policy]).await?;
+    t.api.try_apply(&policy.label("adopted", "true")).await?.refused(&["again"])?;
+    t.moorline(&format!("release {policy} --yes"))?.ok().await?;
+    t.gone(&[&policy]).await
+}
+
+async fn a_held_overrides_finalizer_can_be_removed_by_hand(t: Case) -> Result<()> {
     let Pair { web, zero, .. } = shipped_with(&t, "ordering", "Hold").await?;
     t.delete(&[&zero]).await?;
-    t.api.try_apply(&zero.label("adopted", "true")).await?.refused(&["again"])?;
     t.api.patch(&zero, json!({"metadata": {"finalizers": null}})).await?;
     t.sees(M1, &web, "0 3").await
 }

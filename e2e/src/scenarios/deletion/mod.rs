@@ -1,7 +1,12 @@
 //! Deleting policies and overrides: no member sees the bare workload, and each `on-delete` does what it says.
 
 pub mod admission;
+pub mod batches;
+pub mod data;
+pub mod detach;
 pub mod downtime;
+pub mod leftovers;
+pub mod namespaces;
 pub mod ordering;
 pub mod pair;
 pub mod replacement;
@@ -16,7 +21,7 @@ use crate::harness::fixtures::M1;
 const ON_DELETE: [&str; 3] = ["Keep", "Withdraw", "Detach"];
 
 /// A pause that was lifted wrongly shows once the default `settle` is over.
-const PAST_SETTLE: u64 = 6;
+pub const PAST_SETTLE: u64 = 6;
 
 /// Waits for what `on_delete` promises in [`M1`], where the template's trail so far is `trail`.
 async fn fate(t: &Case, template: &Object, on_delete: &str, trail: &str) -> Result<()> {

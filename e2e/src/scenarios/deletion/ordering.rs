@@ -12,6 +12,9 @@ use crate::{scenarios, wait};
 pub fn steady() -> Vec<Scenario> {
     scenarios![deletion:
         hold_keeps_the_override_until_its_policy_goes,
+        a_held_override_that_is_applied_again_is_live_again,
+        a_held_override_that_is_applied_with_a_change_is_live_again,
+        a_held_override_that_is_applied_as_a_dry_run_stays_deleted,
         deny_refuses_until_the_policy_is_deleted,
         an_unused_override_goes_whatever_its_ordering,
         an_override_with_no_settle_reverts,
@@ -35,6 +38,46 @@ async fn hold_keeps_the_override_until_its_policy_goes(t: Case) -> Result<()> {
     t.held(&zero).await?;
     t.event_says(&zero, &[policy.name()]).await?;
     t.edits_flow(M1, &web).await?;
+    t.delete(&[&policy]).await?;
+    t.gone(&[&policy, &zero]).await?;
+    t.sees(M1, &web, "0 gone").await
+}
+
+/// Deletes an override under `Hold`, as a prune does. Returns the pair, with the override as it was written.
+async fn pruned(t: &Case) -> Result<Pair> {
+    let pair = shipped_with(t, "ordering", "Hold").await?;
+    t.delete(&[&pair.zero]).await?;
+    t.status_says(&pair.zero, &["Held"]).await?;
+    Ok(pair)
+}
+
+async fn comes_back(t: &Case, web: &Object, change: &Object, trail: &str) -> Result<()> {
+    t.apply(&[change]).await?;
+    let live = t.becomes(change, "live again", |live| !live.is_terminating()).await?;
+    ensure!(live["spec"]["overrideRules"] == change["spec"]["overrideRules"], "it came back as {}", live["spec"]);
+    t.sees(M1, web, trail).await?;
+    t.linger(PAST_SETTLE).await?;
+    t.edits_flow(M1, web).await
+}
+
+async fn a_held_override_that_is_applied_again_is_live_again(t: Case) -> Result<()> {
+    let Pair { web, zero, .. } = pruned(&t).await?;
+    comes_back(&t, &web, &zero, "0").await
+}
+
+async fn a_held_override_that_is_applied_with_a_change_is_live_again(t: Case) -> Result<()> {
+    let Pair { web, zero, .. } = pruned(&t).await?;
+    comes_back(&t, &web, &zero.replacing("/spec/replicas", json!(1)), "0 1").await
+}
+
+async fn a_held_override_that_is_applied_as_a_dry_run_stays_deleted(t: Case) -> Result<()> {
+    let Pair { web, policy, zero } = pruned(&t).await?;
+    for change in [&zero, &zero.replacing("/spec/replicas", json!(1))] {
+        let dry_run = t.tool("kubectl", "apply --server-side --force-conflicts --dry-run=server -f -");
+        dry_run.objects(&[change]).ok().await?;
+    }
+    t.linger(PAST_SETTLE).await?;
+    t.held(&zero).await?;
     t.delete(&[&policy]).await?;
     t.gone(&[&policy, &zero]).await?;
     t.sees(M1, &web, "0 gone").await
@@ -73,8 +116,9 @@ async fn break_rendering(t: &Case, web: &Object) -> Result<Object> {
     let broken = t.overrides("broken", &[web]).replacing("/spec/absent/field", json!(1));
     t.apply(&[&broken]).await?;
     let failures = format!("/api/v1/namespaces/{}/events?fieldSelector=reason%3DSyncWorkFailed", t.namespace);
-    wait::until("Karmada to report the failure", || async { t.api.list(&failures).await?.pop().context("it has not") })
-        .await?;
+    // Karmada sends its Events one at a time, and under load they are minutes late.
+    let reported = || async { t.api.list(&failures).await?.pop().context("it has not") };
+    wait::within(wait::LONG_PATIENCE, "Karmada to report the failure", reported).await?;
     Ok(broken)
 }
 
@@ -110,8 +154,7 @@ async fn a_users_suspension_outlasts_a_deleted_override(t: Case) -> Result<()> {
 
 async fn a_users_suspension_outlasts_a_new_policys_settle(t: Case) -> Result<()> {
     let Pair { web, policy, .. } = t.pair("Keep");
-    let not_on_m2 = json!({"suspension": {"dispatchingOnClusters": {"clusterNames": [M2]}}});
-    t.ship(&web, &policy.on(&[M1, M2]).spec(not_on_m2)).await?;
+    t.ship(&web, &policy.on(&[M1, M2]).suspended_on(M2)).await?;
     t.sees(M2, &web, "").await?;
     t.linger(2).await
 }

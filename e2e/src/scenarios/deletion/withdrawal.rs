@@ -21,6 +21,8 @@ pub fn steady() -> Vec<Scenario> {
         withdraw_works_in_the_middle_of_an_eviction,
         a_later_policy_brings_back_what_was_withdrawn,
         detach_frees_dependencies_too, detach_frees_a_shared_dependency_that_the_policy_selects_too, detach_does_not_wait_for_a_member_that_refuses_the_workload,
+        detach_comes_to_rest_with_a_suspended_cluster,
+        detach_comes_to_rest_with_a_suspended_cluster_that_has_no_copy,
         keep_does_not_change_replica_counts,
         withdraw_set_just_before_the_delete_counts,
         keep_set_just_before_the_delete_counts,
@@ -260,4 +262,27 @@ async fn an_api_that_does_not_exist_stops_no_withdrawal_of_the_rest(t: Case) -> 
     t.delete(&[&policy]).await?;
     t.gone(&[&policy]).await?;
     t.sees(M1, &web, "3 gone").await
+}
+
+/// Karmada cannot release a copy in a suspended cluster, so the workload is kept, and `status` says why.
+async fn detach_comes_to_rest(t: &Case, web: &Object, policy: &Object) -> Result<()> {
+    t.delete(&[policy]).await?;
+    t.gone(&[policy]).await?;
+    t.status_says(web, &["Kept", "suspen"]).await?;
+    t.comes_to_rest().await
+}
+
+async fn detach_comes_to_rest_with_a_suspended_cluster(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Detach");
+    t.ship(&web, &policy.on(&[M1, M2])).await?;
+    t.sees(M2, &web, "3").await?;
+    t.suspend(&web, &policy.on(&[M1, M2]), M2).await?;
+    detach_comes_to_rest(&t, &web, &policy).await
+}
+
+async fn detach_comes_to_rest_with_a_suspended_cluster_that_has_no_copy(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Detach");
+    t.ship(&web, &policy.on(&[M1, M2]).suspended_on(M2)).await?;
+    t.sees(M2, &web, "").await?;
+    detach_comes_to_rest(&t, &web, &policy).await
 }

@@ -15,6 +15,10 @@ pub fn steady() -> Vec<Scenario> {
     scenarios![lifecycle: max_withdraw_refuses_a_larger_delete, max_withdraw_refuses_a_larger_edit, a_restored_stamp_is_void]
 }
 
+pub fn across_restarts() -> Vec<Scenario> {
+    scenarios![lifecycle: max_withdraw_holds_a_delete_that_slipped_past_the_webhook]
+}
+
 pub fn across_settings() -> Vec<Scenario> {
     scenarios![lifecycle:
         observe_only_says_what_it_would_do_and_never_catches_up,
@@ -58,6 +62,33 @@ async fn max_withdraw_refuses_a_larger_edit(t: Case) -> Result<()> {
     t.api.try_apply(&policy.selecting(&[&configs[0]])).await?.refused(&["max-withdraw", "1"])?;
     t.apply(&[&policy.selecting(&[&configs[0], &configs[1]])]).await?;
     t.sees(M1, &configs[2], "plain gone").await
+}
+
+async fn max_withdraw_holds_a_delete_that_slipped_past_the_webhook(t: Case) -> Result<()> {
+    let (configs, policy) = many_shipped(&t, 3).await?;
+    t.apply(&[&policy.set("max-withdraw", "1")]).await?;
+    t.step(Step::KillMoorline).await?;
+    t.delete(&[&policy]).await?;
+    t.step(Step::StartMoorline).await?;
+    t.gone(&[&policy]).await?;
+    wait::seconds(PAST_HANDOVER).await;
+    let member = t.bed.fleet.member(M1)?;
+    let left: Vec<_> = configs.iter().filter(|config| matches!(member.holds(config), Ok(Some(_)))).collect();
+    ensure!(left.len() >= 2, "{} of 3 workloads are left under a limit of 1", left.len());
+    let held = t.status_says(left[0], &["OverBudget", "max-withdraw", "moorline release"]).await?;
+    // Does as `status` says, which may name what to release or leave that to be the workload.
+    match held.text("/reason").split('`').find_map(|quoted| quoted.strip_prefix("moorline release ")) {
+        Some(what) => _ = t.moorline(&format!("release {what} --yes"))?.ok().await?,
+        None => {
+            for config in left {
+                t.moorline(&format!("release {config} --yes"))?.ok().await?;
+            }
+        }
+    }
+    for config in &configs {
+        t.sees(M1, config, "plain gone").await?;
+    }
+    Ok(())
 }
 
 /// Restores a template and its binding but not yet their policy, as a backup tool does: new UIDs, and no owners.

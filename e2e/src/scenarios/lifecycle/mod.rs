@@ -2,4 +2,5 @@
 
 pub mod dispatch;
 pub mod guards;
+pub mod pauses;
 pub mod unmatch;

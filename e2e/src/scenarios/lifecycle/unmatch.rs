@@ -6,8 +6,8 @@ use crate::bed::object::Object;
 use crate::harness::fixtures::{JOINER, M1, M2, Pair};
 use crate::harness::{Case, Scenario, Step};
 use crate::scenarios;
-use crate::scenarios::PAST_HANDOVER;
 use crate::scenarios::cli::plan::plans;
+use crate::scenarios::{NO_SETTINGS, PAST_HANDOVER};
 
 pub fn steady() -> Vec<Scenario> {
     scenarios![lifecycle:
@@ -18,6 +18,10 @@ pub fn steady() -> Vec<Scenario> {
         a_relabelled_template_goes_to_the_policy_that_now_selects_it,
         a_label_that_returns_within_handover_disturbs_nothing, a_label_that_an_override_shares_is_withdrawn_without_a_reversion, a_label_that_an_override_shares_freezes_what_would_be_detached,
     ]
+}
+
+pub fn across_the_install() -> Vec<Scenario> {
+    scenarios![lifecycle: an_orphan_that_predates_moorline_does_not_spread]
 }
 
 pub fn across_a_join() -> Vec<Scenario> {
@@ -140,6 +144,19 @@ async fn a_kept_workload_does_not_reach_a_new_cluster(t: Case) -> Result<()> {
     t.step(Step::Join(JOINER)).await?;
     t.sees(JOINER, &web, "").await?;
     t.linger(10).await
+}
+
+async fn an_orphan_that_predates_moorline_does_not_spread(t: Case) -> Result<()> {
+    let Pair { web, policy, .. } = t.pair("Keep");
+    t.label_clusters(&[M1], true).await?;
+    t.ship(&web, &policy.on_labelled()).await?;
+    t.delete(&[&policy]).await?;
+    t.gone(&[&policy]).await?;
+    t.step(NO_SETTINGS).await?;
+    t.status_says(&web, &["NoPolicy"]).await?;
+    t.label_clusters(&[M2], true).await?;
+    t.sees(M2, &web, "").await?;
+    t.linger(3).await
 }
 
 async fn rejoin_after_a_restart(t: &Case, web: &Object) -> Result<()> {

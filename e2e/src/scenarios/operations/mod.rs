@@ -3,5 +3,6 @@
 pub mod certificates;
 pub mod chart;
 pub mod gitops;
+pub mod hangs;
 pub mod health;
 pub mod uninstall;

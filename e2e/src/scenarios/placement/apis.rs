@@ -35,6 +35,8 @@ async fn a_custom_resource_returns_with_a_crd_that_was_briefly_absent(t: Case) -
     t.install_api(PRIMARY, &crd).await?;
     t.apply(&[&gizmo, &t.policy("place", &[&gizmo]).on(&[PRIMARY])]).await?;
     t.sees(PRIMARY, &gizmo, "there").await?;
+    // Karmada makes a copy again only if it saw it go, and it starts to watch a kind after the first write.
+    t.becomes(&gizmo.binding(), "watched", |it| it.text("/status/aggregatedStatus/0/health") == "Healthy").await?;
     t.member(PRIMARY)?.delete(&crd).await?;
     t.becomes(&cluster(PRIMARY), "without the API", |cluster| !cluster.serves(&crd)).await?;
     // Karmada 1.13 takes the cluster away at its next scheduling pass.

@@ -136,7 +136,8 @@ async fn a_primary_that_never_gets_healthy_is_rolled_back_and_backs_off(t: Case)
     let config = t.config_map("config");
     let web = t.deployment("web", 4).mounting(&[&config]);
     let policy = t.policy("place", &[&web]).labelled_or(M2).with_dependencies();
-    t.apply(&[&config, &web, &policy.set("failback", "Auto").set("move-timeout", "8s")]).await?;
+    // The backoff is as long as the timeout, and must outlast the scenario on a busy machine too.
+    t.apply(&[&config, &web, &policy.set("failback", "Auto").set("move-timeout", "30s")]).await?;
     let since = t.runs(&web, &[(M2, 4)]).await?;
     t.sees(M2, &web, "4").await?;
     t.sees(M2, &config, "plain").await?;

@@ -1,11 +1,18 @@
 //! Placements that follow the fleet, judged by the fewest replicas that were ready at any moment.
 
 pub mod apis;
+pub mod application;
+pub mod drain;
 pub mod failback;
+pub mod guarded;
 pub mod interrupted;
 pub mod join;
 pub mod last_copy;
+pub mod overlapping;
 pub mod rebalance;
+pub mod scheduler;
+pub mod unguarded;
+pub mod unmovable;
 
 use std::time::Duration;
 
@@ -29,8 +36,13 @@ fn rebalancing(t: &Case, workloads: &[&Object]) -> Object {
 /// Runs six replicas on [`M1`], the one labelled cluster. Returns the revision from which to judge.
 async fn six_on_m1(t: &Case, web: &Object, policy: &Object) -> Result<u64> {
     t.label_clusters(&[M1], true).await?;
-    t.apply(&[web, policy]).await?;
-    let since = t.runs(web, &[(M1, 6)]).await?;
+    running(t, web, &[policy], &[(M1, 6)]).await
+}
+
+/// Applies the objects and waits for `web` to run as `spread`. From then on, new replicas take [`START_UP`].
+async fn running(t: &Case, web: &Object, objects: &[&Object], spread: &[(&str, u64)]) -> Result<u64> {
+    t.apply(&[objects, &[web]].concat()).await?;
+    let since = t.runs(web, spread).await?;
     t.pods_take(START_UP);
     Ok(since)
 }

@@ -129,9 +129,12 @@ pub fn prune(object: &mut Value) {
     }
 }
 
-/// Copies what a member's API server filled in, and would not let an update drop.
+/// Copies what a member's API server filled in, and would not let an update drop, and a count that its autoscaler owns.
 pub fn retain(desired: &mut Value, observed: &Value) {
     let paths: &[&[&str]] = match observed.kind() {
+        "Deployment" if desired.label("resourcetemplate.karmada.io/retain-replicas") == "true" => {
+            &[&["spec", "replicas"]]
+        }
         "Service" => &[&["spec", "clusterIP"], &["spec", "clusterIPs"]],
         "Job" => &[&["spec", "selector"], &["spec", "template", "metadata", "labels"]],
         "PersistentVolumeClaim" => &[&["spec", "volumeName"]],

@@ -1,0 +1,172 @@
+//! `moorline drain` and `undrain`. The taint is all that a drain stores, and the controller does the work, so the command
+//! can be interrupted and run again.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use jiff::Timestamp;
+use moorline_karmada::lease::Lease;
+use moorline_karmada::{Collection, server};
+use moorline_model::World;
+use moorline_model::commands::drain::{Casualty, Fate, Item, Stake, casualties, items, supposing};
+use moorline_model::objects::Taint;
+use moorline_model::text::{count, list, quoted};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::Exit;
+use crate::output::{self, Format};
+use crate::session::{ATTEMPTS, Session};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Member {
+    /// The member cluster
+    cluster: String,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    member: Member,
+    /// Only show what would leave and stay, and what an unjoin would delete
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// How long to wait. The drain goes on afterwards
+    #[arg(long, default_value = "10m", value_parser = server::duration)]
+    timeout: Duration,
+}
+
+impl Member {
+    /// A cluster's name is lower case. It may be given as kubectl prints it, with its kind in front.
+    fn name(&self) -> String {
+        let given = self.cluster.trim().to_lowercase();
+        let bare = given.split_once('/').filter(|(kind, _)| kind.starts_with("cluster"));
+        bare.map_or(&*given, |(_, name)| name).into()
+    }
+}
+
+pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
+    let (cluster, world) = (flags.member.name(), session.world().await?);
+    if world.cluster(&cluster).is_none() {
+        bail!("no cluster is called {}; there are {}", quoted(&cluster), list(world.clusters().map(|it| it.name())));
+    }
+    let plan = items(&supposing(&world, &cluster), &cluster, Timestamp::now());
+    if flags.dry_run {
+        let lost = casualties(&world, &cluster);
+        let data = json!({"cluster": cluster, "items": plan, "unjoin": lost});
+        session.format.print(&data, || table(&cluster, &plan) + &unjoin_table(&cluster, &lost))?;
+        return Ok(Exit::Done);
+    }
+    // Other formats keep standard output for one document, the result.
+    if session.format == Format::Table {
+        output::write(&table(&cluster, &plan))?
+    } else {
+        eprint!("{}", table(&cluster, &plan))
+    }
+    if Lease::read(session.client(), &session.home).await.is_ok_and(|it| it.holder(Timestamp::now()).is_none()) {
+        output::remark("warning: no controller holds the Lease, so nothing moves until one does");
+    }
+    output::confirm(flags.yes)?;
+    set_taint(session, &cluster, true).await?;
+    let left = wait(session, &cluster, Instant::now() + flags.timeout).await?;
+    session.format.print(&json!({"cluster": cluster, "items": plan, "left": left}), || {
+        if left.is_empty() {
+            return output::line(&format!(
+                "{cluster} is drained. `moorline undrain {cluster}` takes it back into use."
+            ));
+        }
+        output::line(&format!("Left in {cluster}, where the drain goes on:")) + &table(&cluster, &left)
+    })?;
+    Ok(if left.is_empty() { Exit::Done } else { Exit::StillPending })
+}
+
+pub async fn undo(session: &Session, member: Member) -> anyhow::Result<Exit> {
+    let cluster = member.name();
+    let changed = set_taint(session, &cluster, false).await?;
+    session.format.print(&json!({"cluster": cluster, "changed": changed}), || {
+        let what = if changed { "is in use again. Workloads return as their policies say" } else { "was not drained" };
+        output::line(&format!("{cluster} {what}."))
+    })?;
+    Ok(Exit::Done)
+}
+
+/// Says whether that changed anything. Other taints stay as they are, with the fields that Moorline does not read.
+async fn set_taint(session: &Session, cluster: &str, present: bool) -> anyhow::Result<bool> {
+    let (path, mut races) = (Collection::clusters().item(cluster), 0);
+    loop {
+        let object: Option<Value> = session.client().get(&path).await?;
+        let object = object.filter(|_| !cluster.is_empty());
+        let object = object.with_context(|| format!("no cluster is called {}", quoted(cluster)))?;
+        let taints = object["spec"]["taints"].as_array().cloned().unwrap_or_default();
+        let (ours, mut taints): (Vec<_>, Vec<_>) =
+            taints.into_iter().partition(|it| Taint::deserialize(it).is_ok_and(|it| it.is_drain()));
+        if ours.is_empty() != present {
+            return Ok(false);
+        }
+        let Taint { key, effect, .. } = Taint::drain();
+        taints.extend(present.then(|| json!({"key": key, "effect": effect})));
+        let version = &object["metadata"]["resourceVersion"];
+        let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"taints": taints}});
+        match session.client().patch(&path, &patch).await {
+            Err(error) if error.is_race() && races < ATTEMPTS => races += 1,
+            result => return Ok(result.map(|_| true)?),
+        }
+    }
+}
+
+/// Returns what is in the cluster once nothing more is leaving it, or at the deadline.
+async fn wait(session: &Session, cluster: &str, deadline: Instant) -> anyhow::Result<Vec<Item>> {
+    let (mut told, mut was_at_rest) = (None, false);
+    loop {
+        let started = Instant::now();
+        let world: World = session.snapshot().await?.world;
+        if !world.is_draining(cluster) {
+            bail!("{cluster} has been undrained or unjoined meanwhile");
+        }
+        let left = items(&world, cluster, Timestamp::now());
+        let leaving = left.iter().filter(|it| matches!(it.fate, Fate::Leave { .. })).count();
+        // The lists are not of one moment, so a single reading can make a move look like a reason to stay.
+        if left.is_empty() || (leaving == 0 && was_at_rest) || Instant::now() >= deadline {
+            return Ok(left);
+        } else if leaving > 0 && told.replace(leaving) != Some(leaving) {
+            output::remark(&format!("{} still to leave {cluster}", count(leaving, "object")));
+        }
+        was_at_rest = leaving == 0;
+        // A large fleet is read less often.
+        let pause = (started.elapsed() * 3).max(Duration::from_millis(500));
+        tokio::time::sleep_until(deadline.min(Instant::now() + pause)).await;
+    }
+}
+
+fn table(cluster: &str, items: &[Item]) -> String {
+    let row = |item: &Item| match &item.fate {
+        Fate::Leave { to } => [item.workload.to_string(), "leaves".into(), to.join(","), String::new()],
+        Fate::Stay { reason } => [item.workload.to_string(), "stays".into(), "-".into(), reason.clone()],
+    };
+    if items.is_empty() {
+        return output::line(&format!("Karmada has no workload in {cluster}."));
+    }
+    output::table(&["OBJECT", "ACTION", "TO", "REASON"], items.iter().map(row))
+}
+
+fn unjoin_table(cluster: &str, lost: &[Casualty]) -> String {
+    let row = |it: &Casualty| {
+        let stake = match it.stake {
+            Stake::LastCopy => "last copy",
+            Stake::Detached => "detached",
+            Stake::Data => "data",
+        };
+        [it.workload.to_string(), stake.into(), it.reason.into()]
+    };
+    let heading = format!("An unjoin of {cluster} now, with no drain, would delete:");
+    let table = output::table(&["OBJECT", "WHAT", "REASON"], lost.iter().map(row));
+    let rest = "whatever else is in the Namespaces that Karmada copied there, which Moorline has not looked into.";
+    let rest = format!("{} {rest}", if lost.is_empty() { "No last copy and no data of Karmada's, but" } else { "And" });
+    format!("\n{}{table}{}", output::line(&heading), output::line(&rest))
+}

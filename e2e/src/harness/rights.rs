@@ -1,0 +1,48 @@
+//! What a member's administrator grants so that Moorline can read there, through Karmada's cluster proxy.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Case;
+use crate::bed::CLUSTER_NAMESPACE;
+use crate::bed::moorline::account;
+use crate::bed::object::Object;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// A role with one rule and its binding to a ServiceAccount. `kind` is `Role` or `ClusterRole`.
+fn grant(kind: &str, name: &str, rule: Value, account: &Object) -> [Object; 2] {
+    let rbac = |kind: &str| Object::new(&format!("{RBAC}/v1"), kind, name);
+    let role = json!({"apiGroup": RBAC, "kind": kind, "name": name});
+    let subject = json!({"kind": "ServiceAccount", "namespace": account.namespace(), "name": account.name()});
+    [
+        rbac(kind).with(json!({"rules": [rule]})),
+        rbac(&format!("{kind}Binding")).with(json!({"roleRef": role, "subjects": [subject]})),
+    ]
+}
+
+impl Case {
+    /// Grants the rights that the documentation asks for to import CRDs.
+    pub async fn let_moorline_read_crds(&self, member: &str) -> Result<()> {
+        let (groups, verbs) = (["apiextensions.k8s.io"], ["get", "list", "watch"]);
+        let rule = json!({"apiGroups": groups, "resources": ["customresourcedefinitions"], "verbs": verbs});
+        self.let_moorline_in(member, &grant("ClusterRole", "moorline-read-crds", rule, &account())).await
+    }
+
+    /// Only in this scenario's namespace, so that others can do without.
+    pub async fn let_moorline_read_deployments(&self, member: &str) -> Result<()> {
+        let rule = json!({"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get"]});
+        let rights = grant("Role", "moorline-read", rule, &account()).map(|object| object.within(&self.namespace));
+        self.let_moorline_in(member, &rights).await
+    }
+
+    /// The proxy impersonates its caller's groups too, and Karmada grants it only the right to impersonate the user.
+    async fn let_moorline_in(&self, member: &str, rights: &[Object]) -> Result<()> {
+        let groups = ["system:serviceaccounts", "system:serviceaccounts:karmada-system"];
+        let rule =
+            json!({"apiGroups": [""], "resources": ["groups"], "resourceNames": groups, "verbs": ["impersonate"]});
+        let impersonator = Object::new("v1", "ServiceAccount", "karmada-impersonator").within(CLUSTER_NAMESPACE);
+        self.member(member)?.apply_all(rights).await?;
+        self.member(member)?.apply_all(&grant("ClusterRole", "moorline-groups", rule, &impersonator)).await
+    }
+}

@@ -1,0 +1,110 @@
+//! The parts of the hooks' conditions.
+//!
+//! They avoid optional-field syntax, which Kubernetes 1.28 does not take in a new expression, and test for every field,
+//! because an error in a condition silently skips its hook.
+
+use crate::names::{APPLIED_PLACEMENT, CLUSTER_POLICY_ID, POLICY_ID};
+use crate::objects::records::{Move, Pause, Record, Stamp};
+
+pub fn has_key(object: &str, map: &str, key: &str) -> String {
+    format!("(has({object}.metadata.{map}) && '{key}' in {object}.metadata.{map})")
+}
+
+pub fn claim(object: &str) -> String {
+    let label = |key| format!("({} ? {object}.metadata.labels['{key}'] : '')", has_key(object, "labels", key));
+    format!("({} + {})", label(POLICY_ID), label(CLUSTER_POLICY_ID))
+}
+
+pub fn has_clusters(holder: &str) -> String {
+    format!("(has({holder}.clusters) && size({holder}.clusters) > 0)")
+}
+
+/// The clusters of each parent. Their replica counts change routinely, and are left out.
+pub fn parents(object: &str) -> String {
+    let counted = format!("{} && entry.name != {object}.metadata.name", has_clusters("entry"));
+    let entries = format!("(has({object}.spec.requiredBy) ? {object}.spec.requiredBy : [])");
+    format!("{entries}.map(entry, {counted}, entry.clusters.map(share, share.name))")
+}
+
+pub fn vacates() -> String {
+    let lists =
+        |holder: &str| format!("(has({holder}.clusters) && {holder}.clusters.exists(share, share.name == was.name))");
+    let required = format!("(has(object.spec.requiredBy) && object.spec.requiredBy.exists(entry, {}))", lists("entry"));
+    let evicted = "(has(object.spec.gracefulEvictionTasks) && object.spec.gracefulEvictionTasks.exists(task, task.fromCluster == was.name))";
+    format!(
+        "({} && !{} && {} && {} && oldObject.spec.clusters.exists(was, !{} && !{required} && !{evicted}))",
+        has_key("object", "annotations", Pause::ANNOTATION),
+        has_key("object", "annotations", Move::ANNOTATION),
+        has_clusters("object.spec"),
+        has_clusters("oldObject.spec"),
+        lists("object.spec"),
+    )
+}
+
+pub fn drops_pause() -> String {
+    let suspended =
+        "has(object.spec.suspension) && has(object.spec.suspension.dispatching) && object.spec.suspension.dispatching";
+    format!("({} && !({suspended}))", has_key("object", "annotations", Pause::ANNOTATION))
+}
+
+fn annotation(object: &str, key: &str) -> String {
+    format!("({} ? {object}.metadata.annotations['{key}'] : '')", has_key(object, "annotations", key))
+}
+
+/// A user's text cannot pass for `json`, since its quotes are escaped within a record.
+pub fn record_has(object: &str, key: &str, json: &str) -> String {
+    format!("{}.contains('{json}')", annotation(object, key))
+}
+
+/// A list in the spec, which is left out when empty.
+pub fn list(object: &str, field: &str) -> String {
+    format!("(has({object}.spec.{field}) ? {object}.spec.{field} : [])")
+}
+
+fn replicas(holder: &str) -> String {
+    format!("(has({holder}.replicas) ? int({holder}.replicas) : 0)")
+}
+
+pub fn is_scaled_to_zero() -> String {
+    format!("({} == 0 && oldObject.spec.clusters.exists(was, {} > 0))", replicas("object.spec"), replicas("was"))
+}
+
+pub fn evicts() -> String {
+    let (tasks, before) = (list("object", "gracefulEvictionTasks"), list("oldObject", "clusters"));
+    format!("{tasks}.exists(task, {before}.exists(was, was.name == task.fromCluster))")
+}
+
+pub fn disturbs_move() -> String {
+    let suspension = |it| format!("(has({it}.spec.suspension) ? [{it}.spec.suspension] : [])");
+    format!(
+        "({} && ({} != {} || {} != {}))",
+        has_key("object", "annotations", Move::ANNOTATION),
+        list("object", "clusters"),
+        list("oldObject", "clusters"),
+        suspension("object"),
+        suspension("oldObject"),
+    )
+}
+
+pub fn may_need_guarding() -> String {
+    let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
+    let is_edited =
+        format!("{} != {}", annotation("object", APPLIED_PLACEMENT), annotation("oldObject", APPLIED_PLACEMENT));
+    let asks = format!("({is_edited} || {})", record_has("object", Stamp::ANNOTATION, r#""guarded":true"#));
+    let stays = format!("{}.exists(task, task.fromCluster == was.name)", list("object", "gracefulEvictionTasks"));
+    let drops = format!("{before}.exists(was, !{stays} && !{after}.exists(it, it.name == was.name))");
+    let (was, it, wanted) = (replicas("was"), replicas("it"), replicas("object.spec"));
+    let loses = format!("{before}.exists(was, !{stays} && !{after}.exists(it, it.name == was.name && {it} >= {was}))");
+    let gains = format!("{after}.exists(it, !{before}.exists(was, was.name == it.name && {was} >= {it}))");
+    let strategy = "object.spec.placement.replicaScheduling";
+    let divides = format!(
+        "has({strategy}) && !(has({strategy}.replicaSchedulingType) && {strategy}.replicaSchedulingType == 'Duplicated')"
+    );
+    let (had, has) = (format!("{before}.map(was, {was}).sum()"), format!("{after}.map(it, {it}).sum()"));
+    let is_not_scaling =
+        format!("({had} == {wanted} || ({wanted} > 0 && ({is_edited} || {gains} || {has} < {wanted})))");
+    format!(
+        "({before} != {after} && {} != '' && has(object.spec.placement) && {asks} && ({divides} ? {loses} && {is_not_scaling} : {drops}))",
+        claim("object")
+    )
+}

@@ -1,0 +1,92 @@
+//! `make-before-break`: catches the write that takes replicas from a cluster, whoever caused it, and makes it a move.
+
+use std::collections::BTreeSet;
+
+use super::review::{Context, Write};
+use crate::facts::hazards;
+use crate::names::pin_name;
+use crate::objects::records::{Goal, Move, Mover, Phase};
+use crate::objects::{Binding, Placement, Share};
+use crate::settings::catalog::MOVE_TIMEOUT;
+use crate::settings::later;
+
+/// The move that the binding should record after this write.
+pub fn moving(write: Write, context: &Context) -> Option<Move> {
+    let (old, new) = (write.old?, write.new);
+    let mut moving = match new.records.moving.as_deref() {
+        // One of Moorline's own moves is taken over, so that no rollback undoes an edit or ends in an outage.
+        Some(ours) if !ours.is_guarded() && is_overruled(old, new, ours) && is_guarded(write, context) => {
+            let scale = ours.scale.or(Some(Share::sum(&ours.from)).filter(|_| ours.pin.is_some()));
+            Move { by: Mover::Other, phase: Phase::Triggered(context.now), scale, ..ours.clone() }
+        }
+        Some(under_way) => under_way.clone(),
+        None if write.moves() && is_guarded(write, context) => caught(old, new, context),
+        None => return None,
+    };
+    if moving.is_guarded() {
+        // Karmada keeps an evicted copy by itself, or else must be free to delete it.
+        moving = moving.retaining(|name| !new.is_evicted_from(name));
+        if new.is_divided() && moving.pin.is_none() {
+            moving.pin = Some(pin_name(&new.meta.uid, context.now.as_millisecond()));
+            moving.scale = Some(new.replicas);
+            moving.from.iter_mut().for_each(|share| share.replicas = share.replicas.min(new.replicas));
+        }
+    }
+    // Only the controller can make a pin. Until it has, a Work with fewer replicas must not reach its cluster. A rebalance
+    // or a failback has its pin before it triggers the scheduler.
+    let is_cut = |held: &Share| {
+        let [before, after] = [old, new].map(|it| Share::of(&it.clusters, &held.name));
+        before != after && after.is_some_and(|after| after < held.replicas)
+    };
+    if moving.pin.is_some() && !moving.is_undone() && (moving.by != Mover::Setting || moving.phase == Phase::Holding) {
+        let cut = new.held_by(&moving).into_iter().filter(is_cut).map(|share| share.name);
+        moving.braked.extend(cut.filter(|name| !new.suspended_in.contains(name)));
+    }
+    Some(moving)
+}
+
+/// Whether an edit has changed its clusters, or the scheduler does not accept those that a rollback gave it.
+fn is_overruled(old: &Binding, new: &Binding, moving: &Move) -> bool {
+    let is_edited = new.applied_placement.is_some()
+        && ![&old.applied_placement, &moving.from_placement].contains(&&new.applied_placement)
+        && (old.clusters.len() != new.clusters.len() || old.clusters.iter().any(|it| !new.clusters.contains(it)));
+    let is_dropped = |it: &Share| old.is_in(&it.name) && !new.is_in(&it.name) && !new.is_evicted_from(&it.name);
+    let is_refused =
+        old.records.moving.as_deref().is_some_and(|before| before.is_undone() && before.phase == moving.phase)
+            && !new.is_divided()
+            && new.claim.is_some()
+            && moving.from.iter().any(is_dropped);
+    is_edited || is_refused
+}
+
+fn is_guarded(Write { new, .. }: Write, context: &Context) -> bool {
+    let config = &context.rules.config;
+    let by_stamp = || new.records.stamp.as_ref().is_some_and(|stamp| stamp.guarded);
+    context.policy.map_or_else(by_stamp, |policy| config.with(&policy.settings).makes_before_break())
+        && !config.observing()
+        && !context.rules.is_closing(&new.meta.key.namespace)
+        && !new.course().unguarded
+        && hazards::on_its_face(config, new, context.template).is_none()
+}
+
+fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Context) -> Move {
+    let settings = policy.map_or(rules.config.global(), |policy| rules.config.with(&policy.settings));
+    let was_divided = Placement::applied(old.applied_placement.as_deref()).is_none_or(|it| it.divides());
+    let is_scaled_down = was_divided && new.is_divided() && Share::sum(&old.clusters) > new.replicas;
+    let mut from = if is_scaled_down { Share::scaled(&old.clusters, new.replicas) } else { old.clusters.clone() };
+    from.retain(|share| share.replicas > 0 || !new.is_divided());
+    Move {
+        goal: Goal { group: new.scheduling.group.clone(), clusters: Share::names(&new.clusters).into_iter().collect() },
+        started: *now,
+        deadline: later(*now, settings.duration(&MOVE_TIMEOUT)),
+        from,
+        from_group: old.scheduling.group.clone(),
+        from_placement: old.applied_placement.clone(),
+        ready: 0,
+        pin: None,
+        phase: Phase::Triggered(*now),
+        by: Mover::Other,
+        scale: None,
+        braked: BTreeSet::new(),
+    }
+}

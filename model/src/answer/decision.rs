@@ -1,0 +1,114 @@
+//! The shape of every answer: at most one write, what is being waited for, and when to ask again.
+
+use jiff::Timestamp;
+
+use super::report::Report;
+use super::step::Step;
+use crate::names::MANAGED;
+use crate::objects::{RawMeta, Task, Workload};
+use crate::settings::Config;
+
+#[derive(Clone, Debug, Default)]
+pub struct Decision {
+    pub step: Option<Step>,
+    /// What to read from a member if there is no step. Its answer is added to this one.
+    pub look: Option<Box<Look>>,
+    pub reports: Vec<Report>,
+    /// When time alone changes the answer.
+    pub wake: Option<Timestamp>,
+    /// Others whose answer has changed for a reason that no event tells them.
+    pub rouse: Vec<Task>,
+    /// The answer in `Observe` mode, where it differs. See [`Self::under`].
+    pub if_observing: Option<Box<Self>>,
+}
+
+impl From<Step> for Decision {
+    fn from(step: Step) -> Self {
+        Self { step: Some(step), ..Self::default() }
+    }
+}
+
+impl From<Report> for Decision {
+    fn from(report: Report) -> Self {
+        Self { wake: report.until, reports: vec![report], ..Self::default() }
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Decision {
+    fn from(answer: Option<T>) -> Self {
+        answer.map(T::into).unwrap_or_default()
+    }
+}
+
+impl Decision {
+    pub fn at(wake: Timestamp) -> Self {
+        Self { wake: Some(wake), ..Self::default() }
+    }
+
+    /// Both answers. Of two steps, this one's goes first.
+    pub fn then(self, other: impl Into<Self>) -> Self {
+        self.combined(other.into(), |first, _| first)
+    }
+
+    /// As [`Self::then`], for steps that touch different fields and so can share a patch.
+    pub fn with(self, other: Self) -> Self {
+        self.combined(other, Step::joined)
+    }
+
+    fn combined(mut self, other: Self, steps: fn(Step, Step) -> Step) -> Self {
+        if self.if_observing.is_some() || other.if_observing.is_some() {
+            self.if_observing = Some(Box::new(self.clone().observed().combined(other.clone().observed(), steps)));
+        }
+        self.step = self.step.into_iter().chain(other.step).reduce(steps);
+        self.look = self.look.or(other.look);
+        self.reports.extend(other.reports);
+        self.rouse.extend(other.rouse);
+        self.wake = self.wake.into_iter().chain(other.wake).min();
+        self
+    }
+
+    pub fn without_reports(self) -> Self {
+        Self { reports: Vec::new(), if_observing: self.if_observing.map(|it| Box::new(it.without_reports())), ..self }
+    }
+
+    /// This answer in `Enforce` mode, and `instead` in `Observe` mode.
+    pub fn or_if_observing(self, instead: impl Into<Self>) -> Self {
+        Self { if_observing: Some(Box::new(instead.into().observed())), ..self }
+    }
+
+    /// The answer for the mode that is set. Rules give both answers, and this is the one place that chooses.
+    pub fn under(self, config: &Config) -> Self {
+        if self.if_observing.is_some() && config.observing() {
+            self.observed()
+        } else {
+            Self { if_observing: None, ..self }
+        }
+    }
+
+    fn observed(mut self) -> Self {
+        self.if_observing.take().map_or(self, |instead| *instead)
+    }
+}
+
+/// Asks whether a member still has its copy of a workload, and holds the answer for each result.
+#[derive(Clone, Debug)]
+pub struct Look {
+    pub cluster: String,
+    pub workload: Workload,
+    pub if_gone: Decision,
+    pub if_terminating: Decision,
+    pub if_running: Decision,
+    pub if_unreadable: Decision,
+}
+
+impl Look {
+    /// An object of that name which is not Karmada's is no copy.
+    pub fn answer<E>(self, found: Result<Option<RawMeta>, E>) -> Decision {
+        match found.map(|it| it.filter(|copy| copy.labels.get(MANAGED).is_some_and(|it| it == "true"))) {
+            Ok(None) => self.if_gone,
+            Ok(Some(copy)) if copy.deletion_timestamp.is_some() => self.if_terminating,
+            Ok(Some(_)) => self.if_running,
+            Err(_) => self.if_unreadable,
+        }
+    }
+}

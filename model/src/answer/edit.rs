@@ -1,0 +1,80 @@
+//! Builds the patches that decisions return.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::names;
+use crate::objects::Key;
+use crate::objects::records::Record;
+
+/// A JSON merge patch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit(pub Value);
+
+impl Default for Edit {
+    fn default() -> Self {
+        Self(json!({}))
+    }
+}
+
+impl Edit {
+    /// `None` removes the field.
+    pub fn set(mut self, path: &[&str], value: impl Serialize) -> Self {
+        *path.iter().fold(&mut self.0, |at, name| &mut at[name]) = json!(value);
+        self
+    }
+
+    pub fn spec(self, field: &str, value: impl Serialize) -> Self {
+        self.set(&["spec", field], value)
+    }
+
+    /// A list in the spec, which is removed when empty.
+    pub fn list<T: Serialize>(self, field: &str, items: &[T]) -> Self {
+        self.spec(field, Some(items).filter(|items| !items.is_empty()))
+    }
+
+    pub fn annotate(self, key: &str, value: Option<&str>) -> Self {
+        self.set(&["metadata", "annotations", key], value)
+    }
+
+    pub fn record<R: Record>(self, record: &R) -> Self {
+        self.annotate(R::ANNOTATION, Some(&record.encode()))
+    }
+
+    pub fn forget<R: Record>(self) -> Self {
+        self.annotate(R::ANNOTATION, None)
+    }
+
+    /// Writes a record, or removes it once it says nothing.
+    pub fn update<R: Record + Default + PartialEq>(self, record: &R) -> Self {
+        if *record == R::default() { self.forget::<R>() } else { self.record(record) }
+    }
+
+    pub fn suspend(self, suspended: bool) -> Self {
+        self.set(&["spec", "suspension", "dispatching"], suspended.then_some(true))
+    }
+
+    /// Suspends dispatching to these clusters and no others.
+    pub fn suspend_in(self, clusters: &[&String]) -> Self {
+        let listed = (!clusters.is_empty()).then(|| json!({"clusterNames": clusters}));
+        self.set(&["spec", "suspension", "dispatchingOnClusters"], listed)
+    }
+
+    pub fn preserve(self, preserved: bool) -> Self {
+        self.spec("preserveResourcesOnDeletion", preserved.then_some(true))
+    }
+
+    /// Removes the claim of the policy with this key.
+    pub fn unclaim(self, policy: &Key) -> Self {
+        let unlabel = |edit: Self, label: &str| edit.set(&["metadata", "labels", label], Value::Null);
+        if policy.cluster_wide() {
+            unlabel(self, names::CLUSTER_POLICY_ID).annotate(names::CLUSTER_POLICY_NAME, None)
+        } else {
+            unlabel(self, names::POLICY_ID).annotate(names::POLICY_NAME, None).annotate(names::POLICY_NAMESPACE, None)
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}

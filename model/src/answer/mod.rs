@@ -1,0 +1,15 @@
+//! The types of an answer, and the writes that more than one rule makes.
+
+mod confirm;
+mod decision;
+mod edit;
+pub mod holds;
+mod report;
+mod step;
+pub mod writes;
+
+pub use confirm::Confirm;
+pub use decision::{Decision, Look};
+pub use edit::Edit;
+pub use report::{Report, State};
+pub use step::{Change, Note, Step};

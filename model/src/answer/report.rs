@@ -1,0 +1,115 @@
+//! What an object is waiting for, or has come to rest in.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::objects::records::Loss;
+
+/// The word by which `moorline status`, Events and metrics name a situation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum State {
+    /// A deleted policy or override that Moorline's finalizer keeps.
+    Held,
+    Paused,
+    Waiting,
+    /// Withdrawn or detached, with Works left.
+    Leaving,
+    OverBudget,
+    /// Ready to move, and past `max-moves`.
+    Queued,
+    Moving,
+    /// Paused with no policy to lift the pause.
+    Frozen,
+    Kept,
+    /// It has no policy, and Moorline does not know what the last one wanted.
+    NoPolicy,
+    NotMoving,
+    Invalid,
+    /// A CRD that cannot be copied.
+    NotCopied,
+    /// Withdrawn, with no Work left, from a member that Moorline cannot read.
+    Unconfirmed,
+    /// A move that is past `move-timeout`, and is not rolled back. The old replicas serve on.
+    Stalled,
+}
+
+impl State {
+    pub const ALL: [Self; 15] = {
+        use State::*;
+        [
+            Held,
+            Paused,
+            Waiting,
+            Leaving,
+            OverBudget,
+            Queued,
+            Moving,
+            Frozen,
+            Kept,
+            NoPolicy,
+            NotMoving,
+            Invalid,
+            NotCopied,
+            Unconfirmed,
+            Stalled,
+        ]
+    };
+
+    /// Whether a change is still under way, as opposed to having ended in a state worth knowing about.
+    pub fn is_pending(self) -> bool {
+        use State::*;
+        matches!(self, Held | Paused | Waiting | Leaving | OverBudget | Queued | Moving | Stalled)
+    }
+
+    pub fn needs_attention(self) -> bool {
+        use State::*;
+        matches!(self, OverBudget | Frozen | NotMoving | Invalid | NotCopied | Stalled)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Held => "Held",
+            Self::Paused => "Paused",
+            Self::Waiting => "Waiting",
+            Self::Leaving => "Leaving",
+            Self::OverBudget => "OverBudget",
+            Self::Queued => "Queued",
+            Self::Moving => "Moving",
+            Self::Frozen => "Frozen",
+            Self::Kept => "Kept",
+            Self::NoPolicy => "NoPolicy",
+            Self::NotMoving => "NotMoving",
+            Self::Invalid => "Invalid",
+            Self::NotCopied => "NotCopied",
+            Self::Unconfirmed => "Unconfirmed",
+            Self::Stalled => "Stalled",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub state: State,
+    pub reason: String,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Report {
+    pub fn new(state: State, reason: impl Into<String>) -> Self {
+        Self { state, reason: reason.into(), since: None, until: None }
+    }
+
+    /// For a workload that has lost its policy: says how, and then `what`.
+    pub fn after(loss: &Loss, state: State, what: impl std::fmt::Display) -> Self {
+        Self::new(state, format!("{}; {what}", loss.origin()))
+    }
+
+    pub fn since(self, since: Timestamp) -> Self {
+        Self { since: Some(since), ..self }
+    }
+
+    pub fn until(self, until: Timestamp) -> Self {
+        Self { until: Some(until), ..self }
+    }
+}

@@ -1,0 +1,77 @@
+//! Single writes that several rules make.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::decision::Decision;
+use super::edit::Edit;
+use super::holds;
+use super::report::{Report, State};
+use super::step::{Change, Step};
+use crate::names::{FINALIZER, RETRIED};
+use crate::objects::records::{Move, Phase};
+use crate::objects::{Binding, Meta, Scheduling, Share, Target, Work};
+use crate::settings::later;
+use crate::world::World;
+
+const RETRY_DELETION: SignedDuration = SignedDuration::from_secs(10);
+
+/// Adds or removes Moorline's finalizer.
+pub fn set_finalizer(target: Target, meta: &Meta, finalizers: &[String], present: bool) -> Step {
+    let others = finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+    let finalizers: Vec<&str> = others.chain(present.then_some(FINALIZER)).collect();
+    Step::new(target, &meta.version, Change::Patch(Edit::default().set(&["metadata", "finalizers"], finalizers)))
+}
+
+/// Tells the scheduler where in `clusterAffinities` to start its search.
+pub fn set_group(binding: &Binding, group: &str) -> Step {
+    let edit =
+        Edit::default().set(&["status", "schedulerObservingAffinityName"], Some(group).filter(|it| !it.is_empty()));
+    Step { change: Change::PatchStatus(edit), ..Step::on(binding, Edit::default()) }
+}
+
+/// Changes `rescheduleTriggeredAt` so that Karmada looks at the binding again, but not whether a trigger is pending.
+/// On a pending trigger, Karmada 1.19 leaves the current group.
+pub fn nudge(binding: &Binding, now: Timestamp) -> Edit {
+    let Scheduling { last, triggered, .. } = binding.scheduling;
+    let second = match (last.map(Timestamp::as_second), triggered.map(Timestamp::as_second)) {
+        (Some(last), Some(triggered)) if triggered > last => triggered + 1,
+        (Some(last), Some(triggered)) if triggered == last => last - 1,
+        (Some(last), _) => last,
+        (None, Some(triggered)) => triggered - 1,
+        (None, None) => now.as_second(),
+    };
+    Edit::default().spec("rescheduleTriggeredAt", Timestamp::from_second(second).ok())
+}
+
+/// Takes a held workload out of the clusters that are being drained, whose taint then bars them. The scheduler makes up
+/// for them unasked, so no trigger is needed, on which Karmada 1.19 would leave the current group.
+pub fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Edit {
+    let leaves = |name: &str| moving.started_in(name) && world.is_draining(name);
+    let staying: Vec<&Share> = binding.clusters.iter().filter(|share| !leaves(&share.name)).collect();
+    holds::for_move(binding, &Move { phase: Phase::Triggered(now), ..moving.clone() }).list("clusters", &staying)
+}
+
+/// Lets a terminating, preserved Work go without Karmada's last write to the member.
+pub fn abandon(work: &Work) -> Option<Step> {
+    let edit = Edit::default().set(&["metadata", "finalizers"], Value::Null);
+    let only_karmadas = work.terminating() && work.preserves && work.finalizers == 1;
+    only_karmadas.then(|| Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit)))
+}
+
+/// Waits for a Work that an outage left terminating, and makes Karmada try its deletion again. Karmada cannot write a
+/// new Work of that name meanwhile, and after an outage it retries only every few minutes.
+pub fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
+    let waiting = Report::new(State::Waiting, format!("an old Work in {} is still terminating", work.cluster()));
+    let next = match work.retried.map(|at| later(at, RETRY_DELETION)).filter(|next| now < *next) {
+        _ if !world.is_ready(work.cluster()) => Decision::default(),
+        Some(next) => Decision::at(next),
+        None => {
+            // Any change of the spec requeues the Work, and this field has no effect on a deletion.
+            let edit =
+                Edit::default().spec("suspendDispatching", !work.suspended).annotate(RETRIED, Some(&now.to_string()));
+            Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit)).into()
+        }
+    };
+    next.or_if_observing(Decision::default()).then(waiting)
+}

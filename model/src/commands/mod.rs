@@ -1,0 +1,8 @@
+//! What the command line decides. None of it needs a running server.
+
+pub mod cleanup;
+pub mod doctor;
+pub mod drain;
+pub mod release;
+pub mod status;
+pub mod uninstall;

@@ -1,0 +1,184 @@
+//! `moorline release`: letting go by hand.
+
+use jiff::Timestamp;
+
+use crate::answer::{Decision, Edit, Step, holds, writes};
+use crate::facts::exposure;
+use crate::facts::moving::is_way_back_closed;
+use crate::objects::records::{Budget, Holds, Loss};
+use crate::objects::{Binding, Key, Override, Share, Target, Task, has_finalizer};
+use crate::rules::{self, moves, overrides, pause, policy, spare};
+use crate::settings::Action;
+use crate::text::{count, list};
+use crate::world::World;
+
+/// One thing that can be let go of.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Release {
+    Policy(Key),
+    Override(Key),
+    Damaged(Key),
+    Move(Key),
+    Pause(Key),
+    Budget(Key),
+    Holds(Key),
+}
+
+impl Release {
+    /// What there is to let go of. Of several things on one binding, each takes a separate release.
+    pub fn of(world: &World, task: &Task) -> Option<Self> {
+        match task {
+            Task::Policy(key) => world
+                .rules
+                .policy(key)
+                .filter(|it| !it.live() && has_finalizer(&it.finalizers))
+                .map(|_| Self::Policy(key.clone())),
+            Task::Override(key) => {
+                let deleted =
+                    world.rules.overriding(key).filter(|it| it.meta.deleted.is_some() && has_finalizer(&it.finalizers));
+                deleted.map(|_| Self::Override(key.clone()))
+            }
+            Task::Binding(key) => {
+                let (records, key) = (&world.binding(key)?.records, key.clone());
+                Some(match records {
+                    _ if !records.unreadable.is_empty() => Self::Damaged(key),
+                    _ if records.moving.is_some() => Self::Move(key),
+                    _ if records.loss.as_ref().is_some_and(|loss| loss.budget == Budget::Exceeded) => Self::Budget(key),
+                    _ if records.pause.is_some() => Self::Pause(key),
+                    _ if records
+                        .holds
+                        .as_ref()
+                        .is_some_and(|it| !it.lasting.is_empty() || !it.accompanying.is_empty()) =>
+                    {
+                        Self::Holds(key)
+                    }
+                    _ => return None,
+                })
+            }
+        }
+    }
+
+    /// Says what will follow.
+    pub fn consequence(&self, world: &World) -> String {
+        let of = |key: &Key, say: &dyn Fn(&Binding) -> String| world.binding(key).map(say).unwrap_or_default();
+        match self {
+            Self::Policy(key) => {
+                let (policy, workloads) =
+                    (Target::Policy(key.clone()), count(world.bindings_naming(key).count(), "workload"));
+                format!("{policy} goes; a running controller still carries out its on-delete for {workloads}")
+            }
+            Self::Override(key) => {
+                let exposed = world.rules.overriding(key).into_iter().flat_map(|it| {
+                    world
+                        .candidates(key, &it.selectors)
+                        .into_iter()
+                        .filter(|binding| exposure::is_dispatched_with(world, binding, it))
+                });
+                let exposed: Vec<_> = exposed.map(|binding| &binding.workload).collect();
+                let names = if exposed.is_empty() { String::new() } else { format!(": {}", list(&exposed)) };
+                let (it, workloads) = (Target::Override(key.clone()), count(exposed.len(), "workload"));
+                format!("{it} goes, and {workloads} will revert in the members{names}")
+            }
+            Self::Damaged(key) => of(key, &|Binding { workload, records, .. }| {
+                format!("{workload} loses the record {}; its spec stays as it is", list(&records.unreadable))
+            }),
+            Self::Move(key) => of(key, &|binding @ Binding { workload, records, .. }| {
+                let from = list(records.moving.iter().flat_map(|moving| Share::names(&moving.from)));
+                if records.moving.as_ref().is_some_and(|moving| moving.is_guarded()) {
+                    return format!(
+                        "{workload} is no longer held in {from}, whether or not the new replicas are ready"
+                    );
+                } else if records.moving.as_ref().is_some_and(|moving| is_way_back_closed(world, binding, moving)) {
+                    return format!(
+                        "{workload} is no longer held in {from}, which its placement rules out, whether or not the new replicas are ready"
+                    );
+                }
+                format!("the move of {workload} is aborted: it goes back to {from}, and is tried again after a backoff")
+            }),
+            Self::Budget(key) => {
+                of(key, &|it| format!("{} is withdrawn from {}", it.workload, list(Share::names(&it.clusters))))
+            }
+            Self::Holds(key) => of(key, &|it| {
+                let Holds { lasting, accompanying, .. } = it.holds();
+                let (workload, clusters) = (&it.workload, list(lasting.into_values().flatten().chain(accompanying)));
+                format!(
+                    "{workload} is deleted from {clusters}, with any data that it holds, unless something else needs it"
+                )
+            }),
+            Self::Pause(key) => of(key, &|it| {
+                let detached = it.records.loss.as_ref().is_some_and(|loss| loss.action == Action::Detach);
+                let (workload, clusters) = (&it.workload, list(it.targets()));
+                let then = if detached { ", and is then detached" } else { "" };
+                format!(
+                    "{workload} is dispatched to {clusters} as it renders now, without any override that is gone{then}"
+                )
+            }),
+        }
+    }
+
+    /// The next write, or a time to ask again. With neither, it is done.
+    pub fn next(&self, world: &World, now: Timestamp) -> Decision {
+        let on_binding = |key: &Key, edit: &dyn Fn(&Binding) -> Option<Edit>| {
+            world.binding(key).and_then(|binding| Some(Step::on(binding, edit(binding)?)))
+        };
+        let step = match self {
+            Self::Policy(key) => world.rules.policy(key).filter(|it| has_finalizer(&it.finalizers)).map(|it| {
+                let stamp = |(binding, stamp)| Step::on(binding, Edit::default().record(&stamp).forget::<Loss>());
+                let finalizer = || writes::set_finalizer(Target::Policy(key.clone()), &it.meta, &it.finalizers, false);
+                policy::unrecorded(world, it).next().map_or_else(finalizer, stamp)
+            }),
+            Self::Override(key) => {
+                let deleted = world.rules.overriding(key).filter(|it| has_finalizer(&it.finalizers));
+                let let_go = |it: &Override| {
+                    writes::set_finalizer(Target::Override(key.clone()), &it.meta, &it.finalizers, false)
+                };
+                deleted
+                    .filter(|it| it.meta.deleted.is_some())
+                    .map(|it| spare::keep(world, it).unwrap_or_else(|| let_go(it)))
+            }
+            Self::Move(key) => return world.binding(key).map(|binding| let_go(world, binding, now)).into(),
+            Self::Damaged(key) => on_binding(key, &|binding| {
+                let edit =
+                    binding.records.unreadable.iter().fold(Edit::default(), |edit, name| edit.annotate(name, None));
+                (!edit.is_empty()).then_some(edit)
+            }),
+            Self::Pause(key) => on_binding(key, &|binding| binding.is_paused().then(|| pause::lift(world, binding))),
+            Self::Budget(key) => on_binding(key, &|binding| {
+                let loss = binding.records.loss.as_deref().filter(|loss| loss.budget == Budget::Exceeded)?;
+                Some(Edit::default().record(&Loss { budget: Budget::Released, ..loss.clone() }))
+            }),
+            Self::Holds(key) => world.binding(key).and_then(|it| {
+                holds::change(
+                    it,
+                    &Holds { lasting: Default::default(), accompanying: Default::default(), ..it.holds() },
+                )
+            }),
+        };
+        step.into()
+    }
+}
+
+/// Someone asked for a guarded move, so it goes ahead.
+fn let_go(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+    if binding.records.moving.as_ref().is_some_and(|moving| moving.is_guarded()) {
+        return Step::on(binding, moves::end(binding)).into();
+    }
+    abort(world, binding, now)
+}
+
+/// Rolls a move back, then removes its pin and its dependencies' holds.
+pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+    if let Some(moving) = &binding.records.moving {
+        return moves::undo(world, binding, moving, now)
+            .unwrap_or_else(|| moves::abort(binding, moving, "released by hand", now).into());
+    }
+    let key = &binding.meta.key;
+    let pin = world
+        .rules
+        .pins()
+        .filter(|pin| pin.pin_of.as_ref() == Some(key))
+        .find_map(|pin| overrides::spent_pin(world, pin, key));
+    let step =
+        pin.or_else(|| world.dependencies(binding).find_map(|dependency| rules::holds::decide(world, dependency).step));
+    step.into()
+}

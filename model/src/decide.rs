@@ -1,0 +1,120 @@
+//! Puts the rules in order. Every rule that applies is asked: their reports add up, and the first write wins.
+
+use jiff::Timestamp;
+
+use crate::answer::{Decision, Report, State};
+use crate::facts::moving::Case;
+use crate::facts::standing::{Lost, Standing};
+use crate::objects::{Binding, Override, Policy, Scheduled, Target, Task};
+use crate::rules;
+use crate::settings::Declared;
+use crate::text::list;
+use crate::world::World;
+
+/// What to do next about `task`. Asking again after the write has been seen gives the step after it.
+pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
+    let decision = match task {
+        Task::Policy(key) => world.rules.policy(key).map(|it| for_policy(world, it, now)).into(),
+        Task::Override(key) => world.rules.overriding(key).map(|it| for_override(world, it, now)).into(),
+        Task::Binding(key) => Decision::from(world.binding(key).map(|it| for_binding(world, it, now)))
+            .then(rules::stuck_works::decide(world, key, now)),
+    };
+    Decision::under(decision, &world.rules.config)
+}
+
+pub fn for_policy(world: &World, it: &Policy, now: Timestamp) -> Decision {
+    if !it.live() {
+        return rules::policy::decide(world, it, now);
+    }
+    rules::adopt::decide(world, Target::Policy(it.meta.key.clone()), &it.meta, &it.finalizers)
+        .then(problems(&it.settings, it.unreadable.as_deref()))
+}
+
+pub fn for_override(world: &World, it: &Override, now: Timestamp) -> Decision {
+    if let Some(binding) = &it.pin_of {
+        return rules::overrides::spent_pin(world, it, binding).into();
+    } else if it.spare_of.is_some() {
+        return rules::spare::restore(world, it).into();
+    } else if it.meta.deleted.is_some() {
+        return Decision::from(rules::spare::keep(world, it)).then(rules::overrides::decide(world, it, now));
+    }
+    rules::adopt::decide(world, Target::Override(it.meta.key.clone()), &it.meta, &it.finalizers)
+        .then(problems(&it.settings, it.unreadable.as_deref()))
+}
+
+pub fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+    if binding.meta.deleted.is_some() {
+        return Decision::default();
+    } else if !binding.records.unreadable.is_empty() {
+        let records = list(&binding.records.unreadable);
+        let reason = format!("left alone: {records} is damaged or from a later release; `moorline release` drops it");
+        return Report::new(State::Invalid, reason).into();
+    }
+    let standing = Standing::of(world, binding, now);
+    let claim = match &standing {
+        Standing::Claimed(policy) => rules::stamp::decide(world, binding, policy),
+        Standing::Going => Decision::default(),
+        Standing::Foreign => rules::loss::foreign(binding),
+        Standing::Unexplained => {
+            rules::confine::decide(world, binding, None).then(rules::loss::unexplained(world, binding))
+        }
+        Standing::BeingUnclaimed(loss) => {
+            Report::after(loss, State::Waiting, "Karmada has yet to take its claim off").into()
+        }
+        Standing::TemplateUnread(stamp) => rules::loss::template_unread(binding, stamp.as_ref()),
+        Standing::Lost(lost) => after_loss(world, binding, lost, now),
+    };
+    let owner = if let Standing::Claimed(policy) = standing { Some(policy) } else { None };
+    // The right to patch a template may be missing for good, and that write must not keep the others waiting.
+    let may_be_refused = claim.step.as_ref().is_some_and(|step| matches!(step.target, Target::Template(_)));
+    let (early, late) = if may_be_refused { (Decision::default(), claim) } else { (claim, Decision::default()) };
+    // But for a last will, the pause goes first, since any other change of the spec makes Karmada dispatch the workload.
+    rules::last_will::decide(world, binding, now)
+        .then(rules::pause::decide(world, binding, now).with(early))
+        .then(rules::holds::decide(world, binding))
+        .then(rules::companion::decide(world, binding))
+        .then(for_placement(world, binding, owner, now))
+        .then(rules::guard::decide(world, binding))
+        .then(late)
+        .then(world.template(&binding.workload).map(|template| problems(&template.settings, None)))
+}
+
+/// The loss is recorded while the policy can still be read, and the old claim goes before anything is removed.
+fn after_loss(world: &World, binding: &Binding, lost: &Lost, now: Timestamp) -> Decision {
+    let record =
+        rules::loss::decide(world, binding, lost, now).with(rules::confine::decide(world, binding, Some(lost)));
+    let removal =
+        rules::removal::decide(world, binding, lost, now).then(rules::copies::decide(world, binding, &lost.loss, now));
+    match record.step.is_none().then(|| rules::unclaim::decide(world, binding, lost)).flatten() {
+        Some(unclaim) => unclaim.or_if_observing(removal),
+        None => record.then(removal),
+    }
+}
+
+/// Keeping a copy goes before adding one, and that before moving one.
+pub fn for_placement(world: &World, binding: &Binding, owner: Option<&Policy>, now: Timestamp) -> Decision {
+    if let Some(moving) = &binding.records.moving {
+        // A guarded move can last, and meanwhile the scheduler may need help as it does at any other time.
+        let case = owner.filter(|_| moving.is_guarded()).and_then(|policy| Case::of(world, binding, policy, now));
+        let case = case.filter(|_| binding.scheduled() != Scheduled::Pending);
+        let help = case.map(|case| rules::last_copy::decide(case).then(rules::recovery::decide(case)));
+        return rules::moves::decide(world, binding, moving, owner, now).then(help);
+    }
+    let Some(policy) = owner else { return rules::last_copy::without_policy(world, binding) };
+    let Some(case) = Case::of(world, binding, policy, now) else {
+        return rules::move_start::out_of_reach(binding, world.rules.config.with(&policy.settings));
+    };
+    match binding.scheduled() {
+        Scheduled::Pending => rules::move_start::awaiting_scheduler(binding),
+        Scheduled::Placed | Scheduled::Stuck | Scheduled::Nowhere => {
+            rules::last_copy::decide(case).then(rules::recovery::decide(case)).then(rules::move_start::decide(case))
+        }
+    }
+}
+
+pub fn problems(settings: &Declared, unreadable: Option<&str>) -> Decision {
+    let spec =
+        unreadable.map(|cause| format!("its spec cannot be read, so nothing within its reach is removed: {cause}"));
+    let reports = settings.problems.iter().cloned().chain(spec).map(|reason| Report::new(State::Invalid, reason));
+    Decision { reports: reports.collect(), ..Decision::default() }
+}

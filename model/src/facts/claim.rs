@@ -1,0 +1,64 @@
+//! Which policy a workload has, or would get.
+
+use std::cmp::Reverse;
+
+use crate::answer::Confirm;
+use crate::names::CLAIMED_BY;
+use crate::objects::{Binding, Claim, Match, Policy, Selector, Template};
+use crate::world::{Rules, World};
+
+/// A `Lazy` policy claims the template without touching the binding, so both count.
+pub fn claims<'a>(world: &'a World, binding: &'a Binding) -> impl Iterator<Item = &'a Claim> {
+    binding.claim.iter().chain(world.template(&binding.workload).and_then(|template| template.claim.as_ref()))
+}
+
+/// Whether some other controller places it, so that it has no policy by design. Karmada's detector skips these.
+pub fn is_foreign(world: &World, binding: &Binding) -> bool {
+    let claimed_by = || world.labels(&binding.workload)?.get(CLAIMED_BY);
+    binding.managed_elsewhere || claimed_by().is_some_and(|by| !by.is_empty())
+}
+
+/// Whether the policy is live and selects the workload, or may, where its labels cannot be read.
+pub fn wants(world: &World, policy: &Policy, binding: &Binding) -> bool {
+    policy.live()
+        && policy.selects(&binding.workload, world.labels(&binding.workload)) != Match::No
+        && !is_foreign(world, binding)
+}
+
+/// The live policy that claims the workload and still selects it.
+pub fn owner<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
+    claims(world, binding).filter_map(|claim| world.rules.claimant(claim)).find(|policy| wants(world, policy, binding))
+}
+
+/// The live policy that it lives by: its owner, or that of a workload that requires it.
+pub fn governor<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
+    owner(world, binding).or_else(|| world.parents(binding).find_map(|parent| owner(world, parent)))
+}
+
+/// The live policy that Karmada would pick for the workload, whether or not it has claimed it yet.
+pub fn successor<'a>(world: &'a World, binding: &Binding) -> Option<&'a Policy> {
+    let (workload, labels) = (&binding.workload, world.labels(&binding.workload));
+    let precision = |policy: &Policy| {
+        let matching = policy.selectors.iter().filter(|selector| selector.matches(workload, labels) != Match::No);
+        matching.map(Selector::precision).max()
+    };
+    let selecting = world.rules.policies_reaching(&workload.key.namespace).filter(|it| wants(world, it, binding));
+    selecting.min_by_key(|it| (it.meta.key.cluster_wide(), Reverse(it.priority), Reverse(precision(it)), &it.meta.key))
+}
+
+/// All that the finding "no live policy selects this workload" rests on.
+pub fn evidence(world: &World, binding: &Binding, template: &Template) -> [Confirm; 2] {
+    let namespace = &binding.workload.key.namespace;
+    let policies = world.rules.policies_reaching(namespace).map(|policy| policy.meta.clone()).collect();
+    [Confirm::Policies(namespace.to_string(), policies), Confirm::template(&binding.workload, template)]
+}
+
+/// Whether the binding is about to be deleted with its template or its namespace, whatever any policy says.
+pub fn is_going(world: &World, binding: &Binding) -> bool {
+    world.template_is_gone(&binding.workload) || world.rules.is_closing(&binding.meta.key.namespace)
+}
+
+/// Whether the policies and overrides in this namespace get Moorline's finalizer, and wait for it when deleted.
+pub fn needs_finalizer(rules: &Rules, namespace: &str) -> bool {
+    !rules.config.observing() && !rules.is_closing(namespace)
+}

@@ -1,0 +1,64 @@
+//! Why a workload is not held while someone moves it, and why Moorline does not move it itself.
+
+use super::readiness;
+use crate::names::RETAIN_REPLICAS;
+use crate::objects::records::Goal;
+use crate::objects::{Binding, Template};
+use crate::settings::Config;
+use crate::settings::catalog::MOVABLE;
+use crate::world::World;
+
+/// The part of [`against_two_copies`] that the binding and its template show.
+pub fn on_its_face(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
+    let kind = &binding.workload.kind;
+    if kind.group() == "batch" {
+        Some("a Job would run again")
+    } else if !kind.is_movable() && !template.is_some_and(|it| config.with(&it.settings).is_on(&MOVABLE)) {
+        Some(
+            "Moorline cannot tell when this kind is ready, or whether it may run twice; if it may, mark it moorline.dev/movable",
+        )
+    } else if template.is_some_and(|it| it.labels.get(RETAIN_REPLICAS) == Some("true")) {
+        Some("with retain-replicas, its members decide how many replicas run")
+    } else if kind.is_volume() {
+        Some(LOSES_DATA)
+    } else if binding.preserves {
+        Some("preserveResourcesOnDeletion would leave the old copy running")
+    } else if binding.placement.as_ref().is_some_and(|placement| placement.has_workload_affinity()) {
+        Some("the scheduler does not see the copy that a move holds, so its workload affinity could be broken")
+    } else {
+        None
+    }
+}
+
+const LOSES_DATA: &str = "its data would stay behind and be deleted";
+
+/// Why the old copy may not run beside a new one, or why nothing would tell when the new one can take over.
+pub fn against_two_copies(world: &World, binding: &Binding) -> Option<&'static str> {
+    let works = world.works(&binding.meta.key);
+    let has_volumes =
+        works.iter().any(|work| work.has_volumes) || world.dependencies(binding).any(|it| it.workload.kind.is_volume());
+    on_its_face(&world.rules.config, binding, world.template(&binding.workload)).or(if has_volumes {
+        Some("its volumes would start empty")
+    } else if binding.is_divided() && works.iter().any(|work| work.replicas.is_none()) {
+        Some("its replica count is not at /spec/replicas, so it cannot be held up meanwhile")
+    } else if binding.is_divided() && !works.is_empty() && !readiness::is_counted(world, binding) {
+        Some("it reports no status.readyReplicas, so nothing tells when new replicas are ready")
+    } else {
+        None
+    })
+}
+
+/// Why Moorline starts no move to `goal`. Where someone else does, these further reasons are no bar to holding it.
+pub fn against_moving(world: &World, binding: &Binding, goal: &Goal) -> Option<&'static str> {
+    let mut counts = world.works(&binding.meta.key).iter().filter_map(|work| work.ready_replicas.zip(work.replicas));
+    let is_suspended_in = |name: &String| binding.is_in(name) || goal.clusters.contains(name);
+    against_two_copies(world, binding).or(if counts.any(|(ready, given)| ready > given) {
+        Some("more replicas run than Karmada asks for, and a new copy would have fewer")
+    } else if binding.workload.kind.stores_data() {
+        Some(LOSES_DATA)
+    } else if (binding.suspended && !binding.is_paused()) || binding.suspended_by_user().any(is_suspended_in) {
+        Some("its dispatching is suspended")
+    } else {
+        None
+    })
+}

@@ -1,0 +1,99 @@
+//! How many replicas are ready where, judged from Works. A binding's status leaves terminating Works out.
+
+use super::{application, exposure, works};
+use crate::objects::records::{Move, Mover};
+use crate::objects::{Binding, Share};
+use crate::world::World;
+
+/// Whether one of the user's overrides decides the replica count in this cluster, whatever the scheduler assigns.
+pub fn overridden(world: &World, binding: &Binding, cluster: &str) -> bool {
+    let Some(cluster) = world.cluster(cluster) else { return false };
+    let mut overrides = world.rules.overrides_reaching(&binding.meta.key.namespace);
+    overrides.any(|it| it.rules_for(cluster).any(|rule| rule.sets_replicas) && exposure::uses(world, binding, it))
+}
+
+/// Whether its kind reports ready replicas at all.
+pub fn is_counted(world: &World, binding: &Binding) -> bool {
+    binding.workload.kind.group() == "apps"
+        || world.works(&binding.meta.key).iter().any(|work| work.ready_replicas.is_some())
+}
+
+/// The replicas that would be ready if the workload had just these shares.
+pub fn within(world: &World, binding: &Binding, shares: &[Share]) -> i64 {
+    let remaining = |share: &Share| {
+        let ready = ready(world, binding, share);
+        if overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) }
+    };
+    shares.iter().map(remaining).map(i64::from).sum()
+}
+
+/// The Work of a cluster that is down, or a terminating one, keeps its last status and proves nothing.
+pub fn ready(world: &World, binding: &Binding, share: &Share) -> i32 {
+    let work = world.work(binding, &share.name).filter(|work| !work.terminating() && world.is_ready(&share.name));
+    work.map_or(0, |work| {
+        // A status leaves a count of zero out, and Karmada calls a kind healthy when it has no way to tell. So health
+        // stands in for the count only where the kind never reports one.
+        let by_health = work.healthy && !is_counted(world, binding);
+        work.ready_replicas.unwrap_or(if by_health { work.replicas.unwrap_or(share.replicas) } else { 0 })
+    })
+}
+
+/// Whether the cluster runs all that it is given.
+pub fn is_fully_ready(world: &World, binding: &Binding, share: &Share) -> bool {
+    let work = world.work(binding, &share.name).filter(|work| !work.terminating() && work.applied && work.healthy);
+    work.is_some_and(|work| {
+        // Karmada gives no count to a kind whose replicas it cannot read, and the manifest's then stands.
+        let by_manifest = share.replicas == 0 || overridden(world, binding, &share.name);
+        let given = work.replicas.filter(|_| by_manifest).unwrap_or(share.replicas);
+        world.is_ready(&share.name) && ready(world, binding, share) >= given
+    })
+}
+
+/// What the move still waits for before the old replicas can go.
+pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<String> {
+    let held = binding.held_by(moving);
+    let grows = |share: &&Share| Share::of(&held, &share.name).is_none_or(|before| before < share.replicas);
+    // A workload that is broken where it is has nothing to lose, and would keep a drain waiting for good.
+    let is_broken = moving.by == Mover::Drain
+        && (moving.ready, within(world, binding, &held)) == (0, 0)
+        && binding.replicas > 0
+        && held.iter().all(|old| world.is_ready(&old.name));
+    let has_arrived = |share: &Share| match world.work(binding, &share.name) {
+        _ if !world.is_ready(&share.name) => false,
+        _ if binding.workload.kind.is_inert() => works::stands_in(world, binding, &share.name, &moving.from),
+        Some(work) if is_broken => work.applied && !work.terminating(),
+        Some(_) | None => is_fully_ready(world, binding, share),
+    };
+    if let Some(share) = binding.clusters.iter().filter(grows).find(|share| !has_arrived(share)) {
+        return Some(format!("it is not ready in {} yet", share.name));
+    }
+    // A Pod can be ready without an optional ConfigMap, or a Service that it is reached by.
+    let lacks =
+        |it: &Binding, cluster: &str| !world.work(it, cluster).is_some_and(|work| work.applied && !work.terminating());
+    let mut needs = world
+        .dependencies(binding)
+        .filter(|it| it.meta.deleted.is_none() && it.required_by.iter().any(|entry| entry.is(&binding.meta.key)));
+    let arrivals = || binding.clusters.iter().filter(|share| !moving.started_in(&share.name));
+    if let Some((it, share)) = needs.find_map(|it| Some((it, arrivals().find(|share| lacks(it, &share.name))?))) {
+        return Some(format!("its dependency {} is not applied in {} yet", it.workload, share.name));
+    }
+    if let Some((it, share)) = application::missing(world, binding, moving) {
+        return Some(format!("{} of the same policy is not ready in {} yet", it.workload, share.name));
+    }
+    let is_ready = |share: &Share| is_fully_ready(world, binding, share);
+    if binding.replicas == 0 && held.iter().any(is_ready) && !binding.clusters.iter().any(is_ready) {
+        return Some("it is ready in none of the clusters that it stays in".into());
+    }
+    // Someone asked for this placement, so it stands even if an override gives it fewer replicas than it had.
+    let is_whole = Share::sum(&binding.clusters) >= binding.replicas;
+    if moving.by == Mover::Other && is_whole && binding.clusters.iter().all(is_ready) {
+        return None;
+    }
+    let serving = within(world, binding, &held);
+    // A Duplicated workload has as many copies as its group has clusters, so only one copy's worth can be asked for.
+    // Nor can more be asked of a guarded one, whose old clusters may have had a whole copy each.
+    let floor =
+        if moving.pin.is_some() && moving.by != Mover::Other { serving } else { serving.min(binding.replicas.into()) };
+    (within(world, binding, &binding.clusters) < floor)
+        .then(|| format!("letting go would leave fewer than {floor} replicas ready"))
+}

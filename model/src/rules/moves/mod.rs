@@ -1,0 +1,11 @@
+//! A move with no dip: hold the old clusters, pin their counts, trigger the scheduler, and let go when the new replicas
+//! are ready. Each pass works out the next write from the record and the Works, so any process can take it up.
+
+mod forward;
+mod guarded;
+mod pin;
+mod rollback;
+mod upkeep;
+
+pub use forward::decide;
+pub use rollback::{abort, end, undo};

@@ -1,0 +1,119 @@
+//! A move that someone else started, from the moment that the webhook has caught it.
+
+use super::fixtures::*;
+
+const END: &str = "patch binding web: -move -requiredBy";
+const MOVED: &[&str] = &[END, "event Moved: it is ready in m2, and the old replicas may go"];
+const WAITS: &str = "Moving: from m1 to m2; it is not ready in m2 yet (since -60s) (until +540s)";
+
+/// Six replicas in m1 have been divided anew over m1 and m2. m1 is braked, and there is no pin yet.
+fn shrunk() -> Scene {
+    let scene = divided().setting("rebalance", "Off").guarded_to(&[("m1", 3), ("m2", 3)]);
+    scene.record("move", json!({"pin": "pin", "scale": 6, "braked": ["m1"]})).suspended_in("m1").manifest("m1", json!({"replicas": 3}))
+}
+
+fn with_pin(scene: Scene) -> Scene {
+    let metadata = json!({"labels": {names::PIN_LABEL: "true"}, "ownerReferences": [{"name": "web-deployment"}]});
+    scene.add("override pin", "team", "pin", json!({"metadata": metadata})).pinned(&[("m1", 6)])
+}
+
+#[test]
+fn the_old_replicas_stay_until_the_new_ones_are_ready() {
+    let both = || ordinary().placed(&[("m1", 2), ("m2", 2)]).guarded_to(&[("m2", 2)]);
+    let no_replicas = || ordinary().binding("spec.replicas", 0).placed(&[("m1", 0), ("m2", 0)]).guarded_to(&[("m2", 0)]);
+    decides(&[
+        ("they have no Work yet", guarded(), &[WAITS]),
+        ("they are starting", guarded().running("m2", 2).ready("m2", 1), &[WAITS]),
+        ("they are ready", guarded().running("m2", 2), MOVED),
+        ("the scheduler is not waited for", guarded().running("m2", 2).scheduler_behind(), MOVED),
+        ("an override gives them fewer", guarded().setting_replicas("m2").running("m2", 1), MOVED),
+        ("a cluster is only dropped, and the rest are ready", both(), MOVED),
+        ("the rest are not", both().ready("m2", 1), &["Moving: from m1, m2 to m2; letting go would leave fewer than 2 replicas ready *"]),
+        ("nor is a kind without replicas", no_replicas().unapplied("m2"), &["Moving: *; it is ready in none of the clusters that it stays in *"]),
+        ("no cluster fits", guarded().scheduled(&[]), &["Moving: from m1; no cluster fits *"]),
+        ("its dependency is held", ordinary().dependency("Secret", "token").focus("web").guarded_to(&[("m2", 2)]), &["patch binding token: +holds(passing.web-deployment=[m1]) *", WAITS]),
+        ("not where it was never sent", ordinary().dependency("Secret", "token").focus("web").guarded_to(&[("m2", 2)]).unapplied("m1").work("m1", "spec.suspendDispatching", true), &[WAITS]),
+        ("the hold follows its scale", guarded().binding("spec.replicas", 5), &["patch binding web: requiredBy=[{clusters:[m1:5] *", WAITS]),
+        ("an old Work is in the way", guarded().running("m2", 2).deleted("work web m2", -9), &["patch work web m2: *", WAITS]),
+        ("the edit is taken back", guarded().scheduled(&[("m1", 2)]).ready("m1", 0).placement(json!({"clusterAffinity": {"clusterNames": ["m1"]}})), &[END, "event Moved: nothing is taken from it any more"]),
+        ("the old cluster is unjoined", guarded().deleted("cluster m1", -1), &[END, "event Moved: nothing is taken *"]),
+        ("one of two is", ordinary().placed(&[("m1", 2), ("m3", 2)]).guarded_to(&[("m2", 2)]).deleted("cluster m3", -1), &["patch binding web: move(from=[m1:2] scale=4) requiredBy=[{clusters:[m1:2] *"]),
+        ("it is scaled to zero", guarded().binding("spec.replicas", 0), &[END, "event Moved: it was scaled to zero, *"]),
+        ("it turns out to have a volume", guarded().manifest("m1", json!({"volumeClaimTemplates": [{}]})), &[END, "warning NotHeld: it is not held in m1: its volumes would start empty"]),
+        ("its template cannot be read", Scene::of("a/v1", "B", "team").guarded_to(&[("m2", 2)]).template_unread(), &[WAITS]),
+        ("more replicas run than are asked for, as in a rolling update", guarded().ready("m1", 3), &[WAITS]),
+    ]);
+}
+
+#[test]
+fn a_stalled_one_is_reported_and_not_rolled_back() {
+    let late = || guarded().record("move", json!({"deadline": at(0)}));
+    let lost = |action| guarded().without("policy place").lost(action);
+    let in_backup = || in_backup().placed(&[("m1", 2)]).setting("failback", "Auto").moving(json!({"goal": {"group": "", "clusters": []}, "fromGroup": "primary", "ready": 0, "by": "Other"})).scheduled(&[("m2", 2)]);
+    decides(&[
+        ("at move-timeout", late(), &["Stalled: from m1 to m2; it is not ready in m2 yet; the old replicas serve on until then, or `moorline release` (since -60s)"]),
+        ("it still ends by itself", late().running("m2", 2), MOVED),
+        ("its policy is deleted, and keeps it", lost("Keep"), &["Kept: *", WAITS]),
+        ("and it is confined meanwhile", lost("Keep").binding("spec.placement.clusterAffinity", Null), &["patch binding web: placement.clusterAffinity.clusterNames=[m2]", "Kept: *", WAITS]),
+        ("handover is running", lost("Detach").loss(json!({"due": at(5)})), &["Waiting: *", WAITS]),
+        ("its removal is due", lost("Detach"), &["patch binding web: move(phase=Undoing)", "warning MoveRolledBack: it goes back to m1, since it has no policy and it is not ready in m2 yet"]),
+        ("it is kept, and can never arrive", lost("Keep").scheduled(&[]), &["patch binding web: move(phase=Undoing)", "warning MoveRolledBack: * no cluster fits"]),
+        ("nor go back yet", lost("Keep").scheduled(&[]).down("m1"), &["Moving: from m1; no cluster fits *"]),
+        ("a successor must then place it anew", lost("Detach").phase("Undoing"), &["patch binding web: -applied-placement clusters=[m1:2] move(*)", "Moving: back to m1 *"]),
+        ("the group that it came from fits again", in_backup(), &["patch status of binding web: status.schedulerObservingAffinityName=primary", "event FailingBack: it returns to the group primary (m1)", WAITS]),
+        ("not under another failback", in_backup().setting("failback", "OnFailure"), &[WAITS]),
+        ("nor while it is tainted", in_backup().tainted("m1"), &[WAITS]),
+    ]);
+}
+
+#[test]
+fn a_cluster_that_shrinks_is_braked_until_it_is_pinned() {
+    let waits = "Moving: from m1 to m1, m2; it is not ready in m2 yet *";
+    let shown = || with_pin(shrunk()).rendered_with("m1", "pin").manifest("m1", json!({"replicas": 6}));
+    decides(&[
+        ("the pin is made", shrunk(), &["create OverridePolicy team/pin: *value:6*", waits]),
+        ("the Work does not show it", with_pin(shrunk()), &[waits]),
+        ("it shows an older count", with_pin(shrunk()).rendered_with("m1", "pin"), &[waits]),
+        ("it shows it", shown(), &["patch binding web: move(-braked) -suspension.dispatchingOnClusters", waits]),
+        ("the user's own suspension stays", shown().binding("spec.suspension.dispatchingOnClusters.clusterNames", json!(["m3", "m1"])), &["patch binding web: move(-braked) suspension.dispatchingOnClusters.clusterNames=[m3]", waits]),
+        ("the new replicas are ready first", shrunk().running("m2", 3), &["patch binding web: -move -requiredBy -suspension.dispatchingOnClusters", "event Moved: *"]),
+        ("a cluster that is dropped needs no pin", shrunk().scheduled(&[("m2", 6)]).record("move", json!({"braked": null})).binding("spec.suspension", Null), &[WAITS]),
+        ("but keeps the one that it has", with_pin(shrunk()).scheduled(&[("m2", 6)]), &[WAITS]),
+        ("a part of the replicas is held in proportion", with_pin(shrunk()).record("move", json!({"scale": 12})).binding("spec.replicas", 16), &["patch override pin: *value:8*", waits]),
+        ("and is given up only as far as it must be", with_pin(shrunk()).record("move", json!({"scale": 12})).binding("spec.replicas", 5), &["patch override pin: *value:5*", waits]),
+    ]);
+}
+
+#[test]
+fn the_webhook_is_told_what_it_must_not_hold() {
+    let on = || ordinary().setting("make-before-break", "true");
+    let volumes = |scene: Scene| scene.manifest("m1", json!({"volumeClaimTemplates": [{}]}));
+    decides(&[
+        ("it has volumes", volumes(on()), &["patch binding web: +course(unguarded=true)"]),
+        ("only once", volumes(on()).course(json!({"unguarded": true})), &[]),
+        ("it has them no longer", on().course(json!({"unguarded": true})), &["patch binding web: -course"]),
+        ("the setting is off", volumes(ordinary()), &[]),
+        ("a Job needs no mark", Scene::of("batch/v1", "Job", "team").setting("make-before-break", "true"), &[]),
+    ]);
+}
+
+#[test]
+fn the_setting_follows_rebalance_and_failback_unless_it_is_stated() {
+    let with = |key, value| ordinary().annotated("policy place", key, value);
+    let on: &[&str] = &["patch binding web: stamp(guarded=true)"];
+    decides(&[
+        ("rebalance", with("rebalance", "Auto"), on),
+        ("failback", with("failback", "Auto"), on),
+        ("the default failback", with("failback", "OnFailure"), &[]),
+        ("stated", with("make-before-break", " True"), on),
+        ("stated against them", with("failback", "Auto").annotated("policy place", "make-before-break", "false"), &[]),
+        ("in the ConfigMap", ordinary().config("make-before-break", "true"), on),
+        ("a bad value holds", with("make-before-break", "yes"), on),
+    ]);
+}
+
+#[test]
+fn it_takes_no_place_among_max_moves() {
+    assert!(with_pin(shrunk()).world().moves().is_empty());
+    assert_eq!(rebalancing().world().moves().len(), 1);
+}

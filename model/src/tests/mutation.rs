@@ -1,0 +1,204 @@
+//! What the webhook adds to a write of a binding. The write is all that follows `then()`, or else a create.
+
+use super::fixtures::*;
+
+fn added(scene: &Scene, controller_up: bool) -> Vec<String> {
+    let (old, new, world) = (scene.before().map(Scene::in_focus), scene.in_focus(), scene.world());
+    let write = Write { old: old.as_ref(), new: &new };
+    let policy = write.claim().and_then(|claim| world.rules.claimant(claim));
+    let context = admission::bindings::Context {
+        rules: &world.rules,
+        policy,
+        template: world.template(&new.workload).filter(|_| write.reads_template(policy)),
+        parents: &write.parents_to_read().filter_map(|key| world.binding(&key).cloned()).collect::<Vec<_>>(),
+        members: &world.clusters().filter(|it| world.is_member(it.name())).map(|it| it.name().into()).collect(),
+        controller_up,
+        now: now(),
+    };
+    let changes = scene.changes(&scene.id("binding"), &admission::bindings::mutate(write, &context));
+    Vec::from_iter((!changes.is_empty()).then_some(changes))
+}
+
+#[track_caller]
+fn adds(cases: &[Case]) {
+    check(|scene| added(scene, true), cases);
+}
+
+#[test]
+fn the_stamp_comes_with_the_claim_and_is_sealed_as_that_goes() {
+    let unmatched = || ordinary().loss(json!({"cause": "Unmatched", "action": "Keep"}));
+    let sealed = "stamp(sealed=true selectors=[{apiVersion:apps/v1 kind:Deployment}])";
+    adds(&[
+        ("a create", ordinary().no_record("stamp"), &["+stamp()"]),
+        ("a binding that is going", ordinary().no_record("stamp").deleted("binding web", 0), &[]),
+        ("a claim ends a loss", ordinary().lost("Withdraw").then().claimed_by("place"), &["-loss"]),
+        ("another policy takes over", ordinary().another_policy("next").then().claimed_by("next"), &["stamp(policy.name=next policyUid=policy-next)"]),
+        ("the claim stays", ordinary().no_record("stamp").then(), &[]),
+        ("a live policy lets go", ordinary().then().unclaimed(), &["stamp(sealed=true)"]),
+        ("in Observe mode", ordinary().observing().then().unclaimed(), &["stamp(observed=true sealed=true)"]),
+        ("just after Observe mode", ordinary().stamp(json!({"observed": true})).then().unclaimed(), &["stamp(-observed sealed=true)"]),
+        ("a deleted policy lets go, and the labels count as they are", ordinary().then().policy_deleted(), &[sealed]),
+        ("they no longer match", ordinary().relabelled().then().policy_deleted(), &["stamp(sealed=true selectors=[])"]),
+        ("a recorded loss stands", unmatched().relabelled().then().policy_deleted(), &[]),
+        ("unless the labels were changed back", unmatched().then().policy_deleted(), &["-loss stamp(sealed=true *)"]),
+        ("but not once it is being detached", unmatched().loss(json!({"preserving": true})).then().policy_deleted(), &[]),
+        ("nor once it is removed", unmatched().loss(json!({"removed": at(-1)})).then().policy_deleted(), &[]),
+    ]);
+}
+
+#[test]
+fn a_first_dispatch_waits_for_overrides() {
+    let fresh = || ordinary().scheduled(&[]);
+    let young = |seconds| fresh().policy("metadata.creationTimestamp", at(seconds));
+    let waits = |scene: Scene| scene.setting("settle-new-workloads", "true");
+    let by_policy: &[&str] = &["+pause(since=now until=+5s why=NewPolicy) suspension.dispatching=true"];
+    let by_workload: &[&str] = &["+pause(since=now until=+5s why=NewWorkload) suspension.dispatching=true"];
+    let moved = |scene: Scene| scene.dependency("Secret", "token").then().focus("web").scheduled(&[("m2", 2)]).focus("token").required_by(&["web"]);
+    adds(&[
+        ("the policy is new", young(-1), by_policy),
+        ("it has just settled", young(-6), &[]),
+        ("it came late after an outage", young(-40).outage(-80, -50), by_policy),
+        ("that was two minutes ago", young(-100).outage(-150, -120), &[]),
+        ("and its policy is from before that", young(-90).outage(-80, -50), &[]),
+        ("settle is off", young(0).setting("settle", "0s"), &[]),
+        ("in Observe mode", young(-1).observing(), &["stamp(observed=true)"]),
+        ("in a namespace that is going", young(-1).namespace_deleted(), &[]),
+        ("a record is damaged", young(-1).damaged("loss").then().claimed_by("place"), &[]),
+        ("a new policy takes a running workload", young(-1).scheduled(&[("m1", 2)]).unclaimed().then().claimed_by("place"), by_policy),
+        ("the policy has gone already", fresh().without("policy place"), &["+pause(since=now until=now why=NewPolicy) *"]),
+        ("but the workload runs", ordinary().without("policy place"), &[]),
+        ("every new workload waits", waits(fresh()), by_workload),
+        ("the longer wait counts", waits(young(0)), &["+pause(since=now until=+6s why=NewPolicy) *"]),
+        ("one that was running does not", waits(ordinary()).unclaimed().then().claimed_by("place").scheduled(&[]), &[]),
+        ("a dependency shares its parent's pause", ordinary().paused("NewPolicy").dependency("Secret", "token"), &["+pause(since=now until=now why=NewPolicy) *"]),
+        ("where it arrives, too", moved(ordinary().paused("NewPolicy")), &["+pause(*) *"]),
+        ("but not where it was", ordinary().paused("NewPolicy").dependency("Secret", "token").scheduled(&[("m1", 0)]).required_by(&[]).then().required_by(&["web"]), &[]),
+        ("a new dependency waits as a new workload does", waits(ordinary()).dependency("Secret", "token"), by_workload),
+        ("not without the setting", ordinary().dependency("Secret", "token"), &[]),
+        ("not with settle off", waits(ordinary()).setting("settle", "0s").dependency("Secret", "token"), &[]),
+        ("an old dependency does not", moved(waits(ordinary())), &[]),
+    ]);
+    check(|scene| added(scene, false), &[("no controller would lift the pause", young(-1), &[])]);
+}
+
+#[test]
+fn a_pause_survives_karmadas_writes() {
+    let dropped = |scene: Scene| scene.then().binding("spec.suspension", Null);
+    let own = || ordinary().paused("NewPolicy").record("pause", json!({"own": true}));
+    adds(&[
+        ("the suspension is put back", dropped(ordinary().paused("NewPolicy")), &["suspension.dispatching=true"]),
+        ("the user no longer wants it", dropped(own()), &["pause(-own) suspension.dispatching=true"]),
+        ("the user still does", own().then(), &[]),
+        ("the record is damaged", dropped(ordinary().suspended().damaged("pause")), &["suspension.dispatching=true"]),
+    ]);
+}
+
+#[test]
+fn the_last_copy_is_put_back() {
+    let keeps = || ordinary().setting("keep-last-copy", "true");
+    let emptied = |scene: Scene| scene.then().scheduled(&[]).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
+    let evicted = |scene: Scene| scene.dependency("Secret", "token").then().focus("web").scheduled(&[]).evicting("m1").focus("token").required_by(&["web"]);
+    let held: &[&str] = &["+holds(passing.web-deployment=[m1]) requiredBy=*"];
+    adds(&[
+        ("the scheduler finds no cluster", emptied(keeps()), &["applied-placement=old clusters=[m1:2]"]),
+        ("a drain takes the cluster", keeps().then().moving(json!({"goal": {"group": "", "clusters": []}, "fromGroup": "", "ready": 2, "by": "Drain"})).scheduled(&[]), &[]),
+        ("without the setting", emptied(ordinary()), &[]),
+        ("in Observe mode", emptied(keeps().observing()), &[]),
+        ("the policy is deleted", emptied(keeps().deleted("policy place", -1)), &[]),
+        ("the cluster is being unjoined", emptied(keeps().deleted("cluster m1", -1)), &[]),
+        ("the dependency of an evicted workload", evicted(keeps()), held),
+        ("whose policy does not keep it", evicted(ordinary()), &[]),
+        ("which has no policy", evicted(lost("Keep")), held),
+        ("and lost it in Observe mode", evicted(lost("Keep").loss(json!({"observed": true}))), &[]),
+        ("and is removed", evicted(lost("Withdraw").loss(json!({"removed": at(-1)}))), &[]),
+    ]);
+}
+
+#[test]
+fn a_paused_workload_is_held_where_the_scheduler_takes_it_from() {
+    let moved = |scene: Scene| scene.paused("NewPolicy").then().scheduled(&[("m2", 2)]);
+    let follows = |scene: Scene| scene.dependency("Secret", "token").then().focus("web").scheduled(&[("m2", 2)]).unscheduled("m1").focus("token").required_by(&["web"]);
+    adds(&[
+        ("its cluster is dropped", moved(ordinary()), &["+holds(unscheduled=[m1:2]) requiredBy=[{clusters:[m1:2] name:web-deployment namespace:team}]"]),
+        ("and then the next one", ordinary().scheduled(&[("m3", 1)]).unscheduled("m1").paused("NewPolicy").then().scheduled(&[("m2", 2)]), &["holds(unscheduled=[m1:2 m3:1]) *"]),
+        ("an eviction keeps it there", moved(ordinary()).evicting("m1"), &[]),
+        ("it gets no other cluster", moved(ordinary()).scheduled(&[]), &[]),
+        ("a move holds its own", failed_back().paused("NewPolicy").then().scheduled(&[("m2", 2)]), &[]),
+        ("and that holds its dependency", ordinary().dependency("Secret", "token").then().focus("web").moving(json!({"goal": {"group": "", "clusters": ["m2"]}, "fromGroup": "", "ready": 2})).scheduled(&[("m2", 2)]).focus("token").required_by(&["web"]), &["+holds(passing.web-deployment=[m1]) *"]),
+        ("its dependency stays with it", follows(ordinary()), &["+holds(passing.web-deployment=[m1]) *"]),
+    ]);
+}
+
+#[test]
+fn a_write_that_moves_a_guarded_workload_becomes_a_move() {
+    let on = || ordinary().setting("make-before-break", "true");
+    let split = || on().divided().placed(&[("m1", 4), ("m2", 2)]);
+    let edited = |scene: Scene, to: &[(&str, i32)]| scene.then().scheduled(to).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
+    let custom = || Scene::of("example.com/v1", "Rollout", "team").setting("make-before-break", "true");
+    let held: &[&str] = &["+move(by=Other deadline=+600s from=[m1:2] fromGroup= fromPlacement=old goal.clusters=[m2] goal.group= phase.Triggered=now ready=0 started=now) requiredBy=[{clusters:[m1:2] *}]"];
+    adds(&[
+        ("its cluster is replaced", edited(on(), &[("m2", 2)]), held),
+        ("the stamp does not say so yet", edited(ordinary().annotated("policy place", "make-before-break", "true"), &[("m2", 2)]), held),
+        ("its policy has just gone", edited(on().without("policy place"), &[("m2", 2)]), held),
+        ("it is paused too", edited(on().paused("NewPolicy"), &[("m2", 2)]), held),
+        ("no cluster fits", edited(on(), &[]), &["+move(* from=[m1:2] *) requiredBy=*"]),
+        ("keep-last-copy goes first", edited(on().setting("keep-last-copy", "true"), &[]), &["applied-placement=old clusters=[m1:2]"]),
+        ("a cluster shrinks", edited(split(), &[("m1", 1), ("m2", 5)]), &["+move(braked=[m1] * from=[m1:4 m2:2] * pin=moorline-pin-* scale=6 *) requiredBy=* suspension.dispatchingOnClusters.clusterNames=[m1]"]),
+        ("the user has suspended it there", edited(split().suspended_in("m1"), &[("m1", 1), ("m2", 5)]), &["+move(by=Other *) requiredBy=[*}]"]),
+        ("the descheduler lowers a count", split().then().scheduled(&[("m1", 3), ("m2", 2)]), &["+move(braked=[m1] *"]),
+        ("a scale-down also moves it", split().binding("spec.replicas", 3).then().scheduled(&[("m3", 3)]), &["+move(* from=[m1:2 m2:1] *"]),
+        ("a scale-up does", split().binding("spec.replicas", 9).then().scheduled(&[("m1", 3), ("m2", 3), ("m3", 3)]), &["+move(braked=[m1] * from=[m1:4 m2:2] * scale=9 *"]),
+        ("whole copies become divided", edited(on().divided().placed(&[("m1", 6), ("m2", 6)]).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "{}"})), &[("m3", 6)]), &["+move(* from=[m1:6 m2:6] *"]),
+        ("a scaling finds no cluster", split().binding("spec.replicas", 7).then().scheduled(&[]), &["+move(* from=[m1:4 m2:2] *"]),
+        ("plain scaling", split().binding("spec.replicas", 1).then().scheduled(&[("m1", 1)]), &[]),
+        ("a cluster is only added", edited(on(), &[("m1", 2), ("m2", 2)]), &[]),
+        ("an eviction", on().then().scheduled(&[("m2", 2)]).evicting("m1"), &[]),
+        ("the setting is off", edited(ordinary(), &[("m2", 2)]), &[]),
+        ("in Observe mode", edited(on().observing(), &[("m2", 2)]), &[]),
+        ("its namespace is going", edited(on().namespace_deleted(), &[("m2", 2)]), &[]),
+        ("a record is damaged", edited(on().damaged("holds"), &[("m2", 2)]), &[]),
+        ("the controller has found a hazard", edited(on().course(json!({"unguarded": true})), &[("m2", 2)]), &[]),
+        ("a Job", edited(Scene::of("batch/v1", "Job", "team").setting("make-before-break", "true"), &[("m2", 2)]), &[]),
+        ("an unknown kind", edited(custom(), &[("m2", 2)]), &[]),
+        ("one that is marked movable", edited(custom().annotated("template web", "movable", "true"), &[("m2", 2)]), held),
+    ]);
+    check(|scene| added(scene, false), &[("no controller is up", edited(on(), &[("m2", 2)]), held)]);
+}
+
+#[test]
+fn a_write_during_a_move_keeps_its_old_clusters() {
+    let split = || divided().guarded_to(&[("m2", 6)]).record("move", json!({"pin": "pin", "scale": 6}));
+    let braked = || split().scheduled(&[("m1", 3), ("m2", 3)]).record("move", json!({"braked": ["m1"]})).suspended_in("m1");
+    let edit = |scene: Scene| scene.binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
+    adds(&[
+        ("it goes on to a third cluster", guarded().then().scheduled(&[("m3", 2)]), &[]),
+        ("the old cluster comes back with less", split().then().scheduled(&[("m1", 3), ("m2", 3)]), &["move(braked=[m1]) suspension.*=[m1]"]),
+        ("or with all", split().then().scheduled(&[("m1", 6)]), &[]),
+        ("the detector drops the brake", braked().then().binding("spec.suspension", Null), &["suspension.dispatchingOnClusters.clusterNames=[m1]"]),
+        ("the controller lifts it", braked().then().binding("spec.suspension", Null).record("move", json!({"braked": null})), &[]),
+        ("an old cluster is evicted", braked().then().scheduled(&[("m2", 3)]).evicting("m1"), &["move(from=[]) -requiredBy"]),
+        ("whole copies become divided", guarded().divided().then().scheduled(&[("m1", 1), ("m2", 5)]), &["move(braked=[m1] pin=* scale=6) *"]),
+        ("an edit takes a rebalance over", edit(rebalanced().then().scheduled(&[("m1", 1), ("m2", 5)])), &["move(braked=[m1] by=Other phase.Triggered=now scale=6) *"]),
+        ("not one that changes no cluster", edit(rebalanced().then()), &[]),
+        ("nor without the setting", edit(rebalanced().setting("make-before-break", "false").then().scheduled(&[("m1", 1), ("m2", 5)])), &[]),
+        ("the scheduler refuses a rollback", failing_back().setting("failback", "Auto").phase(json!({"Restored": at(0)})).then().scheduled(&[]), &["move(by=Other *)"]),
+        ("the scheduler answers a rebalance", rebalancing().phase(json!({"Triggered": at(0)})).then().scheduled(&[("m1", 3), ("m2", 3)]), &[]),
+        ("it shrinks a cluster in a drain", rebalancing().record("move", json!({"by": "Drain"})).phase(json!({"Triggered": at(0)})).then().scheduled(&[("m1", 3), ("m2", 3)]), &["move(braked=[m1]) *"]),
+        ("or acts before it is pinned", rebalancing().then().scheduled(&[("m1", 3), ("m2", 3)]), &["move(braked=[m1]) *"]),
+    ]);
+}
+
+#[test]
+fn the_eviction_of_one_whole_copy_is_held_back() {
+    let both = || ordinary().setting("keep-last-copy", "true").placed(&[("m1", 2), ("m2", 2)]);
+    let evicted = |scene: Scene| scene.then().scheduled(&[("m2", 2)]).evicting("m1");
+    let task = |fields| evicted(both()).binding("spec.gracefulEvictionTasks", json!([fields]));
+    adds(&[
+        ("under keep-last-copy", evicted(both()), &["+course(evictedAmong=[m1 m2] suppressed=[m1]) gracefulEvictionTasks=[{* suppressDeletion:true}]"]),
+        ("without it", evicted(both().setting("keep-last-copy", "false")), &[]),
+        ("divided replicas are replaced", evicted(both().divided().placed(&[("m1", 4), ("m2", 2)])), &[]),
+        ("the only copy is left to the controller", both().placed(&[("m1", 2)]).then().scheduled(&[]).evicting("m1"), &[]),
+        ("the application has failed there", task(json!({"fromCluster": "m1", "producer": "application"})), &[]),
+        ("it is purged directly", task(json!({"fromCluster": "m1", "producer": "TaintManager", "purgeMode": "Directly"})), &[]),
+    ]);
+}

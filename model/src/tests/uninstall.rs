@@ -1,0 +1,66 @@
+//! `moorline uninstall`: what comes first, what is taken off, and what stays.
+
+use super::fixtures::*;
+use commands::uninstall;
+
+#[test]
+fn what_a_deleted_override_exposes_is_frozen_first() {
+    check(|scene| scene.lines(&uninstall::prepare(&scene.world(), &scene.in_focus(), now())), &[
+        ("nothing is going", lost("Keep"), &[]),
+        ("it has no policy", lost("Keep").override_deleted(), &["patch binding web: +pause(since=now until=now why=DeletedOverride) suspension.dispatching=true"]),
+        ("it is suspended already", lost("Keep").override_deleted().suspended(), &[]),
+        ("it has a policy", ordinary().override_deleted(), &[]),
+        ("the override does not select it", lost("Keep").override_deleted().relabelled(), &[]),
+        ("the scheduler would make an edit's move again", guarded(), &[]),
+        ("but not divide the replicas again", divided().guarded_to(&[("m1", 3), ("m2", 3)]).record("move", json!({"pin": "pin"})), &["patch binding web: +course(*) move(phase=Undoing)", "warning *"]),
+        ("a move is rolled back", rebalancing(), &["patch binding web: +course(*) move(phase=Undoing)", "warning *"]),
+    ]);
+}
+
+#[test]
+fn every_finalizer_and_pin_goes() {
+    let writes = |scene: &Scene| uninstall::steps(&scene.world()).iter().flat_map(|step| scene.step_lines(step)).collect();
+    let bare = |scene: Scene| scene.without("binding web").policy("metadata.finalizers", json!(["other"]));
+    check(writes, &[
+        ("the ordinary scene", ordinary(), &["patch binding web: -stamp", "patch policy place: finalizers=[karmada.io/propagation-policy-controller]"]),
+        ("an override", bare(ordinary().override_deleted()), &["patch override tweak: finalizers=[]"]),
+        ("a pin", bare(rebalancing()), &["delete override pin", "patch override pin: finalizers=[]"]),
+        ("one that is going", bare(rebalancing().deleted("override pin", 0)), &["patch override pin: finalizers=[]"]),
+    ]);
+}
+
+fn unmarked(scene: &Scene) -> Vec<String> {
+    let (world, binding) = (scene.world(), scene.in_focus());
+    let steps = uninstall::steps(&world).into_iter().filter(|step| step.target == Target::Binding(binding.meta.key.clone()));
+    steps.flat_map(|step| scene.step_lines(&step)).chain(uninstall::notes(&world, &binding)).collect()
+}
+
+#[test]
+fn a_binding_loses_its_records_and_keeps_its_copies() {
+    let token = |scene: Scene, how| scene.dependency("Secret", "token").required_by(&[]).held(how, "m2");
+    let to_clusters: &[&str] = &["patch binding token: clusters=[m2:0] -holds *", "stays in m2 through its binding's spec.clusters"];
+    check(unmarked, &[
+        ("it has none", ordinary().no_record("stamp"), &[]),
+        ("a damaged one", ordinary().no_record("stamp").damaged("move"), &["patch binding web: -move"]),
+        ("a pause under a policy ends", ordinary().paused("NewPolicy"), &["patch binding web: -pause -stamp -suspension.dispatching"]),
+        ("the user's suspension stays", ordinary().paused("NewPolicy").record("pause", json!({"own": true})), &["patch binding web: -pause -stamp"]),
+        ("a frozen workload stays so", lost("Keep").paused("DeletedOverride"), &["patch binding web: -loss -pause -stamp", "is frozen: it stays paused until a policy claims it, or you remove spec.suspension from ResourceBinding team/web-deployment"]),
+        ("so does its dependency", lost("Keep").dependency("Secret", "token").paused("DeletedOverride"), &["patch binding token: -pause", "is frozen: * until you resume it, *"]),
+        ("and where it was held for the pause", lost("Keep").paused("NewPolicy").unscheduled("m2"), &["patch binding web: -holds -loss -pause -stamp", "is frozen: *", "stays in m2 *"]),
+        ("a retry of a deletion is dropped", lost("Withdraw").emptied().paused("NewWorkload").unscheduled("m1"), &["patch binding web: -holds -loss -pause -requiredBy -stamp -suspension.dispatching"]),
+        ("a withdrawn one is not frozen", lost("Withdraw").paused("DeletedOverride").emptied(), &["patch * -suspension.dispatching"]),
+        ("a detach is called off", lost("Detach").preserved().loss(json!({"preserving": true})), &["patch binding web: -loss -preserveResourcesOnDeletion -stamp"]),
+        ("unless it has happened", lost("Detach").preserved().loss(json!({"preserving": true})).emptied(), &["patch binding web: -loss -stamp"]),
+        ("a move's hold goes", rebalancing(), &["patch binding web: -move -requiredBy -stamp"]),
+        ("an edit's stays", guarded(), &["patch binding web: -move -stamp", "stays in m1 through a requiredBy entry *"]),
+        ("but not its brake", guarded().record("move", json!({"braked": ["m2"]})).suspended_in("m2"), &["patch binding web: -move -stamp -suspension.dispatchingOnClusters", "stays in m1 *"]),
+        ("and so does its dependency", guarded().dependency("Secret", "token").held("passing", "m1"), &["patch binding token: clusters=[m1:0] -holds *", "stays in m1 *"]),
+        ("and its Service", guarded().companion("Service", "door").record("holds", json!({"accompanying": ["m1"]})), &["patch binding door: -holds -stamp", "stays in m1 *"]),
+        ("a passing hold goes", token(ordinary(), "passing"), &["patch binding token: -holds -requiredBy"]),
+        ("unless it serves a last copy", token(ordinary().evicting("m2"), "passing"), to_clusters),
+        ("a lasting hold becomes a cluster", token(ordinary(), "lasting"), to_clusters),
+        ("or stays, where the scheduler decides", ordinary().held("lasting", "m2"), &["patch binding web: -holds -stamp", "stays in m2 through a requiredBy entry *"]),
+        ("or goes, where it has that cluster", ordinary().held("lasting", "m1"), &["patch binding web: -holds -requiredBy -stamp"]),
+        ("a suppressed eviction", ordinary().course(json!({"suppressed": ["m2"]})), &["patch binding web: -course -stamp", "keeps its last copy through *"]),
+    ]);
+}

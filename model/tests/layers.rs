@@ -1,0 +1,107 @@
+//! Keeps the model's imports running one way, from the sources' text.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+/// From the bottom. A module may import from its own entry and from earlier ones.
+const LAYERS: [&str; 14] = [
+    "names",
+    "text",
+    "settings",
+    "objects",
+    "world",
+    "answer",
+    "facts",
+    "rules",
+    "decide",
+    "preview",
+    "admission",
+    "commands",
+    "crds",
+    "compat",
+];
+const OLD_PATHS: [&str; 6] = ["decision", "lifecycle", "placement", "records", "release", "uninstall"];
+
+type Module = Vec<String>;
+type Imports = BTreeMap<Module, BTreeSet<Module>>;
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).into_iter().filter_entry(|it| it.file_name() != "target");
+    entries.map(|it| it.unwrap().into_path()).filter(|it| it.extension().is_some_and(|it| it == "rs")).collect()
+}
+
+/// The paths that follow `root::` in the code, with `a::{b, c}` spelled out.
+fn paths(code: &str, root: &str) -> Vec<Module> {
+    let code = code.lines().filter(|line| !line.trim().starts_with("//")).collect::<Vec<_>>().join(" ");
+    let is_path = |c: char| c.is_alphanumeric() || "_:".contains(c);
+    let prefix = format!("{root}::");
+    let spelled_out = code.split(&prefix).skip(1).flat_map(|rest| {
+        let (head, tail) = rest.split_at(rest.find(|c| !is_path(c)).unwrap_or(rest.len()));
+        let items = tail.strip_prefix('{').map_or("", |it| it.split('}').next().unwrap());
+        items.split(',').map(move |item| format!("{head}{}", item.trim()))
+    });
+    spelled_out.map(|path| path.split("::").map(String::from).collect()).collect()
+}
+
+fn imports() -> Imports {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let named = sources(&root).into_iter().map(|file| {
+        let path = file.strip_prefix(&root).unwrap().with_extension("");
+        let module: Module = path.iter().map(|it| it.to_str().unwrap().into()).filter(|it| it != "mod").collect();
+        (module, std::fs::read_to_string(file).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned())
+    });
+    let files: BTreeMap<Module, String> = named.filter(|(it, _)| !["lib", "tests"].contains(&&*it[0])).collect();
+    // A path that names no file goes through the crate's root, and so through everything.
+    let file_of = |path: Module| {
+        let file = (1..=path.len()).rev().map(|length| path[..length].to_vec()).find(|it| files.contains_key(it));
+        file.unwrap_or_else(|| panic!("crate::{} is a re-export; import it from its module", path.join("::")))
+    };
+    let of = |module: &Module, code: &str| {
+        let siblings = paths(code, "super").into_iter().map(|path| [&module[..module.len() - 1], &path].concat());
+        let reexported = files.keys().filter(|it| it.starts_with(module) && it.len() == module.len() + 1);
+        let reexported = reexported.filter(|it| code.contains(&format!("use {}::", it[module.len()]))).cloned();
+        paths(code, "crate").into_iter().chain(siblings).map(file_of).chain(reexported).collect()
+    };
+    files.iter().map(|(module, code)| (module.clone(), of(module, code))).collect()
+}
+
+/// The modules that are in a circle, or import from one.
+fn circular(mut imports: Imports) -> Vec<Module> {
+    while let Some(leaf) = imports.iter().find(|(_, used)| used.iter().all(|it| !imports.contains_key(it))) {
+        imports.remove(&leaf.0.clone());
+    }
+    imports.into_keys().collect()
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let mut imports = imports();
+    assert_eq!(circular(imports.clone()), [[""; 0]; 0]);
+    imports.get_mut(&vec!["names".to_owned()]).unwrap().insert(vec!["decide".into()]);
+    assert!(circular(imports).contains(&vec!["facts".into(), "claim".into()]), "a circle would be noticed");
+}
+
+#[test]
+fn imports_point_down_and_rules_do_not_call_each_other() {
+    let layer = |module: &Module| LAYERS.iter().position(|it| *it == module[0]).expect("a module with a layer");
+    for (module, used) in imports() {
+        for used in used {
+            assert!(layer(&used) <= layer(&module), "{module:?} imports from {used:?}, which is above it");
+            let is_another_rule = module[0] == "rules" && used[0] == "rules" && module.get(1) != used.get(1);
+            assert!(!is_another_rule, "{module:?} calls the rule {used:?}");
+        }
+    }
+}
+
+#[test]
+fn only_the_tests_of_the_release_use_its_old_paths() {
+    let model = Path::new(env!("CARGO_MANIFEST_DIR"));
+    for file in sources(model.parent().unwrap()).iter().filter(|it| !it.starts_with(model.join("tests/rules"))) {
+        let (code, root) = (
+            std::fs::read_to_string(file).unwrap(),
+            if file.starts_with(model.join("src")) { "crate" } else { "moorline_model" },
+        );
+        let old: Vec<Module> = paths(&code, root).into_iter().filter(|it| OLD_PATHS.contains(&&*it[0])).collect();
+        assert!(old.is_empty(), "{} uses {old:?}", file.display());
+    }
+}

@@ -1,0 +1,141 @@
+//! What can happen in a history, and how often.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use crate::api::{CLUSTERS, Table};
+use crate::controller::Loses;
+use crate::karmada::WORKLOADS;
+
+const POLICIES: [&str; 2] = ["p", "q"];
+const PLACEMENTS: [&[&str]; 8] = [&[], &[], &["m0"], &["m1"], &["m2"], &["m0", "m2"], &["m1", "m2"], &["gone"]];
+
+/// Whoever can sit a turn out.
+#[derive(Clone, Copy)]
+pub enum Actor {
+    /// One of the controller's.
+    Watch(Table),
+    Detector,
+    Scheduler,
+    Renderer,
+    Executor,
+    Finalizer,
+    Pods,
+    Controller,
+    Distributor,
+}
+
+impl Actor {
+    pub fn bit(self) -> u16 {
+        1 << match self {
+            Self::Watch(table) => table as u16,
+            Self::Detector => 8,
+            Self::Scheduler => 9,
+            Self::Renderer => 10,
+            Self::Executor => 11,
+            Self::Finalizer => 12,
+            Self::Pods => 13,
+            Self::Controller => 14,
+            Self::Distributor => 15,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Happening {
+    /// Creates or edits it.
+    Policy {
+        name: &'static str,
+        on_delete: &'static str,
+        on_unmatch: &'static str,
+        by_label: bool,
+        divided: bool,
+    },
+    /// Names these clusters in its placement, or with none, goes back to those that are labelled.
+    Place(&'static str, &'static [&'static str]),
+    /// An edit of its placement that rules no cluster in or out.
+    Tolerate(&'static str, bool),
+    DeletePolicy(&'static str),
+    /// Also while it is being deleted.
+    CreateOverride,
+    DeleteOverride,
+    DeletePins,
+    Relabel(&'static str, bool),
+    Scale(&'static str, u64),
+    /// `moorline release`, if the workload is moving.
+    ReleaseMove(&'static str),
+    LabelCluster(&'static str, bool),
+    /// No new replica gets ready there, until everything comes to rest.
+    Stall(&'static str),
+    /// It is down and tainted, or up again.
+    Fail(&'static str, bool),
+    /// It gets the drain taint, or loses it.
+    Drain(&'static str, bool),
+    MissADeletion,
+    Wait(i64),
+    /// Up to so many turns for everyone, except those whose bit is set in `idle`.
+    Run {
+        turns: u8,
+        idle: u16,
+        loses: Loses,
+    },
+    ComeToRest,
+    Crash,
+    Webhook(bool),
+    /// The history ends with this.
+    DeleteNamespace,
+}
+
+pub fn run(turns: u8, idle: &[Actor]) -> Happening {
+    Happening::Run { turns, idle: idle.iter().map(|it| it.bit()).sum(), loses: Loses::Nothing }
+}
+
+/// Both workloads are in the middle of a move to m2, where nothing gets ready. Chance alone seldom gets that far.
+pub fn stalled_move() -> Vec<Happening> {
+    use Happening::*;
+    let policy = Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true };
+    vec![policy, ComeToRest, Stall("m2"), LabelCluster("m2", true), run(1, &[]), Wait(3000), run(9, &[])]
+}
+
+pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
+    use Happening::*;
+    let action = || select(&["Keep", "Withdraw", "Withdraw", "Detach"][..]);
+    let (policy, workload, cluster) = (|| select(&POLICIES[..]), || select(&WORKLOADS[..]), || select(&CLUSTERS[..]));
+    let idle = prop_oneof![
+        Just(0_u16),
+        (0..16_u16).prop_map(|bit| 1_u16 << bit),
+        (any::<u16>(), any::<u16>()).prop_map(|(a, b)| a & b)
+    ];
+    let loses = select(&[Loses::Nothing, Loses::Nothing, Loses::Nothing, Loses::Request, Loses::Reply][..]);
+    let happening = prop_oneof![
+        10 => (policy(), action(), action(), any::<bool>(), any::<bool>())
+            .prop_map(|(name, on_delete, on_unmatch, by_label, divided)| Policy { name, on_delete, on_unmatch, by_label, divided }),
+        8 => (policy(), select(&PLACEMENTS[..])).prop_map(|(name, clusters)| Place(name, clusters)),
+        4 => (cluster(), proptest::bool::weighted(0.7)).prop_map(|(name, is)| Drain(name, is)),
+        2 => (policy(), any::<bool>()).prop_map(|(name, does)| Tolerate(name, does)),
+        8 => policy().prop_map(DeletePolicy),
+        5 => Just(CreateOverride),
+        4 => Just(DeleteOverride),
+        1 => Just(DeletePins),
+        4 => (workload(), any::<bool>()).prop_map(|(name, ships)| Relabel(name, ships)),
+        5 => (workload(), select(&[4, 6, 7, 12][..])).prop_map(|(name, replicas)| Scale(name, replicas)),
+        2 => workload().prop_map(ReleaseMove),
+        5 => (cluster(), any::<bool>()).prop_map(|(name, used)| LabelCluster(name, used)),
+        1 => cluster().prop_map(Stall),
+        2 => (cluster(), proptest::bool::weighted(0.7)).prop_map(|(name, fails)| Fail(name, fails)),
+        1 => Just(MissADeletion),
+        8 => select(&[400, 3000, 7000, 16_000, 700_000][..]).prop_map(Wait),
+        26 => (1..8_u8, idle, loses).prop_map(|(turns, idle, loses)| Run { turns, idle, loses }),
+        3 => Just(ComeToRest),
+        2 => Just(Crash),
+        2 => proptest::bool::weighted(0.7).prop_map(Webhook),
+    ];
+    let at_rest = |divided| {
+        vec![Policy { name: "p", on_delete: "Detach", on_unmatch: "Keep", by_label: false, divided }, ComeToRest]
+    };
+    let start = prop_oneof![2 => Just(Vec::new()), 1 => Just(stalled_move()), 1 => any::<bool>().prop_map(at_rest)];
+    let ends = proptest::bool::weighted(0.1);
+    (start, proptest::collection::vec(happening, 0..40), ends).prop_map(|(start, middle, ends)| {
+        start.into_iter().chain(middle).chain(ends.then_some(DeleteNamespace)).collect()
+    })
+}
