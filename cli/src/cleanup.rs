@@ -13,7 +13,7 @@ use moorline_model::facts::standing::is_orphan;
 use moorline_model::objects::{Binding, Key, Share};
 use moorline_model::settings::Action;
 use moorline_model::text::count;
-use moorline_model::{Decision, Task, World, decide};
+use moorline_model::{Decision, Task, World, decide, history};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -96,8 +96,10 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         progress.inc(1);
     }
     drop(progress);
-    finish(session, world, &keys, Instant::now() + flags.timeout).await?;
-    Ok(exit)
+    session.record(keys.iter().filter_map(|key| history::picked(world.binding(key)?)).collect()).await;
+    let finished = finish(session, world, &keys, Instant::now() + flags.timeout).await;
+    session.record(Vec::new()).await;
+    finished.map(|()| exit)
 }
 
 fn show(session: &Session, world: &World, picked: &[&Binding], action: Action) -> anyhow::Result<()> {

@@ -9,7 +9,8 @@ use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, server};
 use moorline_model::World;
 use moorline_model::commands::drain::{Casualty, Fate, Item, Stake, casualties, items, supposing};
-use moorline_model::objects::Taint;
+use moorline_model::history::{self, What};
+use moorline_model::objects::{Key, Kind, Taint, Target, Workload};
 use moorline_model::text::{count, list, quoted};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -115,9 +116,13 @@ async fn set_taint(session: &Session, cluster: &str, present: bool) -> anyhow::R
         let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"taints": taints}});
         match session.client().patch(&path, &patch).await {
             Err(error) if error.is_race() && races < ATTEMPTS => races += 1,
-            result => return Ok(result.map(|_| true)?),
+            result => break result.map(drop)?,
         }
     }
+    let target = Target::Template(Workload { kind: Kind::cluster(), key: Key::new("", cluster) });
+    let action = if present { What::Drained } else { What::Undrained };
+    session.record(vec![history::by_hand(action, &target, "", Timestamp::now())]).await;
+    Ok(true)
 }
 
 /// Returns what is in the cluster once nothing more is leaving it, or at the deadline.

@@ -1,16 +1,21 @@
-//! `moorline explain`: one object, all that it hangs together with, and what deleting each part would do.
+//! `moorline explain`: finds the object, reads what it hangs together with, and draws the model's tree.
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use moorline_model::admission::forecast::forecast;
-use moorline_model::commands::status;
-use moorline_model::facts::{claim, exposure};
-use moorline_model::objects::{Binding, Share, Target};
-use moorline_model::preview::{Preview, Proposal};
-use moorline_model::{Task, World};
-use serde::Serialize;
+use moorline_karmada::discovery::Resource;
+use moorline_karmada::history;
+use moorline_karmada::survey::Survey;
+use moorline_model::commands::explain::{Explainer, Node, node, reach};
+use moorline_model::objects::{Key, Kind, Target, Workload};
+use moorline_model::plan::Reach;
 
+use crate::reference::Reference;
 use crate::session::Session;
 use crate::{Exit, output};
+
+/// Of a workload's own history. `moorline history` has the rest.
+const MOST_ENTRIES: usize = 10;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -20,125 +25,100 @@ pub struct Flags {
     object: String,
 }
 
-#[derive(Serialize)]
-struct Node {
-    /// What it is to its parent.
-    role: &'static str,
-    text: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    children: Vec<Node>,
-}
-
-fn node(role: &'static str, text: impl ToString, children: impl IntoIterator<Item = Node>) -> Node {
-    Node { role, text: text.to_string(), children: children.into_iter().collect() }
-}
-
-impl Node {
-    fn draw(&self, first: &str, rest: &str) -> String {
-        let children = self.children.iter().enumerate().map(|(index, child)| {
-            let (branch, trunk) =
-                if index + 1 == self.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            child.draw(&format!("{rest}{branch}"), &format!("{rest}{trunk}"))
-        });
-        [output::line(&format!("{first}{}: {}", self.role, self.text))].into_iter().chain(children).collect()
-    }
+fn draw(it: &Node, first: &str, rest: &str) -> String {
+    let children = it.children.iter().enumerate().map(|(index, child)| {
+        let (branch, trunk) = if index + 1 == it.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        draw(child, &format!("{rest}{branch}"), &format!("{rest}{trunk}"))
+    });
+    [output::line(&format!("{first}{}: {}", it.role, it.text))].into_iter().chain(children).collect()
 }
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
-    let world = session.world().await?;
-    let task = session.find(&world, &flags.object).await?;
-    let tree = match world.binding(task.target().key()).filter(|_| matches!(task, Task::Binding(_))) {
-        Some(binding) => workload(&world, binding),
-        None => rule(&world, &task, None),
-    };
-    session.format.print(&tree, || tree.draw("", ""))?;
+    let (reference, progress) = (Reference::parse(&flags.object)?, output::progress("Objects read"));
+    let count = |objects: usize| progress.inc(objects as u64);
+    let mut survey = session.survey(&[session.namespace.clone()].into(), &count).await?;
+    let target = find(session, &mut survey, &reference).await?;
+    survey.reach(&reach(&survey.estate.world, &target)).await?;
+    let namespace = Some(&*target.key().namespace);
+    let (has_works, past) =
+        tokio::join!(survey.progress_of_bindings(), history::load(session.client(), &session.home, namespace));
+    progress.finish_and_clear();
+
+    let (estate, has_works) = (&survey.estate, has_works?);
+    let mut tree = Explainer { estate, has_works, now: Timestamp::now() }.explain(&target);
+    let mut gaps: Vec<String> = estate.unread.iter().map(|it| format!("{}: {}", it.what, it.why)).collect();
+    gaps.extend((!has_works).then(|| "so what Moorline is waiting for is not shown".into()));
+    gaps.extend(survey.lacks_config.then(|| session.config_gap()));
+    match past {
+        Ok((entries, _)) => {
+            let is_own = |it: &Workload| {
+                it.key == *target.key()
+                    && it.kind.name == target.kind().name
+                    && it.kind.group() == target.kind().group()
+            };
+            let own: Vec<_> = entries.iter().filter(|it| is_own(&it.object)).collect();
+            let latest = own[own.len().saturating_sub(MOST_ENTRIES)..].iter();
+            tree.children.extend(latest.map(|it| {
+                node("history", format!("{:.0} {:?}, by {}: {}", it.time, it.action, it.actor(), it.reason), [])
+            }));
+        }
+        Err(error) => gaps.push(format!("the history: {error}")),
+    }
+    tree.children.extend(gaps.into_iter().map(|gap| node("could not read", gap, [])));
+    session.format.print(&tree, || draw(&tree, "", ""))?;
     Ok(Exit::Done)
 }
 
-fn states(world: &World, task: &Task) -> Vec<Node> {
-    let now = Timestamp::now();
-    let states = status::reports(world, task, now).into_iter().map(|report| {
-        let left =
-            report.until.map(|until| format!(" ({}s left)", until.duration_since(now).as_secs())).unwrap_or_default();
-        node("state", format!("{}: {}{left}", report.state.name(), report.reason), [])
-    });
-    states.collect()
-}
-
-/// A policy or an override, and what its deletion does: to one workload and its dependencies, or to all.
-fn rule(world: &World, task: &Task, only: Option<&Binding>) -> Node {
-    let target = task.target();
-    let role = if matches!(task, Task::Policy(_)) { "policy" } else { "override" };
-    let deletion = Vec::from_iter(Proposal::deleting(&target));
-    let mut children = states(world, task);
-    if world.meta(&target).is_some_and(|meta| meta.deleted.is_none()) {
-        let preview = Preview::new(world, &deletion);
-        let mut outcomes = preview.outcomes();
-        let refusals = forecast(&preview, &outcomes).refusals;
-        children.extend(refusals.into_iter().map(|why| node("if deleted", format!("refused: {why}"), [])));
-        if let Some(binding) = only {
-            outcomes.retain(|outcome| {
-                world.dependencies(binding).chain([binding]).any(|it| it.workload == outcome.workload)
-            });
+/// Reads the object with its neighbours. A binding is found as its template.
+async fn find(session: &Session, survey: &mut Survey<'_>, reference: &Reference) -> anyhow::Result<Target> {
+    let keys = [Key::new(&session.namespace, &reference.name), Key::new("", &reference.name)];
+    for key in &keys {
+        for target in [Target::Policy(key.clone()), Target::Override(key.clone()), Target::Binding(key.clone())] {
+            let resource = Resource {
+                plural: moorline_karmada::Collection::of_karmada(&target.kind()).plural().into(),
+                ..Resource::default()
+            };
+            if !reference.names(&target.kind(), &resource) {
+                continue;
+            } else if matches!(target, Target::Binding(_)) {
+                survey.estate.want(key.clone());
+                survey.reach(&Reach::default()).await?;
+            }
+            let world = &survey.estate.world;
+            let template = world
+                .binding(key)
+                .filter(|_| matches!(target, Target::Binding(_)))
+                .map(|it| Target::Template(it.workload.clone()));
+            return world
+                .meta(&target)
+                .map(|_| template.unwrap_or(target))
+                .ok_or_else(|| reference.not_found(&session.namespace));
         }
-        children.extend(outcomes.is_empty().then(|| node("if deleted", "nothing changes", [])));
-        children.extend(outcomes.into_iter().map(|it| {
-            node(
-                "if deleted",
-                format!("{} {} ({}): {}", it.action.verb(), it.workload, it.clusters.join(", "), it.reason),
-                [],
-            )
-        }));
     }
-    node(role, target, children)
-}
-
-fn workload(world: &World, binding: &Binding) -> Node {
-    let key = &binding.meta.key;
-    let policy = |it: &Binding| {
-        claim::owner(world, it).map(|policy| rule(world, &Task::Policy(policy.meta.key.clone()), Some(binding)))
-    };
-    let mut children = states(world, &Task::Binding(key.clone()));
-    children.extend(policy(binding).or_else(|| binding.parents().next().is_none().then(|| node("policy", "none", []))));
-    children.extend(world.parents(binding).map(|parent| node("required by", &parent.workload, policy(parent))));
-    let overrides = world.rules.overrides_reaching(&key.namespace).filter(|it| exposure::uses(world, binding, it));
-    children.extend(overrides.map(|it| rule(world, &Task::Override(it.meta.key.clone()), Some(binding))));
-
-    let group = Some(&binding.scheduling.group).filter(|group| !group.is_empty()).map(|group| node("group", group, []));
-    let dependencies = world.dependencies(binding).map(|it| {
-        node(
-            "dependency",
-            &it.workload,
-            states(world, &Task::Binding(it.meta.key.clone())).into_iter().chain(clusters(world, it)),
-        )
-    });
-    children.push(node(
-        "binding",
-        Target::Binding(key.clone()),
-        group.into_iter().chain(clusters(world, binding)).chain(dependencies),
-    ));
-    node("template", &binding.workload, children)
-}
-
-fn clusters(world: &World, binding: &Binding) -> Vec<Node> {
-    let mut names = binding.targets();
-    names.extend(world.works(&binding.meta.key).iter().map(|work| work.cluster()));
-    let describe = |name: &str| {
-        let (work, assigned) = (world.work(binding, name), Share::of(&binding.clusters, name));
-        let facts = [
-            assigned.filter(|replicas| *replicas > 0).map(|replicas| format!("{replicas} assigned")),
-            work.and_then(|work| work.replicas).map(|replicas| format!("{replicas} rendered")),
-            work.and_then(|work| work.ready_replicas).map(|replicas| format!("{replicas} ready")),
-            Some(String::from(match work {
-                None => "no Work yet",
-                Some(work) if work.terminating() => "leaving",
-                Some(work) if work.suspended => "suspended",
-                Some(work) if work.applied => "applied",
-                Some(_) => "not applied",
-            })),
-            (!world.is_ready(name)).then(|| "the cluster is not ready".into()),
-        ];
-        node("cluster", format!("{name} ({})", facts.into_iter().flatten().collect::<Vec<_>>().join(", ")), [])
-    };
-    names.into_iter().map(describe).collect()
+    // The usual groups go first, which spares a request to every API group.
+    let discovery = &session.actor.discovery;
+    for is_thorough in [false, true] {
+        let served: BTreeMap<Kind, Resource> =
+            if is_thorough { discovery.all().await? } else { discovery.of(&["v1", "apps/v1"]).await? };
+        let named = served.into_iter().filter(|(kind, resource)| reference.names(kind, resource));
+        let workloads = named
+            .map(|(kind, resource)| Workload { kind, key: keys[usize::from(!resource.namespaced)].clone() })
+            .collect();
+        let reach = Reach { workloads, ..Reach::default() };
+        survey.reach(&reach).await?;
+        let world = &survey.estate.world;
+        let mut found: Vec<&Workload> = reach.workloads.iter().filter(|it| world.binding_of(it).is_some()).collect();
+        if found.is_empty() {
+            found.extend(reach.workloads.iter().filter(|it| world.template(it).is_some()));
+            found.dedup_by_key(|it| it.kind.group().to_owned());
+        }
+        if !found.is_empty() {
+            return reference.only(
+                found.into_iter().map(|it| (it.kind.clone(), Target::Template(it.clone()))).collect(),
+                &session.namespace,
+            );
+        }
+    }
+    let unread = survey.estate.unread.first().map(|it| anyhow::anyhow!("could not read {}: {}", it.what, it.why));
+    Err(unread.unwrap_or_else(|| reference.not_found(&session.namespace)))
 }

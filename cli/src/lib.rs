@@ -1,14 +1,15 @@
 //! The `moorline` command. Each subcommand reads the control plane once and asks the controller's own decisions.
 
-mod applied;
 mod cleanup;
 mod crds;
 mod doctor;
 mod drain;
 mod explain;
+mod history;
 mod manifests;
 mod output;
 mod plan;
+mod reference;
 mod release;
 mod session;
 mod status;
@@ -28,7 +29,7 @@ Exit codes:
   0  done
   1  an error, a refusal that `plan` foresees, or a question answered with no
   2  wrong usage
-  3  `plan`: something would be withdrawn or detached
+  3  `plan`: something would be withdrawn or detached or leave a member, or what --fail-on names
   4  `status --wait`: something was still pending at the timeout; `drain`: something is left
   5  `doctor`: a check failed";
 
@@ -66,7 +67,7 @@ struct Common {
     /// Every namespace
     #[arg(long, short = 'A', global = true)]
     all_namespaces: bool,
-    /// Output format
+    /// Output format. Only `plan` has markdown
     #[arg(long, short, global = true, value_enum, ignore_case = true, default_value_t)]
     output: Format,
     /// The namespace that the servers were given
@@ -76,12 +77,14 @@ struct Common {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// List what is held, paused, frozen, moving, waiting or without a policy
+    /// List what is held, paused, frozen, moving, waiting, refused by a member or without a policy
     Status(status::Flags),
-    /// Show how a workload, policy or override hangs together, and what deleting each part would do
+    /// Show why a workload is where it is, and what deleting each of its parts would do
     Explain(explain::Flags),
-    /// Show what applying or deleting manifests would do to the members. Changes nothing
+    /// Show what each member would get or lose if manifests were applied or deleted. Changes nothing
     Plan(plan::Flags),
+    /// List what Moorline removed, moved and refused, and who caused it
+    History(history::Flags),
     /// List the workloads that have no policy, and withdraw or detach those that you pick
     Cleanup(cleanup::Flags),
     /// Let go of a held policy or override, a pause, a move, a kept dependency or the withdraw budget
@@ -105,11 +108,15 @@ enum Command {
 }
 
 async fn run(Cli { command, common }: Cli) -> anyhow::Result<Exit> {
+    if common.output == Format::Markdown && !matches!(command, Command::Plan(_)) {
+        Cli::command().error(clap::error::ErrorKind::InvalidValue, "only `plan` has -o markdown").exit();
+    }
     let session = Session::open(common);
     match command {
         Command::Status(flags) => status::run(&session.await?, flags).await,
         Command::Explain(flags) => explain::run(&session.await?, flags).await,
         Command::Plan(flags) => plan::run(&session.await?, flags).await,
+        Command::History(flags) => history::run(&session.await?, flags).await,
         Command::Cleanup(flags) => cleanup::run(&session.await?, flags).await,
         Command::Release(flags) => release::run(&session.await?, flags).await,
         Command::Drain(flags) => drain::run(&session.await?, flags).await,

@@ -82,6 +82,8 @@ fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
         },
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         strict_booleans: true,
+        // As in kubectl, where `defaultMode: 0644` is 420.
+        legacy_octal_numbers: true,
         with_snippet: false,
     };
     match serde_saphyr::from_multiple_with_options::<Spanned<Value>>(text, options) {

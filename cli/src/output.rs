@@ -16,13 +16,15 @@ pub enum Format {
     Table,
     Json,
     Yaml,
+    #[value(alias = "md")]
+    Markdown,
 }
 
 impl Format {
     /// Prints `data`, or for people, `text`.
     pub fn print(self, data: &impl Serialize, text: impl FnOnce() -> String) -> anyhow::Result<()> {
         Ok(write(&match self {
-            Self::Table => text(),
+            Self::Table | Self::Markdown => text(),
             Self::Json => serde_json::to_string_pretty(data)? + "\n",
             Self::Yaml => serde_saphyr::to_string(data)?,
         })?)

@@ -3,6 +3,7 @@
 use anyhow::Context;
 use jiff::Timestamp;
 use moorline_model::commands::release::Release;
+use moorline_model::history::{self, What};
 use moorline_model::{Decision, Task, decide};
 use serde_json::json;
 
@@ -50,6 +51,10 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     }
     output::confirm(flags.yes)?;
     let progress = output::progress("Released");
+    let entry = |(release, what): (&Release, &String)| {
+        history::by_hand(What::Released, &subject(&world, &release.task()), what, Timestamp::now())
+    };
+    let entries = releases.iter().zip(&consequences).map(entry).collect();
     for release in &releases {
         session.drive(&mut world, |world| release.next(world, Timestamp::now())).await?;
         if let Release::Budget(key) = release {
@@ -62,6 +67,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         progress.inc(1);
     }
     drop(progress);
+    session.record(entries).await;
     output::remark("Released.");
     Ok(Exit::Done)
 }

@@ -1,22 +1,29 @@
 //! One run's connection: reading the world, naming objects as kubectl does, and carrying out decisions.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use jiff::Timestamp;
-use moorline_karmada::Client;
 use moorline_karmada::act::Actor;
 use moorline_karmada::discovery::Discovery;
 use moorline_karmada::snapshot::{self, Depth};
+use moorline_karmada::survey::Survey;
+use moorline_karmada::{Client, Error};
+use moorline_model::history::{self, Entry};
 use moorline_model::objects::{Key, Kind, Target, Workload};
-use moorline_model::text::{list, quoted};
 use moorline_model::{Decision, Task, World};
+use serde_json::{Value, json};
 
 use crate::Common;
 use crate::output::{self, Format};
+use crate::reference::Reference;
 
 /// How often a write may lose a race before it is given up.
 pub const ATTEMPTS: usize = 20;
+
+const NOT_KARMADA: &str = "this does not look like Karmada's API server; check --kubeconfig and --context";
 
 pub struct Session {
     pub actor: Actor,
@@ -26,6 +33,8 @@ pub struct Session {
     pub namespace: String,
     pub namespace_is_given: bool,
     pub all_namespaces: bool,
+    /// What the steps of this run add to the history.
+    effects: RefCell<Vec<Entry>>,
 }
 
 impl Session {
@@ -36,6 +45,7 @@ impl Session {
             namespace: given.unwrap_or(client.default_namespace()).into(),
             namespace_is_given: given.is_some() && !common.all_namespaces,
             all_namespaces: common.all_namespaces,
+            effects: RefCell::default(),
             home: common.moorline_namespace,
             format: common.output,
             actor: Actor { discovery: Discovery::new(&client), client },
@@ -58,13 +68,40 @@ impl Session {
     pub async fn read(&self, depth: Depth) -> anyhow::Result<snapshot::Snapshot> {
         let progress = output::progress("Objects read");
         let count = |objects: usize| progress.inc(objects as u64);
-        snapshot::load(self.client(), &self.actor.discovery, &self.home, depth, &count).await.map_err(|error| {
-            match error.code() {
-                Some(404) => anyhow!(error)
-                    .context("this does not look like Karmada's API server; check --kubeconfig and --context"),
-                _ => error.into(),
-            }
-        })
+        snapshot::load(self.client(), &self.actor.discovery, &self.home, depth, &count).await.map_err(explained)
+    }
+
+    /// Starts to read no more than a question needs.
+    pub async fn survey<'a>(
+        &'a self,
+        namespaces: &BTreeSet<String>,
+        progress: &'a (dyn Fn(usize) + Sync),
+    ) -> anyhow::Result<Survey<'a>> {
+        Survey::start(&self.actor.discovery, self.client(), &self.home, namespaces, progress).await.map_err(explained)
+    }
+
+    pub async fn check_karmada(&self) -> anyhow::Result<()> {
+        let kind = Target::Policy(Key::default()).kind();
+        self.actor.discovery.resource(&kind).await?.map(drop).context(NOT_KARMADA)
+    }
+
+    pub fn config_gap(&self) -> String {
+        format!(
+            "the ConfigMap {}/moorline cannot be read, so its defaults are taken from the records on the bindings",
+            self.home
+        )
+    }
+
+    /// Adds what the user has done to the history, under the name that the API server knows them by.
+    pub async fn record(&self, entries: Vec<Entry>) {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let answer = self.client().create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await;
+        let answer: Value = answer.ok().and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
+        let own = entries.into_iter().map(|it| it.by(answer["status"]["userInfo"]["username"].as_str()));
+        let entries: Vec<Entry> = own.chain(self.effects.take()).collect();
+        if let Err(error) = moorline_karmada::history::store(self.client(), &self.home, &entries).await {
+            output::remark(&format!("warning: this is not in the history: {error}"));
+        }
     }
 
     /// The world, after a warning for each part that could not be read.
@@ -74,13 +111,9 @@ impl Session {
         Ok(snapshot.world)
     }
 
-    /// Finds `KIND/NAME`. The kind may be singular, plural or short, in any case, and may end in `.GROUP`.
     pub async fn find(&self, world: &World, reference: &str) -> anyhow::Result<Task> {
-        let parts = reference.split_once('/').map(|(kind, name)| (kind.trim().to_lowercase(), name.trim()));
-        let (word, name) =
-            parts.with_context(|| format!("{} is not KIND/NAME, such as deployment/web", quoted(reference)))?;
-        let (word, group) = word.split_once('.').map_or((&*word, None), |(word, group)| (word, Some(group)));
-        let keys = || [Key::new(&self.namespace, name), Key::new("", name)].into_iter();
+        let reference = Reference::parse(reference)?;
+        let keys = || [Key::new(&self.namespace, &reference.name), Key::new("", &reference.name)].into_iter();
 
         let own = keys().flat_map(|key| [Task::Policy(key.clone()), Task::Override(key.clone()), Task::Binding(key)]);
         let mut known: Vec<(Kind, Option<Task>)> =
@@ -92,28 +125,9 @@ impl Session {
         let mut found = Vec::new();
         for (kind, task) in known.into_iter().filter_map(|(kind, task)| Some((kind, task?))) {
             let resource = self.actor.discovery.resource(&kind).await.ok().flatten().unwrap_or_default();
-            let initials: String = kind.name.chars().filter(char::is_ascii_uppercase).collect();
-            let named = kind.name.eq_ignore_ascii_case(word)
-                || resource.plural == word
-                || resource.short_names.iter().any(|short| short == word)
-                || (kind.group().ends_with(".karmada.io") && initials.eq_ignore_ascii_case(word));
-            if named && group.is_none_or(|group| kind.group().starts_with(group)) {
-                found.push((kind, task));
-            }
+            found.extend(reference.names(&kind, &resource).then_some((kind, task)));
         }
-        match found.len() {
-            0 => bail!(
-                "no policy, override or propagated object is {} in the namespace {}",
-                quoted(reference),
-                self.namespace
-            ),
-            1 => Ok(found.remove(0).1),
-            _ => bail!(
-                "{} needs a group, one of {}",
-                quoted(reference),
-                list(found.iter().map(|(kind, _)| kind.group()))
-            ),
-        }
+        reference.only(found, &self.namespace)
     }
 
     /// Carries out what `next` decides until it has no write left and no time to wait for.
@@ -124,6 +138,7 @@ impl Session {
             match (step, wake) {
                 (Some(step), _) => match self.actor.apply(&step).await {
                     Ok(Some(fact)) => {
+                        self.effects.borrow_mut().extend(history::of_step(world, &step, Timestamp::now()));
                         world.suppose(fact);
                         continue;
                     }
@@ -139,6 +154,14 @@ impl Session {
             }
             *world = self.snapshot().await?.world;
         }
+    }
+}
+
+fn explained(error: Error) -> anyhow::Error {
+    match error.code() {
+        Some(404) => anyhow!(error).context(NOT_KARMADA),
+        Some(403) => anyhow!(error).context("could not read something that every answer rests on"),
+        _ => error.into(),
     }
 }
 

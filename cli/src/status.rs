@@ -1,15 +1,18 @@
-//! `moorline status`: what the controller's decisions are waiting for.
+//! `moorline status`: what the controller's decisions are waiting for, and what Karmada has yet to get into the members.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use moorline_karmada::snapshot::Depth;
 use moorline_karmada::{crds, server};
 use moorline_model::answer::{Report, State};
+use moorline_model::commands::delivery;
 use moorline_model::commands::doctor::is_stuck;
 use moorline_model::commands::status::reports;
-use moorline_model::objects::Key;
-use moorline_model::text::count;
+use moorline_model::objects::{Key, Workload};
+use moorline_model::plan::Reach;
+use moorline_model::text::{count, list};
 use moorline_model::{Task, World};
 use serde::Serialize;
 use serde_json::json;
@@ -18,12 +21,19 @@ use tokio::time::Instant;
 use crate::session::{Session, subject};
 use crate::{Exit, output};
 
+/// How long nothing must have been pending. A Work does not say which manifest its `Applied` is about, so right after an
+/// edit it still speaks of the last one.
+const STEADY: Duration = Duration::from_secs(1);
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Flags {
-    /// Block until nothing is pending. What is Frozen, Kept or NoPolicy has come to rest, and does not count
+    /// Block until every copy is applied and nothing else is pending. What is Frozen, Kept or NoPolicy has come to rest, and does not count
     #[arg(long)]
     wait: bool,
+    /// Also count a copy as pending until Karmada calls it healthy
+    #[arg(long)]
+    ready: bool,
     /// How long to wait
     #[arg(long, default_value = "10m", value_parser = server::duration, requires = "wait")]
     timeout: Duration,
@@ -94,26 +104,73 @@ pub async fn items(session: &Session, world: &World) -> anyhow::Result<Vec<(Item
     Ok(items)
 }
 
+/// What Karmada has yet to deliver in the session's scope, of the workloads that Moorline has nothing to say about.
+async fn undelivered(session: &Session, world: &World, reported: &[Item], ready: bool) -> anyhow::Result<Vec<Item>> {
+    let explains_a_gap = |it: &&Item| it.pending || matches!(it.state, State::Kept | State::Frozen);
+    let reported: BTreeSet<(&str, Key)> =
+        reported.iter().filter(explains_a_gap).map(|it| (it.kind.as_str(), it.key())).collect();
+    let covered = || world.bindings().filter(|it| session.covers(&it.meta.key));
+    let mut reports: Vec<(Workload, Report)> =
+        delivery::unbound(world).filter(|(it, _)| session.covers(&it.key)).collect();
+    for binding in covered() {
+        let is_reported = || reported.contains(&(&*binding.workload.kind.name, binding.workload.key.clone()));
+        let own = delivery::of_binding(world, binding, ready)
+            .into_iter()
+            .filter(|it| it.state == State::Refused || !is_reported());
+        reports.extend(own.map(|report| (binding.workload.clone(), report)));
+    }
+    // The Event of a failed render outlasts the failure, so rendering it here tells whether it still fails.
+    let workloads: BTreeSet<Workload> =
+        covered().filter(|it| world.render_failed(it).is_some()).map(|it| it.workload.clone()).collect();
+    if !workloads.is_empty() {
+        let mut survey =
+            session.survey(&workloads.iter().map(|it| it.key.namespace.to_string()).collect(), &|_| {}).await?;
+        let reach = Reach { workloads, ..Reach::default() };
+        survey.reach(&reach).await?;
+        reports.extend(
+            reach
+                .workloads
+                .iter()
+                .flat_map(|it| delivery::unrendered(&survey.estate, it).into_iter().map(|report| (it.clone(), report))),
+        );
+    }
+    Ok(reports.into_iter().map(|(it, report)| Item::new(&it.kind.name, &it.key, report, Timestamp::now())).collect())
+}
+
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let deadline = Instant::now() + flags.timeout;
     let progress = flags.wait.then(|| output::progress("Pending"));
+    let mut clear_since = None;
     loop {
         let started = Instant::now();
         let snapshot = session.read(Depth::Reports).await?;
         let (shown, hidden): (Vec<_>, Vec<_>) =
             items(session, &snapshot.world).await?.into_iter().partition(|(_, covered)| *covered);
-        let shown: Vec<Item> = shown.into_iter().map(|(item, _)| item).collect();
+        let mut shown: Vec<Item> = shown.into_iter().map(|(item, _)| item).collect();
+        shown.extend(undelivered(session, &snapshot.world, &shown, flags.ready).await?);
         let pending = shown.iter().filter(|item| item.pending).count();
-        if let Some(progress) = progress.as_ref().filter(|_| pending > 0 && Instant::now() < deadline) {
+        clear_since = (pending == 0).then(|| clear_since.unwrap_or(started));
+        let is_over = clear_since.is_some_and(|since| started >= since + STEADY) || Instant::now() >= deadline;
+        if let Some(progress) = progress.as_ref().filter(|_| !is_over) {
             progress.set_position(pending as u64);
             // A large fleet is read less often.
-            tokio::time::sleep_until(deadline.min(Instant::now() + started.elapsed().max(Duration::from_millis(500))))
-                .await;
+            let next = clear_since
+                .map_or(Instant::now() + started.elapsed().max(Duration::from_millis(500)), |since| since + STEADY);
+            tokio::time::sleep_until(deadline.min(next)).await;
             continue;
         }
         drop(progress);
         snapshot.gaps.iter().for_each(|gap| output::remark(&format!("warning: {gap}")));
         session.format.print(&json!({"items": shown}), || text(&shown))?;
+        let covered = snapshot.world.bindings().filter(|it| flags.ready && session.covers(&it.meta.key));
+        let kinds: BTreeSet<&str> =
+            covered.map(|it| &it.workload.kind).filter(|it| !delivery::has_health(it)).map(|it| &*it.name).collect();
+        if !kinds.is_empty() {
+            output::remark(&format!(
+                "warning: unless it has an interpreter for them, Karmada calls these ready once applied: {}",
+                list(kinds)
+            ));
+        }
         if !hidden.is_empty() {
             output::remark(&format!(
                 "{} outside the namespace {}: use -A.",

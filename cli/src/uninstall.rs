@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use moorline_karmada::client::found;
 use moorline_karmada::lease::Lease;
-use moorline_karmada::{Collection, crds};
+use moorline_karmada::{Collection, crds, history};
 use moorline_model::World;
 use moorline_model::commands::uninstall::{is_exposed, notes, prepare, steps};
 use moorline_model::facts::works::unpaused;
@@ -38,7 +38,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     session.world().await?;
     output::remark(
         "This stops Moorline's servers from acting, rolls back its moves, and removes its webhooks, finalizers, pauses, \
-         holds and records in every namespace. Withdrawals that have not begun are dropped.",
+         holds and records in every namespace, and its history. Withdrawals that have not begun are dropped.",
     );
     output::confirm(flags.yes)?;
     Lease::mark_uninstalled(client, home).await?;
@@ -55,10 +55,16 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     strip(session, world).await?;
     // The hooks again, in case a server was in the middle of mending them.
     let hooks = Collection::webhook_configurations().map(|hooks| hooks.item(MOORLINE));
-    for path in
-        hooks.into_iter().chain([Collection::secrets(home).item(TLS_SECRET), crds::findings_map(home).item(FINDINGS)])
-    {
+    let stored = [Collection::secrets(home).item(TLS_SECRET), crds::findings_map(home).item(FINDINGS)];
+    for path in hooks.into_iter().chain(stored) {
         found(client.delete(&path, None).await)?;
+    }
+    for path in history::paths(home) {
+        match found(client.delete(&path, None).await) {
+            // A role from before there was a history has no right to it, and could not write one either.
+            Err(error) if error.code() == Some(403) => output::remark(&format!("warning: {error}")),
+            result => _ = result?,
+        }
     }
 
     let items: Vec<_> = left.iter().map(|(workload, note)| json!({"workload": workload, "note": note})).collect();

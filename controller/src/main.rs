@@ -80,6 +80,7 @@ async fn main() -> anyhow::Result<()> {
         }
     };
     tokio::select! { () = stop => {}, () = terms => {} }
+    controller.journal.finish().await;
     if let Err(error) = elector.resign().await {
         tracing::warn!(%error, "the Lease is left to run out");
     }

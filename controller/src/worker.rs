@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use moorline_karmada::act::Actor;
 use moorline_karmada::cache::Cache;
 use moorline_karmada::events::Recorder;
+use moorline_karmada::history::Journal;
 use moorline_karmada::limit::Fence;
 use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::{FLEET, RULES};
@@ -17,7 +18,7 @@ use moorline_model::answer::{Note, State, Step};
 use moorline_model::facts::standing::is_unsettled;
 use moorline_model::objects::Target;
 use moorline_model::world::Wakes;
-use moorline_model::{Decision, Task, decide};
+use moorline_model::{Decision, Task, decide, history};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::time::Instant;
@@ -40,6 +41,7 @@ pub struct Controller {
     queue: Arc<Queue>,
     actor: Actor,
     events: Recorder,
+    pub journal: Arc<Journal>,
     crds: Crds,
     watchdog: Watchdog,
     reports: Reports,
@@ -95,6 +97,7 @@ impl Controller {
                 events: events.clone(),
                 home: home.into(),
             },
+            journal: Journal::start(&writer, home),
             watchdog: Watchdog { client: writer, events: events.clone(), home: home.into() },
             actor,
             events,
@@ -117,6 +120,8 @@ impl Controller {
     pub async fn lead(&self, workers: usize) {
         {
             let world = self.cache.world.read();
+            // The last leader may have died between a removal and its entry.
+            self.journal.record(world.bindings().filter_map(|it| history::removal(&world, it)));
             // Deletions and pauses that were under way go before the adoption of the rest.
             let (now, sweep) = world.tasks().partition(|task| is_unsettled(&world, task));
             self.queue.add(lanes(Wakes { now, sweep, fleet: false }, false));
@@ -180,8 +185,10 @@ impl Controller {
             // Such a write is hard to take back, and it rests on more than what is read again.
             return Some((FAILURE_RETRY[0], lane));
         }
+        let entries = history::of_step(&self.cache.world.read(), step, Timestamp::now());
         let retry = match self.actor.apply(step).await {
             Ok(written) => {
+                self.journal.record(entries);
                 self.failures.lock().remove(task);
                 self.done(task, step);
                 // Without the reply in the cache, deciding again at once would repeat the step.

@@ -65,6 +65,12 @@ impl Discovery {
         Ok(Collection::new(&kind.api_version, &resource.plural).metadata())
     }
 
+    /// The kinds of these group versions, and any others that are known by now.
+    pub async fn of(&self, api_versions: &[&str]) -> Result<BTreeMap<Kind, Resource>, Error> {
+        futures::future::try_join_all(api_versions.iter().map(|it| self.read(it))).await?;
+        Ok(self.known.lock().clone())
+    }
+
     /// Everything, leaving out groups that do not answer: one broken aggregated API is common.
     pub async fn all(&self) -> Result<BTreeMap<Kind, Resource>, Error> {
         let groups = self.client.get::<Listing>("/apis").await?.unwrap_or_default().groups;

@@ -7,11 +7,13 @@ pub mod client;
 pub mod crds;
 pub mod discovery;
 pub mod events;
+pub mod history;
 pub mod lease;
 pub mod limit;
 pub mod paths;
 pub mod server;
 pub mod snapshot;
+pub mod survey;
 pub mod watch;
 
 pub use client::{Client, Error};

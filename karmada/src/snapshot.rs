@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use moorline_model::commands::status::needing_works;
-use moorline_model::objects::{Kind, cause};
+use moorline_model::objects::{Binding, Kind, Selector, cause};
 use moorline_model::world::Source;
 use moorline_model::{World, names};
 use parking_lot::Mutex;
@@ -65,11 +65,19 @@ pub async fn load(
     }
     let kinds: BTreeSet<Kind> = {
         let world = &loader.snapshot.lock().world;
-        world.kinds().into_iter().chain(world.rules.overrides_namespaces().then(Kind::namespace)).collect()
+        // A report is also due for a template that is selected and has no binding yet.
+        let policies = world.rules.policies().filter(|it| depth == Depth::Reports && it.live());
+        let selected = policies.flat_map(|it| &it.selectors).map(Selector::selected_kind);
+        world
+            .kinds()
+            .into_iter()
+            .chain(world.rules.overrides_namespaces().then(Kind::namespace))
+            .chain(selected)
+            .collect()
     };
     futures::future::join_all(kinds.into_iter().map(|kind| loader.templates(discovery, kind))).await;
     if depth == Depth::Reports {
-        let lists = works_that_matter(&loader.snapshot.lock().world, home);
+        let lists = works_of(needing_works(&loader.snapshot.lock().world, Timestamp::now()), home);
         for works in lists {
             loader.list(&Source::Works, works).await?;
         }
@@ -77,12 +85,13 @@ pub async fn load(
     Ok(loader.snapshot.into_inner())
 }
 
-fn works_that_matter(world: &World, home: &str) -> Vec<Collection> {
+/// Lists that hold the Works of these bindings.
+pub(crate) fn works_of<'a>(bindings: impl Iterator<Item = &'a Binding>, home: &str) -> Vec<Collection> {
     /// Keeps a request's URL under 8 KiB.
     const IDS_AT_ONCE: usize = 150;
     const MOST_IDS: usize = 20 * IDS_AT_ONCE;
     let (all, mut ids) = (Collection::behind(&Source::Works, home), [BTreeSet::new(), BTreeSet::new()]);
-    for binding in needing_works(world, Timestamp::now()) {
+    for binding in bindings {
         let ids = &mut ids[usize::from(binding.meta.key.cluster_wide())];
         match binding.id.as_deref().filter(|id| !id.is_empty() && ids.len() < MOST_IDS) {
             Some(id) => _ = ids.insert(id),
@@ -141,6 +150,7 @@ impl Loader<'_> {
         let mut snapshot = self.snapshot.lock();
         match listed {
             Ok(()) => _ = snapshot.world.complete(&kind),
+            Err(Error::NotServed(_)) if !snapshot.world.has_bindings_of(&kind) => {}
             Err(error) => snapshot.gaps.push(format!("{} templates cannot be read: {error}", kind.name)),
         }
     }

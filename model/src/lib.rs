@@ -11,6 +11,7 @@
 pub mod names;
 pub mod text;
 
+pub mod manifest;
 pub mod settings;
 
 pub mod objects;
@@ -28,8 +29,12 @@ mod decide;
 pub mod preview;
 
 pub mod admission;
+
+pub mod plan;
+
 pub mod commands;
 pub mod crds;
+pub mod history;
 
 mod compat;
 #[cfg(test)]

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// From the bottom. A module may import from its own entry and from earlier ones.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 17] = [
     "names",
     "text",
+    "manifest",
     "settings",
     "objects",
     "world",
@@ -16,8 +17,10 @@ const LAYERS: [&str; 14] = [
     "decide",
     "preview",
     "admission",
+    "plan",
     "commands",
     "crds",
+    "history",
     "compat",
 ];
 const OLD_PATHS: [&str; 6] = ["decision", "lifecycle", "placement", "records", "release", "uninstall"];

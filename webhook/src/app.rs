@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use moorline_karmada::Client;
 use moorline_karmada::act::Actor;
 use moorline_karmada::cache::Cache;
+use moorline_karmada::history::Journal;
 use moorline_karmada::lease::{self, Lease};
 use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::RULES;
@@ -25,8 +26,9 @@ const TO_RENEW: SignedDuration = SignedDuration::from_secs(30);
 
 pub struct App {
     pub cache: Arc<Cache>,
-    /// For reads only: admission has no side effects, and so honours dry runs.
     pub reader: Actor,
+    /// Admission's only side effect, which a dry run does not have.
+    pub journal: Arc<Journal>,
     pub lease: watch::Receiver<Option<Lease>>,
     pub metrics: Metrics,
     pub bodies: Bodies,
@@ -38,6 +40,7 @@ impl App {
         let cache = Cache::start(client, home, &RULES, |_, _| {});
         Self {
             reader: Actor { client: client.within(READ), discovery: cache.discovery.clone() },
+            journal: Journal::start(client, home),
             lease: lease::follow(client, home),
             metrics: Metrics::new(),
             bodies: Bodies::default(),

@@ -39,7 +39,7 @@ fn hook(name: &str, endpoint: &Url, operations: &[&str], condition: &str) -> Val
         "matchConditions": [{"name": "needed", "expression": condition}],
         "matchPolicy": "Exact",
         "failurePolicy": if name == "pauses" { "Fail" } else { "Ignore" },
-        "sideEffects": "None",
+        "sideEffects": if name == "policies" { "NoneOnDryRun" } else { "None" },
         "timeoutSeconds": timeout,
         "admissionReviewVersions": ["v1"],
         "namespaceSelector": {},

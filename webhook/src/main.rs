@@ -11,6 +11,7 @@ mod policies;
 mod registrar;
 mod review;
 mod scan;
+mod witness;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -113,6 +114,7 @@ async fn main() -> anyhow::Result<()> {
     tokio::time::sleep(flags.drain).await;
     handle.graceful_shutdown(Some(LAST_CALLS));
     serving.await??;
+    app.journal.finish().await;
     tracing::info!("stopped");
     Ok(())
 }

@@ -21,6 +21,7 @@ use moorline_model::settings::{Action, Ordering};
 use crate::app::App;
 use crate::review::{Answer, Operation, Request, Subject};
 use crate::scan::Scan;
+use crate::witness::{self, Edited};
 
 /// How long a look at the fleet may take: for a refusal, most of the hook's 10 seconds, and for a warning, no more than
 /// a person would wait.
@@ -49,12 +50,18 @@ pub fn mutate(app: &App, request: &Request) -> Result<Answer, String> {
 }
 
 pub async fn validate(app: &App, request: &Request<'_>) -> Result<Answer, String> {
+    let mut edited = None;
     let verdict = match while_terminating(app, request)? {
         Some(verdict) => verdict,
-        None if request.subject() == Subject::Policy => policy(app, request.objects()?).await,
+        None if request.subject() == Subject::Policy => {
+            let (old, new) = request.objects()?;
+            edited = Edited::of(request, old.as_ref(), new.as_ref());
+            policy(app, (old, new)).await
+        }
         None => overriding(app, request.objects()?).await,
     };
     let Verdict { refusal, warnings } = verdict.under(&app.cache.world.read().rules.config);
+    witness::record(app, request, refusal.as_deref(), edited);
     Ok(Answer { refusal, warnings, patch: None })
 }
 

@@ -32,6 +32,16 @@ pub struct Request<'a> {
     pub object: Option<&'a RawValue>,
     #[serde(borrow)]
     old_object: Option<&'a RawValue>,
+    #[serde(default)]
+    pub dry_run: bool,
+    #[serde(borrow, default)]
+    user_info: User<'a>,
+}
+
+#[derive(Default, Deserialize)]
+struct User<'a> {
+    #[serde(borrow, default)]
+    username: Cow<'a, str>,
 }
 
 #[derive(Deserialize)]
@@ -79,6 +89,10 @@ impl<'a> Request<'a> {
 
     pub fn subject(&self) -> Subject {
         self.kind.kind
+    }
+
+    pub fn user(&self) -> &str {
+        &self.user_info.username
     }
 
     /// The old and the new object. A create has no old one, and a delete no new one.

@@ -77,7 +77,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [moorline-findings]
+    resourceNames: [moorline-findings{{ range until 8 }}, moorline-history-{{ . }}{{ end }}]
     verbs: [patch, delete]
   - apiGroups: [""]
     resources: [secrets]

@@ -18,18 +18,18 @@ use crate::measure;
 pub const MEMBERS: [&str; 3] = ["m1", "m2", "m3"];
 const WORDS: [&str; 3] = ["x", "y", "z"];
 
-struct Dice(Rng);
+pub struct Dice(pub Rng);
 
 impl Dice {
-    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+    pub fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
         choices[self.0.usize(..choices.len())]
     }
 
-    fn some<'a>(&mut self, choices: &[&'a str]) -> Vec<&'a str> {
+    pub fn some<'a>(&mut self, choices: &[&'a str]) -> Vec<&'a str> {
         choices.iter().copied().filter(|_| self.0.bool()).collect()
     }
 
-    fn maybe(&mut self, one_in: u8, make: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub fn maybe(&mut self, one_in: u8, make: impl FnOnce(&mut Self) -> Value) -> Value {
         if self.0.u8(..one_in) == 0 { make(self) } else { Value::Null }
     }
 

@@ -6,6 +6,7 @@ mod latency;
 mod measure;
 mod movers;
 mod moves;
+mod plans;
 mod plot;
 mod rollout;
 mod scale;
@@ -46,8 +47,11 @@ enum Command {
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
-    /// Compares selector matching and cluster eligibility with Karmada's, on generated cases
+    /// Compares selector matching, cluster eligibility and plans with what Karmada does, on generated cases
     Agreement {
+        /// Changes to plan and apply
+        #[arg(long, default_value_t = 1000)]
+        plans: usize,
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
@@ -103,8 +107,10 @@ async fn run(command: Command) -> Result<()> {
         Command::Soak { rounds, seed } => {
             on_bed(&[M1, M2, PRIMARY], Some(200), async |bed| soak::run(bed, rounds, seed).await).await
         }
-        Command::Agreement { seed } => {
-            on_bed(&agreement::MEMBERS, Some(200), async |bed| agreement::run(bed, seed).await).await
+        Command::Agreement { plans, seed } => {
+            on_bed(&agreement::MEMBERS, Some(200), async |bed| agreement::run(bed, seed).await).await?;
+            let mut dice = agreement::Dice(fastrand::Rng::with_seed(seed));
+            on_bed(&agreement::MEMBERS, Some(200), async |bed| plans::run(bed, &mut dice, plans).await).await
         }
         Command::Tethered { command } => Err(processes::become_tethered(&command)),
     }

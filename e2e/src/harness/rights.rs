@@ -1,4 +1,4 @@
-//! What a member's administrator grants so that Moorline can read there, through Karmada's cluster proxy.
+//! Rights: those of a scenario's users, and what a member's administrator grants so that Moorline can read there.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -22,6 +22,17 @@ fn grant(kind: &str, name: &str, rule: Value, account: &Object) -> [Object; 2] {
 }
 
 impl Case {
+    /// Makes a ServiceAccount with one rule in this scenario's namespace and one everywhere. Returns its kubeconfig's name.
+    pub async fn user(&self, name: &str, here: Value, everywhere: Value) -> Result<String> {
+        let (account, id) =
+            (Object::new("v1", "ServiceAccount", name).within(&self.namespace), format!("{}-{name}", self.namespace));
+        let local = grant("Role", name, here, &account).map(|object| object.within(&self.namespace));
+        let global = grant("ClusterRole", &id, everywhere, &account);
+        self.apply(&[&account].into_iter().chain(&local).chain(&global).collect::<Vec<_>>()).await?;
+        self.bed.fleet.servers.pki.kubeconfig(&id, &self.api.url, &self.api.token(&account).await?)?;
+        Ok(format!("{id}.kubeconfig"))
+    }
+
     /// Grants the rights that the documentation asks for to import CRDs.
     pub async fn let_moorline_read_crds(&self, member: &str) -> Result<()> {
         let (groups, verbs) = (["apiextensions.k8s.io"], ["get", "list", "watch"]);

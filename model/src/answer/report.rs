@@ -31,9 +31,16 @@ pub enum State {
     Unconfirmed,
     /// A move that is past `move-timeout`, and is not rolled back. The old replicas serve on.
     Stalled,
+    /// A member refuses the copy, or an override keeps Karmada from making it.
+    Refused,
+    /// The scheduler's last pass failed.
+    Unscheduled,
+    /// The user has told Karmada not to send it.
+    Suspended,
 }
 
 impl State {
+    /// Those that the controller reports. The others are Karmada's affair, and only the command line names them.
     pub const ALL: [Self; 15] = {
         use State::*;
         [
@@ -58,7 +65,10 @@ impl State {
     /// Whether a change is still under way, as opposed to having ended in a state worth knowing about.
     pub fn is_pending(self) -> bool {
         use State::*;
-        matches!(self, Held | Paused | Waiting | Leaving | OverBudget | Queued | Moving | Stalled)
+        matches!(
+            self,
+            Held | Paused | Waiting | Leaving | OverBudget | Queued | Moving | Stalled | Refused | Unscheduled
+        )
     }
 
     pub fn needs_attention(self) -> bool {
@@ -83,6 +93,9 @@ impl State {
             Self::NotCopied => "NotCopied",
             Self::Unconfirmed => "Unconfirmed",
             Self::Stalled => "Stalled",
+            Self::Refused => "Refused",
+            Self::Unscheduled => "Unscheduled",
+            Self::Suspended => "Suspended",
         }
     }
 }

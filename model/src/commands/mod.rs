@@ -1,8 +1,10 @@
 //! What the command line decides. None of it needs a running server.
 
 pub mod cleanup;
+pub mod delivery;
 pub mod doctor;
 pub mod drain;
+pub mod explain;
 pub mod release;
 pub mod status;
 pub mod uninstall;

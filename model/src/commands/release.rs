@@ -25,6 +25,16 @@ pub enum Release {
 }
 
 impl Release {
+    pub fn task(&self) -> Task {
+        match self.clone() {
+            Self::Policy(key) => Task::Policy(key),
+            Self::Override(key) => Task::Override(key),
+            Self::Damaged(key) | Self::Move(key) | Self::Pause(key) | Self::Budget(key) | Self::Holds(key) => {
+                Task::Binding(key)
+            }
+        }
+    }
+
     /// What there is to let go of. Of several things on one binding, each takes a separate release.
     pub fn of(world: &World, task: &Task) -> Option<Self> {
         match task {

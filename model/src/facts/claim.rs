@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use super::namespaces::is_reserved;
 use crate::answer::Confirm;
 use crate::names::CLAIMED_BY;
-use crate::objects::{Binding, Claim, Match, Policy, Selector, Template};
+use crate::objects::{Binding, Claim, Key, Kind, Match, Policy, Selector, Template, Workload};
 use crate::world::{Rules, World};
 
 /// A `Lazy` policy claims the template without touching the binding, so both count.
@@ -37,13 +38,44 @@ pub fn governor<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy
 
 /// The live policy that Karmada would pick for the workload, whether or not it has claimed it yet.
 pub fn successor<'a>(world: &'a World, binding: &Binding) -> Option<&'a Policy> {
-    let (workload, labels) = (&binding.workload, world.labels(&binding.workload));
+    suitors(world, &binding.workload).into_iter().next().filter(|_| !is_foreign(world, binding))
+}
+
+/// The live policies that select a template, or may, in the order in which Karmada prefers them.
+pub fn suitors<'a>(world: &'a World, workload: &Workload) -> Vec<&'a Policy> {
+    let labels = world.labels(workload);
     let precision = |policy: &Policy| {
         let matching = policy.selectors.iter().filter(|selector| selector.matches(workload, labels) != Match::No);
         matching.map(Selector::precision).max()
     };
-    let selecting = world.rules.policies_reaching(&workload.key.namespace).filter(|it| wants(world, it, binding));
-    selecting.min_by_key(|it| (it.meta.key.cluster_wide(), Reverse(it.priority), Reverse(precision(it)), &it.meta.key))
+    let reaching = world.rules.policies_reaching(&workload.key.namespace);
+    let mut selecting: Vec<&Policy> =
+        reaching.filter(|it| it.live() && it.selects(workload, labels) != Match::No).collect();
+    selecting
+        .sort_by_key(|it| (it.meta.key.cluster_wide(), Reverse(it.priority), Reverse(precision(it)), &it.meta.key));
+    selecting
+}
+
+/// Why Karmada lets no policy claim this template, if it does not.
+pub fn why_unclaimable(world: &World, workload: &Workload) -> Option<&'static str> {
+    let Workload { kind, key } = workload;
+    let is_transient =
+        matches!((kind.group(), &*kind.name), ("" | "events.k8s.io", "Event") | ("coordination.k8s.io", "Lease"));
+    if kind.is_karmadas() || is_transient {
+        Some("Karmada never propagates this kind")
+    } else if is_reserved(if *kind == Kind::namespace() { &key.name } else { &key.namespace }) {
+        Some("Karmada propagates nothing from this namespace")
+    } else if world.labels(workload).and_then(|it| it.get(CLAIMED_BY)).is_some_and(|by| !by.is_empty()) {
+        Some("another controller places it")
+    } else {
+        None
+    }
+}
+
+/// The overrides that the policy waits for before it claims anything.
+pub fn awaited<'a>(world: &World, policy: &'a Policy) -> Vec<&'a String> {
+    let exists = |name: &str| world.rules.overriding(&Key::new(&policy.meta.key.namespace, name)).is_some();
+    policy.dependent_overrides.iter().filter(|name| !exists(name)).collect()
 }
 
 /// All that the finding "no live policy selects this workload" rests on.

@@ -49,6 +49,36 @@ pub fn first_fit(world: &World, binding: &Binding, placement: &Placement, groups
     })
 }
 
+/// Why the scheduler gives a cluster nothing while it uses this group, as the end of a sentence about the cluster.
+pub fn why_out(world: &World, binding: &Binding, placement: &Placement, group: usize, cluster: &Cluster) -> String {
+    let (groups, name) = (placement.groups(), cluster.name());
+    let home = groups.iter().position(|it| it.overflow_affinities.iter().chain([it]).any(|it| it.matches(cluster)));
+    let has_weights = || {
+        let mut rivals = eligible(world, binding, placement, &groups[group]).into_iter();
+        rivals.any(|name| world.cluster(&name).and_then(|it| placement.static_weight(it)) > Some(0))
+    };
+    let why = match (groups[group].objection(cluster), home, rejection(binding, placement, cluster)) {
+        (Some(objection), None, _) => objection.into(),
+        (_, _, Some(why)) => why.into(),
+        (Some(_), Some(home), None) if home == group => "is in an overflow tier, which is not needed".into(),
+        (Some(_), Some(home), None) => {
+            format!(
+                "is in the group {}, and the scheduler uses {}",
+                groups[home].affinity_name, groups[group].affinity_name
+            )
+        }
+        _ if binding.replicas > 0 && placement.static_weight(cluster) == Some(0) && has_weights() => {
+            "has no weight".into()
+        }
+        _ if !placement.spread_constraints.is_empty() && !placement.has_static_weights() => {
+            "is eligible, and spreadConstraints let the scheduler choose others".into()
+        }
+        _ if placement.divides() => String::from("is eligible, and gets none of the replicas as they are divided"),
+        _ => "is eligible, and the scheduler has not looked since it became so".into(),
+    };
+    format!("{name} {why}")
+}
+
 /// Says why none of these groups has an eligible cluster.
 pub fn why_none(world: &World, binding: &Binding, placement: &Placement, groups: &[Affinity]) -> String {
     let matching = world.clusters().filter(|cluster| groups.iter().any(|group| group.matches(cluster)));

@@ -5,12 +5,18 @@ use crate::objects::{Kind, Match, Override, Template, Workload};
 use crate::settings::Ordering;
 use crate::world::World;
 
-/// By Karmada's defaults. Its flag `--skipped-propagating-namespaces` cannot be seen.
-fn is_copied(namespace: &Template) -> bool {
+/// Whether Karmada propagates nothing from this namespace, by its defaults. Its flag `--skipped-propagating-namespaces`
+/// cannot be seen.
+pub fn is_reserved(name: &str) -> bool {
+    ["karmada-system", "karmada-cluster"].contains(&name)
+        || ["kube-", EXECUTION_SPACE_PREFIX].iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub fn is_copied(namespace: &Template) -> bool {
     let name = &*namespace.meta.key.name;
     namespace.meta.deleted.is_none()
-        && !["default", "karmada-system", "karmada-cluster"].contains(&name)
-        && !["kube-", EXECUTION_SPACE_PREFIX].iter().any(|prefix| name.starts_with(prefix))
+        && name != "default"
+        && !is_reserved(name)
         && !namespace.labels.get(SKIP_AUTO_PROPAGATION).is_some_and(|skip| skip.eq_ignore_ascii_case("true"))
 }
 

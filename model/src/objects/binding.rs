@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::cluster::Condition;
+use super::delivery::{Delivery, Reported};
 use super::meta::{Claim, Key, Meta, RawMeta};
 use super::placement::{Affinity, Placement, is_direct_purge, is_other_scheduler};
 use super::records::{Course, Holds, Move, Records};
@@ -39,7 +40,9 @@ pub struct Binding {
     pub preserves: bool,
     /// Its label says that some controller other than Karmada's detector places it.
     pub managed_elsewhere: bool,
+    pub propagates_deps: bool,
     pub scheduling: Scheduling,
+    pub delivery: Delivery,
 }
 
 /// An entry of `requiredBy`. A patch replaces the whole list, so unknown fields are carried along.
@@ -101,6 +104,8 @@ pub struct Scheduling {
     pub current: bool,
     /// Its last pass failed.
     pub failed: bool,
+    /// What it said of that.
+    pub complaint: Option<Box<str>>,
     /// Scheduling is suspended, or left to another scheduler.
     pub elsewhere: bool,
 }
@@ -138,6 +143,7 @@ struct Spec {
     preserve_resources_on_deletion: bool,
     reschedule_triggered_at: Option<Timestamp>,
     scheduler_name: String,
+    propagate_deps: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -165,6 +171,7 @@ struct Status {
     scheduler_observing_affinity_name: String,
     last_scheduled_time: Option<Timestamp>,
     conditions: Vec<Condition>,
+    aggregated_status: Vec<Reported>,
 }
 
 impl From<Raw> for Binding {
@@ -175,7 +182,11 @@ impl From<Raw> for Binding {
         // Karmada 1.13 blanks the UID once another workload depends on this one. The template owns the binding too.
         let owner = metadata.owner_references.iter().find(|it| it.kind == resource.kind && it.name == resource.name);
         let template_uid = owner.filter(|_| resource.uid.is_empty()).map_or(&resource.uid, |owner| &owner.uid);
+        let failure = Condition::find(&status.conditions, "Scheduled", "False");
+        let targets = spec.clusters.iter().chain(spec.required_by.iter().flat_map(|entry| &entry.clusters));
         Self {
+            delivery: Delivery::new(targets.map(|share| share.name.as_str()), &status.aggregated_status),
+            propagates_deps: spec.propagate_deps,
             meta: Meta::from(&metadata),
             generation: metadata.generation,
             id: metadata.labels.get(names::binding_id(metadata.namespace.is_empty())).map(|id| id.as_str().into()),
@@ -198,7 +209,8 @@ impl From<Raw> for Binding {
             preserves: spec.preserve_resources_on_deletion,
             scheduling: Scheduling {
                 current: status.scheduler_observed_generation == metadata.generation,
-                failed: Condition::find(&status.conditions, "Scheduled", "False").is_some(),
+                failed: failure.is_some(),
+                complaint: failure.map(|it| it.message.as_str().into()),
                 group: status.scheduler_observing_affinity_name,
                 last: status.last_scheduled_time,
                 triggered: spec.reschedule_triggered_at,

@@ -2,6 +2,7 @@
 
 mod binding;
 mod cluster;
+mod delivery;
 mod envelope;
 mod meta;
 mod overrides;
@@ -16,6 +17,7 @@ mod work;
 
 pub use binding::{Binding, Eviction, Requirer, Scheduled, Scheduling};
 pub use cluster::{Cluster, Taint};
+pub use delivery::{Delivery, Lag};
 pub use envelope::cause;
 pub use meta::{Claim, Key, Labels, Meta, MetaOnly, RawMeta, has_finalizer};
 pub use overrides::{Original, Override};

@@ -85,15 +85,34 @@ impl Affinity {
     }
 
     pub fn matches(&self, cluster: &Cluster) -> bool {
+        self.objection(cluster).is_none()
+    }
+
+    /// The first of its parts that leaves the cluster out.
+    pub fn objection(&self, cluster: &Cluster) -> Option<&'static str> {
         let listed = |names: &[String]| names.iter().any(|name| name == cluster.name());
         let field = |term: &Expression| {
             // Karmada parses every term but those on zones.
             (term.key == "zone" || term.parses()) && term.accepts(&cluster.field(&term.key))
         };
-        !listed(&self.exclude)
-            && (self.cluster_names.is_empty() || listed(&self.cluster_names))
-            && self.label_selector.as_ref().is_none_or(|selector| selector.matches(&cluster.labels))
-            && self.field_selector.as_ref().is_none_or(|selector| selector.match_expressions.iter().all(field))
+        if listed(&self.exclude) {
+            Some("is listed in exclude")
+        } else if !self.cluster_names.is_empty() && !listed(&self.cluster_names) {
+            Some("is not in clusterNames")
+        } else if self.label_selector.as_ref().is_some_and(|selector| !selector.matches(&cluster.labels)) {
+            Some("has labels that the labelSelector does not match")
+        } else if self.field_selector.as_ref().is_some_and(|selector| !selector.match_expressions.iter().all(field)) {
+            Some("has a provider, region or zone that the fieldSelector does not match")
+        } else {
+            None
+        }
+    }
+
+    /// Whether the answer for this cluster differs by release. Before 1.18, `zone In` must list all of its zones.
+    pub fn is_disputed(&self, cluster: &Cluster) -> bool {
+        let mut terms = self.field_selector.iter().flat_map(|selector| &selector.match_expressions);
+        let lists_some = |term: &Expression| !cluster.field("zone").iter().all(|zone| term.accepts(&[zone]));
+        self.matches(cluster) && terms.any(|term| term.key == "zone" && term.operator == "In" && lists_some(term))
     }
 }
 
@@ -101,6 +120,41 @@ impl Placement {
     /// From the annotation in which the scheduler keeps the placement that it last went by.
     pub fn applied(annotation: Option<&str>) -> Option<Self> {
         serde_json::from_str(annotation?).ok()
+    }
+
+    /// As Karmada's admission stores it, but without the tolerations that only some releases add.
+    pub fn canonical(&self) -> Self {
+        let mut it = self.clone();
+        it.cluster_tolerations.retain(|it| {
+            !(it.key.starts_with("cluster.karmada.io/") && it.effect == "NoExecute" && it.toleration_seconds.is_some())
+        });
+        let fill = |field: &mut String, default: &str| field.push_str(if field.is_empty() { default } else { "" });
+        for spread in &mut it.spread_constraints {
+            fill(&mut spread.spread_by_field, "cluster");
+            spread.min_groups = spread.min_groups.max(1);
+        }
+        if let Some(strategy) = it.replica_scheduling.as_mut() {
+            fill(&mut strategy.replica_scheduling_type, "Divided");
+            fill(&mut strategy.replica_division_preference, "Weighted");
+        }
+        it
+    }
+
+    /// Whether the scheduler takes this for another placement than `old`. Of the groups, it compares only its current one.
+    pub fn differs_for(&self, old: &Self, group: &str) -> bool {
+        let seen = |it: &Self| {
+            let mut it = it.canonical();
+            it.cluster_affinities.retain(|it| it.affinity_name == group || group.is_empty());
+            it
+        };
+        seen(self) != seen(old)
+    }
+
+    /// Whether the scheduler takes every one of these clusters, without choosing among them by `spreadConstraints`.
+    pub fn takes_all_of(&self, clusters: usize) -> bool {
+        let lets_all =
+            |it: &Spread| it.spread_by_field == "cluster" && (it.min_groups..=it.max_groups).contains(&clusters);
+        self.has_static_weights() || self.canonical().spread_constraints.iter().all(lets_all)
     }
 
     /// The groups that the scheduler tries, in order. A plain affinity is one group without a name.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::envelope::Envelope;
 use super::meta::{Labels, Meta};
-use super::placement::{Placement, is_direct_purge, is_other_scheduler};
+use super::placement::{Affinity, Placement, is_direct_purge, is_other_scheduler};
 use super::selector::{Match, Selector};
 use super::target::Target;
 use super::template::Workload;
@@ -31,6 +31,13 @@ pub struct Policy {
     pub lazy: bool,
     /// It sets `suspension.dispatching`.
     pub suspends: bool,
+    /// The clusters of `suspension.dispatchingOnClusters`.
+    pub suspends_in: Vec<String>,
+    pub propagates_deps: bool,
+    /// It takes workloads from other policies, if Karmada's `PolicyPreemption` gate is on.
+    pub preempts: bool,
+    /// It claims nothing until these overrides exist.
+    pub dependent_overrides: Vec<String>,
     /// Its failover deletes the old copy before there is a new one.
     pub purges_directly: bool,
     pub has_other_scheduler: bool,
@@ -46,6 +53,9 @@ struct Spec {
     resource_selectors: Vec<Selector>,
     placement: Placement,
     priority: i32,
+    preemption: String,
+    propagate_deps: bool,
+    dependent_overrides: Vec<String>,
     activation_preference: String,
     preserve_resources_on_deletion: bool,
     suspension: Suspension,
@@ -67,9 +77,10 @@ struct Purge {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Suspension {
     dispatching: bool,
+    dispatching_on_clusters: Affinity,
 }
 
 impl From<Envelope> for Policy {
@@ -93,6 +104,10 @@ impl From<Envelope> for Policy {
             lazy: spec.activation_preference == "Lazy",
             preserves: spec.preserve_resources_on_deletion,
             suspends: spec.suspension.dispatching,
+            suspends_in: spec.suspension.dispatching_on_clusters.cluster_names,
+            propagates_deps: spec.propagate_deps,
+            preempts: spec.preemption == "Always",
+            dependent_overrides: spec.dependent_overrides,
             purges_directly: [spec.failover.application, spec.failover.cluster]
                 .iter()
                 .any(|it| is_direct_purge(&it.purge_mode)),
@@ -114,6 +129,16 @@ impl Policy {
             (true, Some(_)) => Match::Maybe,
             (true, None) => Selector::any(&self.selectors, workload, labels),
         }
+    }
+
+    /// Whether the two would do the same to every workload, the defaults that Karmada fills in aside.
+    pub fn acts_as(&self, other: &Self) -> bool {
+        let switches =
+            |it: &Self| [it.preserves, it.lazy, it.suspends, it.propagates_deps, it.preempts, it.has_other_scheduler];
+        (&self.selectors, &self.settings, self.priority, &self.suspends_in, &self.dependent_overrides)
+            == (&other.selectors, &other.settings, other.priority, &other.suspends_in, &other.dependent_overrides)
+            && switches(self) == switches(other)
+            && self.placement.canonical() == other.placement.canonical()
     }
 
     /// Whether Karmada is still taking this deleted policy's claims off its templates.

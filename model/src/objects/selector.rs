@@ -1,6 +1,7 @@
 //! Resource and label selectors, matched as Karmada matches them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +97,7 @@ impl LabelSelector {
     /// A selector that Kubernetes cannot parse matches nothing.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(|term| term.parses() && term.accepts(labels.get(&term.key).as_slice()))
+            && self.match_expressions.iter().all(|term| term.matches(labels))
     }
 }
 
@@ -109,7 +110,19 @@ pub struct Expression {
     pub values: Vec<String>,
 }
 
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let values = if self.values.is_empty() { String::new() } else { format!(" ({})", self.values.join(", ")) };
+        let flaw = if self.parses() { "" } else { ", which does not parse" };
+        write!(f, "{} {}{values}{flaw}", self.key, self.operator)
+    }
+}
+
 impl Expression {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.parses() && self.accepts(labels.get(&self.key).as_slice())
+    }
+
     /// `present` is the value of a label, or every zone of a cluster.
     pub(super) fn accepts(&self, present: &[&str]) -> bool {
         let listed = || self.values.iter().any(|value| present.contains(&value.as_str()));

@@ -1,14 +1,14 @@
-//! The user's object in the control plane, of which only metadata is ever read.
+//! The user's object in the control plane, of which the servers read only metadata.
 
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::meta::{Claim, Key, Labels, Meta, RawMeta};
 use crate::settings::{Declared, Place};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Kind {
     pub api_version: Arc<str>,
@@ -71,6 +71,15 @@ impl Kind {
         self.is_volume() || self.is_crd() || (self.group(), &*self.name) == ("", "Namespace")
     }
 
+    /// Whether it belongs to one of Karmada's own API groups.
+    pub fn is_karmadas(&self) -> bool {
+        self.group().ends_with(".karmada.io")
+    }
+
+    pub fn is_secret(&self) -> bool {
+        (self.group(), &*self.name) == ("", "Secret")
+    }
+
     pub fn is_volume(&self) -> bool {
         matches!((self.group(), &*self.name), ("", "PersistentVolume" | "PersistentVolumeClaim"))
     }
@@ -81,7 +90,7 @@ impl Kind {
 }
 
 /// Names any propagated object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Workload {
     #[serde(flatten)]
     pub kind: Kind,
@@ -98,6 +107,7 @@ impl fmt::Display for Workload {
 #[derive(Clone, Debug)]
 pub struct Template {
     pub meta: Meta,
+    pub generation: i64,
     pub labels: Labels,
     pub claim: Option<Claim>,
     pub settings: Declared,
@@ -108,6 +118,7 @@ impl Template {
         let place = if kind.is_crd() { Place::Crd } else { Place::Template };
         Self {
             meta: Meta::from(&raw),
+            generation: raw.generation,
             claim: raw.claim(),
             settings: Declared::from_annotations(place, &raw.annotations),
             labels: raw.labels.into(),

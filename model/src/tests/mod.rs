@@ -23,11 +23,15 @@ mod edits;
 #[rustfmt::skip]
 mod eligibility;
 #[rustfmt::skip]
+mod explain;
+#[rustfmt::skip]
 mod exposure;
 #[rustfmt::skip]
 mod forecast;
 #[rustfmt::skip]
 mod guarded;
+#[rustfmt::skip]
+mod history;
 #[rustfmt::skip]
 mod holds;
 #[rustfmt::skip]
@@ -36,6 +40,8 @@ mod last_copy;
 mod last_will;
 #[rustfmt::skip]
 mod loss;
+#[rustfmt::skip]
+mod manifest;
 #[rustfmt::skip]
 mod move_start;
 #[rustfmt::skip]
@@ -48,6 +54,8 @@ mod overrides;
 mod pause;
 #[rustfmt::skip]
 mod pin;
+#[rustfmt::skip]
+mod plan;
 #[rustfmt::skip]
 mod policy;
 #[rustfmt::skip]

@@ -28,6 +28,7 @@ pub enum Source {
 
 /// One object as it is now.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a fact is moved once, and its variants are public")]
 pub enum Fact {
     Policy(Policy),
     Override(Override),

@@ -1,6 +1,8 @@
 //! The `moorline` command, as people and pipelines use it.
 
+pub mod diff;
 pub mod files;
+pub mod incident;
 pub mod inspect;
 pub mod plan;
 pub mod repair;

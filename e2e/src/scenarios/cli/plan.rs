@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::WOULD_REMOVE;
+use super::diff::shows;
 use crate::bed::object::Object;
 use crate::bed::shell::Output;
 use crate::harness::fixtures::{M1, M2, Pair};
@@ -52,14 +53,8 @@ async fn a_planned_delete_matches_the_outcome(t: Case) -> Result<()> {
     }
 
     let output = t.moorline("plan --delete -f - -o json")?.objects(&doomed).exits(WOULD_REMOVE).await?;
-    plans(&output, &actions.map(|action| (action, action)))?;
-    let plan = output.json()?;
-    let withdrawal = plan.items("/changes").iter().find(|change| change["action"] == "withdraw");
-    ensure!(
-        withdrawal.is_some_and(|change| change["clusters"] == serde_json::json!([M1, M2])),
-        "the plan is {}",
-        plan.0
-    );
+    let expected = ["detach detach m1", "freeze freeze m1", "hand-over hand-over m1,m2", "leave hand-over m2"];
+    shows(&output, &[&expected[..], &["keep keep m1", "revert revert m1", "withdraw withdraw m1,m2"]].concat())?;
     t.moorline("plan --delete -f -")?.objects(&doomed).exits(WOULD_REMOVE).await?.says(&actions)?;
     t.linger(1).await?;
     for object in doomed {

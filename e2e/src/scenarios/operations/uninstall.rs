@@ -70,6 +70,11 @@ async fn nothing_is_left(t: &Case) -> Result<()> {
     for hook in hooks() {
         ensure!(t.api.find(&hook).await?.is_none(), "{hook} is still there");
     }
+    let stored = t
+        .api
+        .list("/api/v1/namespaces/karmada-system/configmaps?labelSelector=app.kubernetes.io/name=moorline")
+        .await?;
+    ensure!(stored.is_empty(), "{} is still there", stored[0]);
     let (policy, change) = (t.policy("", &[]), t.overrides("", &[]));
     for kind in [&policy, &change, &policy.cluster_wide(), &change.cluster_wide()] {
         for object in t.api.list(&kind.everywhere()).await? {

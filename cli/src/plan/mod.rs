@@ -1,0 +1,157 @@
+//! `moorline plan`: reads the files and what they touch, and prints what the model says would follow.
+
+mod files;
+mod markdown;
+mod text;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use moorline_karmada::Collection;
+use moorline_karmada::watch::Pages;
+use moorline_model::objects::{Key, MetaOnly, Target};
+use moorline_model::plan::{Deed, Estate, Plan, Request, plan};
+use moorline_model::text::{list, quoted};
+
+use crate::output::{self, Format};
+use crate::session::Session;
+use crate::{Exit, manifests};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    /// A file, a folder (read to any depth), or - for standard input. May be repeated
+    #[arg(long = "filename", short, value_name = "FILE|DIR|-", required = true)]
+    files: Vec<PathBuf>,
+    /// The same files before the change. What they have and -f lacks is planned as deleted. May be repeated
+    #[arg(long, value_name = "FILE|DIR", conflicts_with = "delete")]
+    base: Vec<PathBuf>,
+    /// Plan the deletion of these objects, instead of applying them
+    #[arg(long, conflicts_with = "prune")]
+    delete: bool,
+    /// Also plan the deletion of the policies and overrides that the files lack: in the namespaces of the files' own
+    /// objects, or only in that of -n, or everywhere with -A. Cluster-wide ones count if the files have any, or with -l
+    #[arg(long)]
+    prune: bool,
+    /// Prune only what matches this label selector
+    #[arg(long, short = 'l', requires = "prune")]
+    selector: Option<String>,
+    /// The actions that give exit code 3. `unjudged` is whatever could not be judged or read, and `none` is nothing
+    #[arg(long, value_name = "ACTION,...", value_delimiter = ',', default_value = "withdraw,detach,leave", value_parser = gate)]
+    fail_on: Vec<Gate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Gate {
+    Action(Deed),
+    Unjudged,
+    None,
+}
+
+fn gate(word: &str) -> Result<Gate, String> {
+    let letters = |word: &str| word.to_lowercase().replace([' ', '-', '_'], "");
+    match letters(word).as_str() {
+        "unjudged" | "notjudged" | "unknown" => Ok(Gate::Unjudged),
+        "none" => Ok(Gate::None),
+        given => Deed::ALL.into_iter().find(|it| letters(it.verb()) == given).map(Gate::Action).ok_or_else(|| {
+            let actions = Deed::ALL.map(|it| it.verb().replace(' ', "-")).join(", ");
+            format!("{} is none of {actions}, unjudged and none", quoted(word))
+        }),
+    }
+}
+
+fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<manifests::Manifest>> {
+    Ok(paths.iter().map(|path| manifests::read(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}
+
+pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
+    let has_stdin = |paths: &[PathBuf]| paths.iter().any(|it| it == Path::new("-"));
+    ensure!(!has_stdin(&flags.files) || !has_stdin(&flags.base), "only one of -f and --base can be standard input");
+    let (files, base) = (read(&flags.files)?, read(&flags.base)?);
+    // Empty output from a failed renderer must not pass a gate, or look like a wish to prune everything.
+    ensure!(!files.is_empty(), "the input holds no Kubernetes object");
+    let mut request = files::request(session, files, base, flags.delete).await?;
+
+    let namespaced = request.apply.keys().chain(&request.delete).map(|it| it.key().namespace.to_string());
+    let mut namespaces: BTreeSet<String> = namespaced.filter(|it| !it.is_empty()).collect();
+    if flags.prune && (session.all_namespaces || session.namespace_is_given) {
+        namespaces.insert(if session.all_namespaces { String::new() } else { session.namespace.clone() });
+    }
+    let progress = output::progress("Objects read");
+    let count = |objects: usize| progress.inc(objects as u64);
+    let mut survey = session.survey(&namespaces, &count).await?;
+    let spared = if flags.prune {
+        prune(session, &survey.estate, &mut request, flags.selector.as_deref(), &namespaces).await?
+    } else {
+        None
+    };
+    for has_read_templates in [false, true] {
+        survey.reach(&request.reach(&survey.estate, has_read_templates)).await?;
+    }
+    progress.finish_and_clear();
+
+    let mut plan = plan(&survey.estate, &request);
+    plan.warnings.extend(spared.into_iter().chain(survey.lacks_config.then(|| session.config_gap())));
+    match session.format {
+        Format::Markdown => output::write(&markdown::comment(&plan))?,
+        format => format.print(&plan, || text::table(&plan))?,
+    }
+    Ok(exit(&plan, &flags.fail_on))
+}
+
+fn exit(plan: &Plan, gates: &[Gate]) -> Exit {
+    let closes = |gate: &Gate| match gate {
+        Gate::Action(action) => plan.changes.iter().any(|it| it.action == *action),
+        Gate::Unjudged => !plan.unjudged.is_empty() || !plan.unread.is_empty(),
+        Gate::None => false,
+    };
+    match gates.iter().any(closes) {
+        true => Exit::WouldRemove,
+        false if plan.refusals.is_empty() => Exit::Done,
+        false => Exit::Failed,
+    }
+}
+
+/// Returns a warning, if it leaves cluster-wide rules out for want of a sign that they are this repository's.
+async fn prune(
+    session: &Session,
+    estate: &Estate,
+    request: &mut Request,
+    selector: Option<&str>,
+    namespaces: &BTreeSet<String>,
+) -> anyhow::Result<Option<String>> {
+    let mut labelled = BTreeSet::new();
+    let kinds =
+        [(Collection::policies(), Target::Policy as fn(Key) -> Target), (Collection::overrides(), Target::Override)];
+    for (selector, ([namespaced, cluster_wide], target)) in selector.into_iter().cycle().zip(kinds) {
+        for collection in namespaces.iter().map(|it| namespaced.clone().within(it)).chain([cluster_wide]) {
+            let found: Vec<MetaOnly> =
+                Pages::new(session.client(), collection.metadata().matching(selector)).collect().await?;
+            labelled.extend(found.iter().map(|it| target(it.metadata.key())));
+        }
+    }
+    let stated: BTreeSet<_> = request.apply.keys().map(|it| it.key().namespace.clone()).collect();
+    let has_cluster_wide = request.apply.keys().any(|it| it.key().cluster_wide() && !matches!(it, Target::Template(_)));
+    let in_scope = |key: &Key| match key.cluster_wide() {
+        _ if session.all_namespaces || session.namespace_is_given => session.covers(key),
+        true => has_cluster_wide || selector.is_some(),
+        false => stated.contains(&key.namespace),
+    };
+    request.prune(estate, |it| in_scope(it.key()) && (selector.is_none() || labelled.contains(it)));
+    let mut spared = Request::default();
+    spared.prune(estate, |it| {
+        it.key().cluster_wide() && !in_scope(it.key()) && !session.namespace_is_given && !request.delete.contains(it)
+    });
+    Ok((!spared.delete.is_empty()).then(|| {
+        format!("--prune leaves these out, since the files have no cluster-wide policy or override; -l or --base settles it: {}", list(&spared.delete))
+    }))
+}
+
+#[test]
+fn gates_are_named_as_people_type_them() {
+    let hand_over = Ok(Gate::Action(Deed::HandOver));
+    assert_eq!(["hand-over", " Hand Over", "HANDOVER"].map(gate), [hand_over.clone(), hand_over.clone(), hand_over]);
+    assert_eq!(["not-judged", "None"].map(gate), [Ok(Gate::Unjudged), Ok(Gate::None)]);
+    assert!(gate("leaf").unwrap_err().starts_with("\"leaf\" is none of withdraw, detach, leave, "));
+}

@@ -1,0 +1,103 @@
+//! Entries for what Moorline does.
+
+use jiff::Timestamp;
+
+use super::causes::deleted;
+use super::entry::{Entry, What, cleanup_link, deletion_link, edit_link};
+use crate::answer::{Note, Step};
+use crate::facts::claim::owner;
+use crate::names::MOORLINE;
+use crate::objects::records::{Cause, Loss, Mover};
+use crate::objects::{Binding, Placement, Share, Target};
+use crate::settings::Action;
+use crate::text::list;
+use crate::world::World;
+
+/// What to record once the step is done. `world` is the one that it was decided in.
+pub fn of_step(world: &World, step: &Step, now: Timestamp) -> Vec<Entry> {
+    let entry = |note: &Note| match &step.target {
+        Target::Binding(key) => of_binding(world, world.binding(key)?, note, now),
+        // The webhook has recorded this too, unless it was down.
+        target @ (Target::Policy(_) | Target::Override(_)) if note.reason == "Released" => {
+            Some(deleted(target, world.meta(target)?, now))
+        }
+        Target::Policy(_) | Target::Override(_) | Target::Work(_) | Target::Template(_) => None,
+    };
+    step.notes.iter().filter_map(entry).collect()
+}
+
+fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> Option<Entry> {
+    let (target, records) = (Target::Template(binding.workload.clone()), &binding.records);
+    let action = match note.reason {
+        "Withdrawn" => What::Withdrawn,
+        "Detached" => What::Detached,
+        "MoveStarted" => What::Moving,
+        "Moved" | "MoveDeclined" | "NotHeld" => What::Moved,
+        "MoveRolledBack" => What::RolledBack,
+        _ => return None,
+    };
+    let id = format!("{}/{}/{}", note.reason, binding.meta.uid, now.as_millisecond());
+    if matches!(action, What::Withdrawn | What::Detached) {
+        let attached = list(world.dependencies(binding).map(|it| &it.workload));
+        let reason = if attached.is_empty() {
+            note.message.clone()
+        } else {
+            format!("{}; it had brought {attached}", note.message)
+        };
+        if let Some(loss) = &records.loss {
+            return Some(lost(world, binding, loss, action, &reason, now));
+        }
+        let (policy, links) = records
+            .stamp
+            .as_ref()
+            .map(|it| (Target::Policy(it.policy.clone()).to_string(), vec![deletion_link(&it.policy_uid)]))
+            .unzip();
+        return Some(Entry {
+            policy,
+            links: links.unwrap_or_default(),
+            ..Entry::new(id, now, action, &target, &reason)
+        });
+    }
+    let (policy, moving) = (owner(world, binding), records.moving.as_deref());
+    let from = list(Share::names(moving.map_or(&binding.clusters, |it| &it.from)));
+    let is_drained = moving
+        .map_or_else(|| binding.clusters.iter().any(|it| world.is_draining(&it.name)), |it| it.by == Mover::Drain);
+    let is_ours = !is_drained && moving.is_none_or(|it| it.by == Mover::Setting);
+    let reason = format!("from {from}{}: {}", if is_drained { ", for a drain" } else { "" }, note.message);
+    let before =
+        moving.filter(|it| it.by == Mover::Other).and_then(|it| Placement::applied(it.from_placement.as_deref()));
+    let edit =
+        policy.zip(before.map(|it| it.canonical())).filter(|(policy, before)| policy.placement.canonical() != *before);
+    Some(Entry {
+        policy: policy.map(ToString::to_string),
+        links: edit
+            .map(|(policy, before)| edit_link(&policy.meta.uid, policy.generation, &before))
+            .into_iter()
+            .collect(),
+        ..Entry::new(id, now, action, &target, &reason).by(is_ours.then_some(MOORLINE))
+    })
+}
+
+/// The entry of a removal, from its record alone: for one that a controller made and did not live to write down.
+pub fn removal(world: &World, binding: &Binding) -> Option<Entry> {
+    let loss = binding.records.loss.as_ref()?;
+    let action = if loss.action == Action::Detach { What::Detached } else { What::Withdrawn };
+    Some(lost(world, binding, loss, action, &loss.origin(), loss.removed?))
+}
+
+fn lost(world: &World, binding: &Binding, loss: &Loss, action: What, reason: &str, time: Timestamp) -> Entry {
+    let links = match (loss.cause, world.rules.recorded(&loss.policy, &loss.policy_uid)) {
+        (Cause::Deleted, _) => vec![deletion_link(&loss.policy_uid)],
+        (Cause::Cleanup, _) => vec![cleanup_link(&binding.meta.uid, loss.due)],
+        // No webhook sees who relabels a template. Its selector is then still in the policy, and no edit has this link.
+        (Cause::Unmatched, Some(policy)) => {
+            let selectors = binding.records.stamp.iter().flat_map(|stamp| &stamp.selectors);
+            selectors.map(|it| edit_link(&loss.policy_uid, policy.generation, it)).collect()
+        }
+        (Cause::Unmatched, None) => Vec::new(),
+    };
+    let id =
+        format!("remove/{}/{}/{}", binding.meta.uid, loss.policy_uid, loss.due.unwrap_or_default().as_millisecond());
+    let policy = (!loss.policy.name.is_empty()).then(|| Target::Policy(loss.policy.clone()).to_string());
+    Entry { policy, links, ..Entry::new(id, time, action, &Target::Template(binding.workload.clone()), reason) }
+}

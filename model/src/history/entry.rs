@@ -1,0 +1,84 @@
+//! One line of the history. Every later release must read these: add fields with defaults, and values of [`What`].
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::objects::{Target, Workload};
+
+const LONGEST_TEXT: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum What {
+    Deleted,
+    Edited,
+    Refused,
+    /// In `moorline cleanup`.
+    Picked,
+    Released,
+    Drained,
+    Undrained,
+    Withdrawn,
+    Detached,
+    Moving,
+    Moved,
+    RolledBack,
+    /// Written by a later release.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Two entries with one ID tell of the same thing, and are kept as one.
+    pub id: String,
+    pub time: Timestamp,
+    pub action: What,
+    pub object: Workload,
+    pub reason: String,
+    /// The policy through which it happened, as `KIND NAMESPACE/NAME`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// Everyone who was seen to do this. More than one is as good as none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actors: Vec<String>,
+    /// The writes that an entry with actors tells of, or those that would explain one without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<String>,
+}
+
+impl Entry {
+    pub(super) fn new(id: String, time: Timestamp, action: What, object: &Target, reason: &str) -> Self {
+        let (object, reason) = (Workload { kind: object.kind(), key: object.key().clone() }, cut(reason));
+        Self { id, time, action, object, reason, policy: None, actors: Vec::new(), links: Vec::new() }
+    }
+
+    pub fn by(self, actor: Option<&str>) -> Self {
+        Self { actors: actor.filter(|it| !it.is_empty()).map(cut).into_iter().collect(), ..self }
+    }
+
+    pub fn actor(&self) -> &str {
+        if let [only] = &self.actors[..] { only } else { "unknown" }
+    }
+}
+
+fn cut(text: &str) -> String {
+    text.chars().take(LONGEST_TEXT).collect()
+}
+
+/// FNV-1a. It is stored, so it must not change between releases, as the standard hasher may.
+pub(super) fn digest(text: &str) -> u32 {
+    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+pub(super) fn deletion_link(uid: &str) -> String {
+    format!("delete/{uid}")
+}
+
+pub(super) fn cleanup_link(binding_uid: &str, due: Option<Timestamp>) -> String {
+    format!("cleanup/{binding_uid}/{}", due.unwrap_or_default().as_millisecond())
+}
+
+/// The edit that gave a policy this generation, and took `part` out of it: a selector or the placement.
+pub(super) fn edit_link(uid: &str, generation: i64, part: &impl std::fmt::Debug) -> String {
+    format!("edit/{uid}/{generation}/{:x}", digest(&format!("{part:?}")))
+}

@@ -1,0 +1,14 @@
+//! What Moorline removed, moved and refused, and who caused it.
+//!
+//! The webhook knows who deleted or edited a policy, and the controller knows what came of it. Each writes its own entries,
+//! and a reader joins them by their links. A link names one exact write, so an actor is known or absent, and never guessed.
+
+mod causes;
+mod effects;
+mod entry;
+mod shelf;
+
+pub use causes::{by_hand, deleted, edited, picked, refused};
+pub use effects::{of_step, removal};
+pub use entry::{Entry, What};
+pub use shelf::{FORMAT, LARGEST_SHELF, SHELVES, append, read, shelf_name, shelf_of};

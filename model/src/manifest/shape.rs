@@ -1,0 +1,28 @@
+//! Reads parts of an object that may be absent, or of another type.
+
+use serde_json::Value;
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The JSON pointer of the Pod spec, in the built-in kinds that have one.
+pub fn pod_spec(object: &Value) -> Option<&'static str> {
+    match (text(&object["apiVersion"]), text(&object["kind"])) {
+        ("v1", "Pod") => Some("/spec"),
+        ("apps/v1", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("batch/v1", "Job") => {
+            Some("/spec/template/spec")
+        }
+        ("batch/v1", "CronJob") => Some("/spec/jobTemplate/spec/template/spec"),
+        _ => None,
+    }
+}
+
+/// The JSON pointer of the field `name` under `parent`.
+pub fn child(parent: &str, name: &str) -> String {
+    format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"))
+}

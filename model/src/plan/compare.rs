@@ -1,0 +1,342 @@
+//! Compares, for each workload and cluster, the copy of now with the copy after the change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::contents::{self, Side};
+use super::estate::Estate;
+use super::future::{Course, Future, named_by};
+use super::notices;
+use super::render::REPLICAS;
+use super::report::{Change, Counts, Deed, Plan};
+use super::request::Request;
+use super::scheduler::{Destination, Spot};
+use crate::admission::forecast::forecast;
+use crate::facts::{claim, eligibility, namespaces};
+use crate::names::{
+    APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, BINDING_NAME, BINDING_NAMESPACE, EXECUTION_SPACE_PREFIX,
+};
+use crate::objects::{Binding, Cluster, Key, Kind, Policy, Target, Workload};
+use crate::preview::{Effect, Outcome, Preview};
+use crate::text::list;
+use crate::world::{Source, World};
+
+pub fn plan(estate: &Estate, request: &Request) -> Plan {
+    let (edits, before) = (request.edits(estate), with_works(estate));
+    let preview = Preview::new(&before, &edits.proposals);
+    let outcomes = preview.outcomes();
+    let admission = forecast(&preview, &outcomes);
+    let mut plan = Plan {
+        refusals: admission.refusals,
+        warnings: admission.warnings,
+        unread: estate.unread.clone(),
+        ..Plan::default()
+    };
+
+    let future = Future::new(estate, &edits, &preview, &outcomes);
+    let present = || future.world.bindings().filter(|it| it.meta.deleted.is_none());
+    let courses = present().map(|it| (&it.workload, future.course(it))).collect();
+    let mut fleet =
+        Fleet { future: &future, courses, outcomes: BTreeMap::new(), parents: BTreeMap::new(), users: BTreeMap::new() };
+    outcomes.iter().for_each(|it| fleet.outcomes.entry(&it.workload).or_default().push(it));
+    for binding in present() {
+        let (workload, course) = (&binding.workload, &fleet.courses[&binding.workload]);
+        let (brought, doubt) = future.dependencies(binding, course);
+        doubt.into_iter().for_each(|doubt| plan.doubt(workload, doubt));
+        brought.into_iter().for_each(|it| fleet.parents.entry(it).or_default().push(binding));
+        named_by(workload, future.template(workload))
+            .into_iter()
+            .for_each(|it| fleet.users.entry(it).or_default().push(workload));
+    }
+    present().for_each(|binding| fleet.compare(binding, &mut plan));
+    notices::add(&future, request, &fleet.courses, &fleet.parents, &mut plan);
+    plan
+}
+
+/// The world with each Work as it renders now. Reading the real ones would take rights in every member's namespace.
+fn with_works(estate: &Estate) -> World {
+    let mut world = estate.world.clone();
+    for binding in estate.world.bindings() {
+        let key = &binding.meta.key;
+        for cluster in binding.targets().into_iter().filter_map(|name| estate.world.cluster(name)) {
+            let Some(rendered) = estate.render(&binding.workload, cluster) else { continue };
+            let named = |cluster_wide: bool| {
+                let applied = rendered.overrides.iter().filter(|it| it.meta.key.cluster_wide() == cluster_wide);
+                applied.map(|it| json!({"policyName": it.meta.key.name})).collect::<Value>().to_string()
+            };
+            let annotations = json!({
+                BINDING_NAMESPACE: key.namespace, BINDING_NAME: key.name,
+                APPLIED_OVERRIDES: named(false), APPLIED_CLUSTER_OVERRIDES: named(true),
+            });
+            let spec = rendered.copy.as_ref().ok().map(|copy| &copy["spec"]);
+            let work = json!({
+                "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{}", cluster.name()), "name": key.to_string(), "annotations": annotations},
+                "spec": {"suspendDispatching": binding.suspended, "workload": {"manifests": [{"spec": spec}]}},
+                "status": {"conditions": [{"type": "Applied", "status": "True"}]},
+            });
+            Source::Works.decode(&work.to_string()).into_iter().for_each(|work| world.suppose(work));
+        }
+    }
+    world
+}
+
+struct Fleet<'a> {
+    future: &'a Future<'a>,
+    courses: BTreeMap<&'a Workload, Course<'a>>,
+    /// What Moorline's own rules do to each workload.
+    outcomes: BTreeMap<&'a Workload, Vec<&'a Outcome>>,
+    /// For each object, the workloads that would bring it along.
+    parents: BTreeMap<Workload, Vec<&'a Binding>>,
+    /// For each object, the workloads that would refer to it.
+    users: BTreeMap<Workload, Vec<&'a Workload>>,
+}
+
+const WHOLE: Spot = Spot { is_sure: true, replicas: None };
+
+impl Fleet<'_> {
+    fn parents(&self, workload: &Workload) -> impl Iterator<Item = (&Binding, &Course<'_>)> {
+        self.parents.get(workload).into_iter().flatten().map(|it| (*it, &self.courses[&it.workload]))
+    }
+
+    /// The clusters that have a copy now, and those that would have one.
+    fn spots(&self, binding: &Binding) -> [BTreeMap<String, Spot>; 2] {
+        let (future, workload) = (self.future, &binding.workload);
+        let (mut before, mut after) =
+            (Destination::present(binding).clusters, self.courses[workload].destination.clusters.clone());
+        binding.targets().into_iter().for_each(|name| _ = before.entry(name.into()).or_insert(WHOLE));
+        let required = self.parents(workload).flat_map(|(_, course)| &course.destination.clusters);
+        let mut required: Vec<(&str, bool)> = required.map(|(name, spot)| (name.as_str(), spot.is_sure)).collect();
+        // A hold stays as it is, and so does the entry of a parent that has not been read.
+        let unknown = binding
+            .required_by
+            .iter()
+            .filter(|it| it.is(&binding.meta.key) || future.world.binding(&it.key()).is_none());
+        required.extend(
+            unknown
+                .flat_map(|it| &it.clusters)
+                .map(|it| (it.name.as_str(), true))
+                .filter(|_| !future.removed.contains(workload)),
+        );
+        let is_copied = |world: &World| {
+            workload.kind == Kind::namespace() && world.template(workload).is_some_and(namespaces::is_copied)
+        };
+        let members = || future.world.clusters().map(Cluster::name).filter(|name| future.world.is_member(name));
+        if is_copied(&future.estate.world) {
+            before.extend(members().map(|name| (name.into(), WHOLE)));
+        }
+        required.extend(
+            members().filter(|_| is_copied(&future.estate.world) || is_copied(&future.world)).map(|name| (name, true)),
+        );
+        for (name, is_sure) in required {
+            after.entry(name.into()).or_insert(Spot { is_sure, replicas: None }).is_sure |= is_sure;
+        }
+        after.retain(|_, _| !future.edits.deleted.contains(&Target::Template(workload.clone())));
+        [before, after]
+    }
+
+    fn compare(&self, binding: &Binding, plan: &mut Plan) {
+        let (future, workload, course) = (self.future, &binding.workload, &self.courses[&binding.workload]);
+        let [before, after] = self.spots(binding);
+        let outcomes = self.outcomes.get(workload).map_or(&[][..], Vec::as_slice);
+        let mut settled = self.by_moorline(binding, outcomes, &before, &after, plan);
+        course.destination.doubt.iter().for_each(|doubt| plan.doubt(workload, doubt));
+        let following =
+            after.iter().filter(|(name, spot)| !spot.is_sure && !course.destination.clusters.contains_key(*name));
+        if let Some(names) = Some(list(following.map(|it| it.0))).filter(|it| !it.is_empty()) {
+            plan.doubt(workload, format!("whether it is in {names} follows a workload whose placement is not judged"));
+        }
+        if let Some(why) = course.nowhere.as_ref().filter(|_| !course.destination.clusters.is_empty()) {
+            let reason = format!("no cluster fits ({why}), so keep-last-copy keeps it");
+            course
+                .destination
+                .clusters
+                .keys()
+                .for_each(|name| plan.add(Change::new(workload, Deed::Keep, name, &reason)));
+        }
+        let is_edited = future.edits_template(workload) || future.edits_overrides(workload);
+        let is_frozen = outcomes.iter().any(|it| it.action == Effect::Freeze);
+        let resumes =
+            (binding.suspended || self.may_be_behind(binding)) && course.policy.is_some() && course.is_touched;
+        for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+            let Some(cluster) = future.world.cluster(name).filter(|_| !settled.remove(name)) else { continue };
+            match (before.get(name), after.get(name)) {
+                (Some(_), None) => plan.add(self.leave(binding, cluster)),
+                (old, Some(new))
+                    if !is_frozen && (old != Some(new) || is_edited || resumes || self.unsuspends(binding, name)) =>
+                {
+                    self.stay_or_arrive(binding, cluster, old, new, plan);
+                }
+                (_, _) => {}
+            }
+        }
+    }
+
+    /// Adds what Moorline's rules do, and returns the clusters of which that says everything.
+    fn by_moorline(
+        &self,
+        binding: &Binding,
+        outcomes: &[&Outcome],
+        before: &BTreeMap<String, Spot>,
+        after: &BTreeMap<String, Spot>,
+        plan: &mut Plan,
+    ) -> BTreeSet<String> {
+        let (future, workload, mut settled) = (self.future, &binding.workload, BTreeSet::new());
+        let is_gone = |it: &Workload| future.edits.deleted.contains(&Target::Template(it.clone()));
+        let has_lost_parent = future.world.parents(binding).any(|it| future.removed.contains(&it.workload));
+        let namespace = Workload { kind: Kind::namespace(), key: Key::new("", &workload.key.namespace) };
+        for outcome in outcomes {
+            let mut change = Change::from(*outcome);
+            if outcome.action == Effect::Revert && !future.estate.is_unread(workload) {
+                // Comparing the copies says more.
+                continue;
+            } else if outcome.action.removes() || (outcome.action == Effect::Keep && has_lost_parent) {
+                change
+                    .clusters
+                    .retain(|name| !outcome.action.removes() || !after.get(name).is_some_and(|it| it.is_sure));
+                settled.extend(change.clusters.iter().filter(|name| !after.contains_key(*name)).cloned());
+            }
+            if is_gone(workload) && is_gone(&namespace) {
+                // Not even a preserved copy outlasts a Namespace that Karmada copied.
+                let goes_there = future.estate.world.template(&namespace).is_some_and(namespaces::is_copied);
+                change.action = if goes_there { Deed::Withdraw } else { change.action };
+                change.reason = format!("its Namespace {} is deleted", namespace.key);
+            }
+            if change.action == Deed::Withdraw {
+                change.reason += &self.still_needed(workload, &change.clusters);
+            }
+            if !change.clusters.is_empty() {
+                plan.add(change);
+            }
+        }
+        if is_gone(workload) && workload.kind == Kind::namespace() {
+            for name in before.keys().filter(|name| settled.insert((*name).clone())) {
+                let reason = "it is deleted with all that is in it there, also what is detached or was never Karmada's";
+                plan.add(Change::new(workload, Deed::Withdraw, name, reason));
+            }
+        }
+        settled
+    }
+
+    fn still_needed(&self, workload: &Workload, clusters: &[String]) -> String {
+        let runs_there =
+            |it: &&&Workload| clusters.iter().any(|name| self.courses[**it].destination.clusters.contains_key(name));
+        let users = list(self.users.get(workload).into_iter().flatten().filter(runs_there));
+        if users.is_empty() { users } else { format!("; {users} still needs it there") }
+    }
+
+    fn leave(&self, binding: &Binding, cluster: &Cluster) -> Change {
+        let (future, world, name) = (self.future, &self.future.world, cluster.name());
+        let (workload, course) = (&binding.workload, &self.courses[&binding.workload]);
+        let mut brought_by =
+            world.parents(binding).filter(|it| binding.required_for(&it.meta.key).iter().any(|it| it.name == name));
+        let parent = brought_by.next().and_then(|it| Some((it, self.courses.get(&it.workload)?)));
+        let (why, guard) = match (course.policy.filter(|_| binding.is_in(name)), parent) {
+            (Some(policy), _) => {
+                let why = eligibility::why_out(world, binding, &policy.placement, course.destination.group, cluster);
+                let rest = if course.nowhere.is_some() { ", and no other cluster fits" } else { "" };
+                (format!("under {policy}, {why}{rest}"), future.guard(binding, Some(policy)))
+            }
+            (None, Some((parent, course))) if self.parents(workload).any(|(it, _)| it.workload == parent.workload) => {
+                (format!("it follows {}", parent.workload), future.guard(parent, course.policy))
+            }
+            (None, Some((parent, course))) => {
+                let why = match course.policy.filter(|it| !it.propagates_deps) {
+                    Some(policy) => format!("{policy} does not have propagateDeps"),
+                    None => format!("{} no longer refers to it", parent.workload),
+                };
+                (why, Err("nothing holds it".into()))
+            }
+            (None, None) => ("the workload that brought it is going".into(), Err("nothing holds it".into())),
+        };
+        let data = if workload.kind.stores_data() { "; its data there is deleted" } else { "" };
+        let reason = format!("{why}{}{data}; {}", self.still_needed(workload, &[name.into()]), guarding(&guard));
+        let count = future.estate.render(workload, cluster).and_then(|it| it.copy.ok()?.pointer(REPLICAS)?.as_i64());
+        Change {
+            replicas: count.map(|before| Counts { before, after: 0 }),
+            guarded: Some(guard.is_ok()),
+            ..Change::new(workload, Deed::Leave, name, reason)
+        }
+    }
+
+    /// Whether edits of its template may not have reached the members.
+    fn may_be_behind(&self, binding: &Binding) -> bool {
+        let (before, workload) = (&self.future.estate.world, &binding.workload);
+        let is_lazy = |it: &Policy| it.lazy && !self.future.edits_template(workload);
+        binding.is_placed() && !claim::is_foreign(before, binding) && claim::owner(before, binding).is_none_or(is_lazy)
+    }
+
+    /// Whether its policy stops suspending dispatching to this cluster.
+    fn unsuspends(&self, binding: &Binding, cluster: &String) -> bool {
+        let course = &self.courses[&binding.workload];
+        course.is_touched
+            && binding.suspended_by_user().any(|it| it == cluster)
+            && course.policy.is_some_and(|it| !it.suspends_in.contains(cluster))
+    }
+
+    fn stay_or_arrive(&self, binding: &Binding, cluster: &Cluster, old: Option<&Spot>, new: &Spot, plan: &mut Plan) {
+        let (future, workload, name) = (self.future, &binding.workload, cluster.name());
+        let course = &self.courses[workload];
+        let is_lazy = course.policy.is_some_and(|it| it.lazy) && !future.edits_template(workload);
+        if !new.is_sure && (old.is_none() || (is_lazy && !future.edits_overrides(workload))) {
+            return;
+        } else if future.estate.is_unread(workload) {
+            return plan.doubt(workload, "its template cannot be read, so its copies are not compared");
+        }
+        let side = Side { workload, cluster, future };
+        let mut changes = match old {
+            Some(old) => contents::edited(side, old, new),
+            None => contents::arriving(
+                side,
+                new,
+                match (
+                    course.policy.filter(|_| course.destination.clusters.contains_key(name)),
+                    self.parents(workload).next(),
+                ) {
+                    (Some(policy), _) => format!("{policy} places it there"),
+                    (None, Some((parent, _))) => format!("it follows {}", parent.workload),
+                    (None, None) => "Karmada copies Namespaces to every member".into(),
+                },
+            ),
+        };
+        let is_suspended = course.policy.is_some_and(|it| it.suspends || it.suspends_in.iter().any(|it| it == name));
+        let was_suspended = binding.suspended || binding.suspended_by_user().any(|it| it == name);
+        let differs = changes.as_ref().is_ok_and(|it| !it.is_empty());
+        if is_suspended && differs {
+            changes =
+                Err(format!("dispatching to {name} is suspended, so the change gets there only when that is lifted"));
+        } else if was_suspended && !is_suspended && old.is_some() && (differs || course.is_touched) {
+            changes = Err(format!(
+                "it is paused or suspended in {name}, so the copy there may be older than what renders now, and is replaced when that ends"
+            ));
+        } else if differs && course.policy.is_none() && binding.is_placed() && future.edits_template(workload) {
+            changes = Err("it has no policy, so an edit of its template reaches the members only when something else renders it again".into());
+        } else if old.is_some() && self.may_be_behind(binding) && (differs || course.policy.is_some()) {
+            changes = Err("it has had no policy, or a Lazy one, so its copies may be older than its template, and this renders them anew".into());
+        }
+        match changes {
+            Ok(changes) => changes.into_iter().for_each(|change| plan.add(self.with_guard(binding, change))),
+            Err(doubt) => plan.doubt(workload, doubt),
+        }
+    }
+
+    /// A cluster that loses replicas to another is part of a move.
+    fn with_guard(&self, binding: &Binding, change: Change) -> Change {
+        let course = &self.courses[&binding.workload];
+        let is_edited = |old| course.policy.is_some_and(|it| it.placement.differs_for(old, &binding.scheduling.group));
+        let shrinks =
+            change.action == Deed::Rescale && change.replicas.is_some_and(|it| it.after < it.before && it.after > 0);
+        if !shrinks || !binding.placement.as_deref().is_some_and(is_edited) {
+            return change;
+        }
+        let guard = self.future.guard(binding, course.policy);
+        Change { reason: format!("{}; {}", change.reason, guarding(&guard)), guarded: Some(guard.is_ok()), ..change }
+    }
+}
+
+fn guarding(guard: &Result<(), String>) -> String {
+    match guard {
+        Ok(()) => "guarded: make-before-break keeps it until the new replicas are ready".into(),
+        Err(why) => format!("not guarded: {why}"),
+    }
+}

@@ -1,0 +1,104 @@
+//! What differs between two renders for one cluster, and whether that is a reversion, a rescaling or another change.
+
+use serde_json::Value;
+
+use super::future::Future;
+use super::render::{REPLICAS, Rendered, render};
+use super::report::{Change, Counts, Deed, Field};
+use super::scheduler::Spot;
+use crate::manifest::diff::{Difference, differences};
+use crate::names::RETAIN_REPLICAS;
+use crate::objects::{Cluster, Override, Target, Workload};
+use crate::text::list;
+
+/// One workload in one cluster.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    pub workload: &'a Workload,
+    pub cluster: &'a Cluster,
+    pub future: &'a Future<'a>,
+}
+
+/// The new copy with the fewest and with the most replicas that the spot allows.
+fn after<'a>(
+    Side { workload, cluster, future }: Side<'a>,
+    spot: &Spot,
+) -> Result<(Value, Value, Vec<&'a Override>), String> {
+    let template = future.template(workload).ok_or("its template was not found")?;
+    let overrides = future.overrides(&workload.key.namespace);
+    let with = |replicas: Option<i32>| render(workload, template, replicas, cluster, &overrides);
+    let [least, most] = [spot.replicas.as_ref().map(|it| *it.start()), spot.replicas.as_ref().map(|it| *it.end())];
+    let Rendered { copy, overrides } = with(least);
+    let copy = copy.map_err(|why| {
+        format!("it does not render for {}, and Karmada sends nothing there while that fails: {why}", cluster.name())
+    })?;
+    let other = if least == most { copy.clone() } else { with(most).copy? };
+    Ok((copy, other, overrides))
+}
+
+pub fn arriving(side: Side, spot: &Spot, reason: String) -> Result<Vec<Change>, String> {
+    let (least, most, _) = after(side, spot)?;
+    let count = least.pointer(REPLICAS).filter(|it| Some(*it) == most.pointer(REPLICAS)).and_then(Value::as_i64);
+    let replicas = count.map(|after| Counts { before: 0, after });
+    Ok(vec![Change { replicas, ..Change::new(side.workload, Deed::Arrive, side.cluster.name(), reason) }])
+}
+
+pub fn edited(side: Side, old: &Spot, new: &Spot) -> Result<Vec<Change>, String> {
+    let Side { workload, cluster, future } = side;
+    let (least, most, applying) = after(side, new)?;
+    let template = future.estate.template(workload).ok_or("its template was not found")?;
+    let [had, has] = [old, new].map(|spot| spot.replicas.as_ref().map(|it| *it.start()));
+    let Rendered { copy, overrides: applied } =
+        render(workload, template, had, cluster, &future.estate.overrides(&workload.key.namespace));
+    let before = copy.map_err(|why| {
+        format!("it does not render for {} now, so the copy there is not known: {why}", cluster.name())
+    })?;
+    let plain_before = render(workload, template, had, cluster, &[]).copy?;
+    let plain_after = render(workload, future.template(workload).unwrap_or(template), has, cluster, &[]).copy?;
+
+    let lost: Vec<&Override> =
+        applied.iter().copied().filter(|old| applying.iter().all(|it| it.meta.key != old.meta.key)).collect();
+    let [overridden_before, overridden_after] =
+        [(&plain_before, &before), (&plain_after, &least)].map(|(plain, copy)| differences(plain, copy));
+    let is_under = |inner: &str, outer: &str| {
+        inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    let among =
+        |all: &[Difference], path: &str| all.iter().any(|it| is_under(&it.path, path) || is_under(path, &it.path));
+    let is_retained = future.world.labels(workload).is_some_and(|it| it.get(RETAIN_REPLICAS) == Some("true"));
+    let is_count_known = least.pointer(REPLICAS) == most.pointer(REPLICAS) && !is_retained;
+    let (mut reverted, mut changed, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+    let change = |action: Deed, reason: String| Change::new(workload, action, cluster.name(), reason);
+    for it in differences(&before, &least).into_iter().filter(|it| it.path != REPLICAS || is_count_known) {
+        let counts =
+            it.before.as_i64().zip(it.after.as_i64()).filter(|_| it.path == REPLICAS && !workload.kind.is_secret());
+        let reverts = among(&overridden_before, &it.path) && (!lost.is_empty() || !among(&overridden_after, &it.path));
+        match counts {
+            _ if reverts && (future.edits_overrides(workload) || !lost.is_empty()) => {
+                reverted.push(Field::new(workload, it))
+            }
+            Some((before, after)) => changes.push(Change {
+                replicas: Some(Counts { before, after }),
+                ..change(Deed::Rescale, format!("from {before} to {after} replicas"))
+            }),
+            None => changed.push(Field::new(workload, it)),
+        }
+    }
+    let is_edited = |it: &&&Override| future.edits.touches(&Target::Override(it.meta.key.clone()));
+    if !reverted.is_empty() {
+        let is_deleted = |it: &&Override| future.edits.deleted.contains(&Target::Override(it.meta.key.clone()));
+        let reason = match &lost[..] {
+            [] => format!("{} no longer sets this", list(applied.iter().filter(is_edited))),
+            lost if lost.iter().all(is_deleted) => format!("{} is deleted", list(lost)),
+            lost => format!("{} no longer applies there", list(lost)),
+        };
+        changes.insert(0, Change { fields: reverted, ..change(Deed::Revert, reason) });
+    }
+    if !changed.is_empty() {
+        let overrides = applying.iter().chain(&lost).filter(is_edited).map(ToString::to_string);
+        let causes = list(future.edits_template(workload).then(|| "its template".into()).into_iter().chain(overrides));
+        let reason = if causes.is_empty() { "other overrides apply to it".into() } else { format!("through {causes}") };
+        changes.push(Change { fields: changed, ..change(Deed::Change, reason) });
+    }
+    Ok(changes)
+}

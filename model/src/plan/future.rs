@@ -1,0 +1,335 @@
+//! Who would claim each workload after a change, where it would run, and what it would bring along.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::estate::Estate;
+use super::render::{REPLICAS, Source};
+use super::request::Edits;
+use super::scheduler::{Destination, Size, schedule};
+use crate::facts::exposure::{self, Exposure};
+use crate::facts::{claim, eligibility, hazards, namespaces};
+use crate::manifest::references::references;
+use crate::names::{RETAIN_REPLICAS, binding_name};
+use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Share, Target, Workload};
+use crate::preview::{Outcome, Preview, Proposal};
+use crate::settings::Failback;
+use crate::settings::catalog::{KEEP_LAST_COPY, REBALANCE};
+use crate::text::list;
+use crate::world::{Fact, World};
+
+pub struct Future<'a> {
+    pub estate: &'a Estate,
+    pub edits: &'a Edits,
+    /// After the change, with a blank binding for each template that has none.
+    pub world: World,
+    /// Those that Moorline would keep in place although they are deleted.
+    held_overrides: BTreeSet<Key>,
+    /// The workloads that are withdrawn or detached.
+    pub removed: BTreeSet<&'a Workload>,
+}
+
+/// Where one workload's own policy would have it.
+pub struct Course<'a> {
+    pub policy: Option<&'a Policy>,
+    pub destination: Destination,
+    /// Its template, its policy or its choice of policy changes.
+    pub is_touched: bool,
+    /// No cluster fits, for this reason.
+    pub nowhere: Option<String>,
+}
+
+impl<'a> Future<'a> {
+    pub fn new(estate: &'a Estate, edits: &'a Edits, preview: &Preview, outcomes: &'a [Outcome]) -> Self {
+        let mut world = preview.after.clone();
+        for proposal in &edits.proposals {
+            if let Proposal::Template(kind, it) = proposal {
+                world.suppose(Fact::Template(kind.clone(), it.clone()));
+            }
+        }
+        let templates = world.templates().map(|(kind, it)| Workload { kind: kind.clone(), key: it.meta.key.clone() });
+        let blanks = templates.filter_map(|it| {
+            let key = Key::new(&it.key.namespace, &binding_name(&it.kind.name, &it.key.name));
+            let blank = json!({"metadata": key, "spec": {"resource": it}}).to_string();
+            serde_json::from_str(&blank).ok().filter(|_| world.binding(&key).is_none())
+        });
+        blanks.collect::<Vec<Binding>>().into_iter().for_each(|blank| world.suppose(Fact::Binding(blank)));
+
+        let after = &preview.after;
+        let is_held = |it: &&Override| {
+            let keeps = |binding: &Binding| {
+                let exposure = exposure::of(after, binding, it, Timestamp::MAX);
+                !edits.deleted.contains(&Target::Template(binding.workload.clone()))
+                    && matches!(exposure, Exposure::InUse(_) | Exposure::Preserved | Exposure::Unprotected(_))
+            };
+            after.candidates(&it.meta.key, &it.selectors).into_iter().any(keeps)
+                || (namespaces::keep(after, it) && !after.rules.config.observing())
+        };
+        let deleted =
+            after.rules.overrides().filter(|it| edits.deleted.contains(&Target::Override(it.meta.key.clone())));
+        let is_own =
+            |it: &&Outcome| it.policy.is_some() || edits.deleted.contains(&Target::Template(it.workload.clone()));
+        Self {
+            held_overrides: deleted.filter(is_held).map(|it| it.meta.key.clone()).collect(),
+            removed: outcomes.iter().filter(|it| it.action.removes()).filter(is_own).map(|it| &it.workload).collect(),
+            estate,
+            edits,
+            world,
+        }
+    }
+
+    pub fn edits_template(&self, workload: &Workload) -> bool {
+        self.edits.touches(&Target::Template(workload.clone()))
+    }
+
+    pub fn template(&self, workload: &Workload) -> Option<&'a Value> {
+        let target = Target::Template(workload.clone());
+        self.edits
+            .objects
+            .get(&target)
+            .or_else(|| self.estate.object(&target))
+            .filter(|_| !self.edits.deleted.contains(&target))
+    }
+
+    pub fn overrides(&self, namespace: &str) -> Vec<Source<'_>> {
+        let remaining = self.world.rules.overrides_reaching(namespace).filter_map(|it| {
+            let target = Target::Override(it.meta.key.clone());
+            let remains = !self.edits.deleted.contains(&target) || self.held_overrides.contains(&it.meta.key);
+            self.edits
+                .objects
+                .get(&target)
+                .or_else(|| self.estate.object(&target))
+                .filter(|_| remains)
+                .map(|whole| (it, whole))
+        });
+        remaining.collect()
+    }
+
+    /// Whether an override that may apply to it comes, goes or changes.
+    pub fn edits_overrides(&self, workload: &Workload) -> bool {
+        let mut all = [&self.estate.world, &self.world]
+            .into_iter()
+            .flat_map(|it| it.rules.overrides_reaching(&workload.key.namespace));
+        all.any(|it| {
+            it.selects(workload, None) != Match::No && self.edits.touches(&Target::Override(it.meta.key.clone()))
+        })
+    }
+
+    fn is_edited(&self, policy: &Policy) -> bool {
+        self.edits.touches(&Target::Policy(policy.meta.key.clone()))
+    }
+
+    pub fn course<'b>(&'b self, binding: &'b Binding) -> Course<'b> {
+        let (world, workload, present) = (&self.world, &binding.workload, Destination::present(binding));
+        let is_claimable = claim::why_unclaimable(world, workload).is_none() && !binding.managed_elsewhere;
+        let (owner, had) = (claim::owner(world, binding), claim::owner(&self.estate.world, binding));
+        let suitors = if is_claimable { claim::suitors(world, workload) } else { Vec::new() };
+        let policy = owner.or(suitors.first().copied()).filter(|_| is_claimable);
+        let is_touched = self.edits_template(workload) || had.into_iter().chain(policy).any(|it| self.is_edited(it));
+        let course = |destination| Course { policy, destination, is_touched, nowhere: None };
+        if self.removed.contains(workload) || self.edits.deleted.contains(&Target::Template(workload.clone())) {
+            return Course { policy: None, is_touched: true, ..course(Destination::default()) };
+        }
+        let Some(policy) = policy else { return course(present) };
+        let divides = policy.placement.divides() || binding.is_divided();
+        let anywhere = |policies: &[&Policy], doubt: String| {
+            let allowed = world.clusters().filter(|it| policies.iter().any(|policy| policy.placement.allows(it)));
+            let names = allowed.map(|it| it.name().to_owned()).chain(Share::names(&binding.clusters));
+            Course { is_touched: true, ..course(Destination::among(names, divides, doubt)) }
+        };
+        if let Some(doubt) = self.contested(binding, owner, &suitors) {
+            return anywhere(&suitors, doubt);
+        } else if !is_touched {
+            return course(present);
+        }
+        let mut destination = schedule(world, binding, &policy.placement, self.size(binding));
+        let settings = world.rules.config.with(&policy.settings);
+        let left =
+            list(binding.clusters.iter().map(|it| &it.name).filter(|it| !destination.clusters.contains_key(*it)));
+        if let Some(why) =
+            self.delay(binding, policy).filter(|_| destination.clusters != present.clusters || policy.lazy)
+        {
+            return anywhere(
+                &[policy],
+                if left.is_empty() { why } else { format!("{why}; then it would leave {left}") },
+            );
+        }
+        let groups = policy.placement.groups();
+        if destination.clusters.is_empty()
+            && eligibility::first_fit(world, binding, &policy.placement, &groups[destination.group..]).is_none()
+        {
+            let nowhere = Some(eligibility::why_none(world, binding, &policy.placement, &groups[destination.group..]));
+            let stays = settings.is_on(&KEEP_LAST_COPY) && !world.rules.config.observing();
+            let returns = settings.failback() != Failback::Off
+                && eligibility::first_fit(world, binding, &policy.placement, groups).is_some();
+            if returns {
+                destination = Destination::among(
+                    Vec::new(),
+                    divides,
+                    "its present group no longer fits, so Moorline's failback takes it to an earlier one".into(),
+                );
+                destination.clusters = anywhere(&[policy], String::new()).destination.clusters;
+                destination.clusters.retain(|name, _| stays || !binding.is_in(name));
+                return course(destination);
+            }
+            return Course { nowhere, ..course(if stays { present } else { destination }) };
+        }
+        match self.moved_by_moorline(binding, policy, &destination) {
+            Some(doubt) => anywhere(&[policy], doubt),
+            None => course(destination),
+        }
+    }
+
+    /// Why it cannot be told which policy would have the workload.
+    fn contested(&self, binding: &Binding, owner: Option<&Policy>, suitors: &[&Policy]) -> Option<String> {
+        let (workload, is_relabelled) =
+            (&binding.workload, self.estate.world.labels(&binding.workload) != self.world.labels(&binding.workload));
+        let (best, rival) = (suitors.first()?, suitors.get(1)?);
+        let old = |it: &Policy| self.estate.world.rules.policy(&it.meta.key).filter(|it| it.live());
+        let selects_anew =
+            |it: &Policy| old(it).is_none_or(|old| (&old.selectors, old.priority) != (&it.selectors, it.priority));
+        let Some(owner) = owner else {
+            // A deletion comes after the apply, and by then the new policy is there.
+            let had = claim::owner(&self.estate.world, binding);
+            let is_pruned = had.is_some_and(|it| self.edits.deleted.contains(&Target::Policy(it.meta.key.clone())));
+            let is_open = suitors.iter().any(|it| selects_anew(it))
+                && (selects_anew(best) || old(rival).is_some_and(|it| it.priority != rival.priority));
+            return (is_open && !is_pruned).then(|| {
+                format!("{best} and {rival} both select it, and the order of the apply decides which claims it")
+            });
+        };
+        let outranks =
+            |it: &Policy| (!it.meta.key.cluster_wide(), it.priority) > (!owner.meta.key.cluster_wide(), owner.priority);
+        let mut preempting =
+            suitors.iter().filter(|it| it.preempts && outranks(it) && (self.is_edited(it) || self.is_edited(owner)));
+        if let Some(it) = preempting.next() {
+            return Some(format!("{it} takes it from {owner} if Karmada's PolicyPreemption gate is on"));
+        }
+        let lets_go = owner.selects(workload, self.estate.world.labels(workload)) == Match::No;
+        (is_relabelled && lets_go)
+            .then(|| format!("{owner} may let go of it before its new labels arrive, and another policy selects it"))
+    }
+
+    /// Why Karmada would not act on the policy now.
+    fn delay(&self, binding: &Binding, policy: &Policy) -> Option<String> {
+        let awaited = claim::awaited(&self.world, policy);
+        Some(if !awaited.is_empty() {
+            format!("{policy} waits for the overrides {}", list(awaited))
+        } else if policy.lazy && !self.edits_template(&binding.workload) {
+            format!("{policy} is Lazy, and takes effect with the next edit of the template")
+        } else if policy.has_other_scheduler || binding.scheduling.elsewhere {
+            "its scheduling is suspended, or left to another scheduler".into()
+        } else if !binding.evictions.is_empty() || (binding.records.moving.is_some() && policy.placement.divides()) {
+            "it is being moved already".into()
+        } else {
+            return None;
+        })
+    }
+
+    /// What `failback` or `rebalance` would do on top of the scheduler, if the change sets them off.
+    fn moved_by_moorline(&self, binding: &Binding, policy: &Policy, destination: &Destination) -> Option<String> {
+        let (world, placement) = (&self.world, &policy.placement);
+        let settings = world.rules.config.with(&policy.settings);
+        let had = claim::owner(&self.estate.world, binding)?;
+        let before = self.estate.world.rules.config.with(&had.settings);
+        let earlier = eligibility::first_fit(world, binding, placement, &placement.groups()[..destination.group]);
+        let is_new = |was_on: bool| {
+            !world.rules.config.observing() && (!was_on || had.placement.canonical() != placement.canonical())
+        };
+        if let Some(goal) =
+            earlier.filter(|_| settings.failback() == Failback::Auto && is_new(before.failback() == Failback::Auto))
+        {
+            return Some(format!("failback may move it to {goal}, with no dip"));
+        }
+        let eligible = eligibility::eligible(world, binding, placement, &placement.groups()[destination.group]);
+        let is_uneven = binding.is_divided() && eligible.iter().any(|name| !destination.clusters.contains_key(name));
+        let is_redivided =
+            placement.has_static_weights() && destination.clusters != Destination::present(binding).clusters;
+        (settings.is_on(&REBALANCE) && is_new(before.is_on(&REBALANCE)) && is_uneven && !is_redivided)
+            .then(|| format!("rebalance may spread it over {}, with no dip", list(eligible)))
+    }
+
+    fn size(&self, binding: &Binding) -> Size {
+        let (workload, kind) = (&binding.workload, &binding.workload.kind);
+        let stated = |template: Option<&Value>| i32::try_from(template?.pointer(REPLICAS)?.as_i64()?).ok();
+        let is_retained = self.world.labels(workload).is_some_and(|it| it.get(RETAIN_REPLICAS) == Some("true"));
+        // A count on the binding that is not the template's comes from a customized interpreter, or is about to change.
+        let is_native = binding.placement.is_none() || stated(self.estate.template(workload)) == Some(binding.replicas);
+        match (kind.group(), &*kind.name) {
+            ("apps", "Deployment" | "StatefulSet") if is_native && !is_retained => {
+                stated(self.template(workload)).map_or(Size::Unknown, Size::Replicas)
+            }
+            ("apps", "DaemonSet") | ("batch", "CronJob") => Size::Whole,
+            _ if kind.is_inert() => Size::Whole,
+            _ if binding.placement.is_some()
+                && binding.replicas == 0
+                && !kind.is_known()
+                && !self.edits_template(workload) =>
+            {
+                Size::Whole
+            }
+            _ => Size::Unknown,
+        }
+    }
+
+    /// The dependencies that the workload would bring along, and why those cannot all be known.
+    pub fn dependencies(&self, binding: &Binding, course: &Course) -> (BTreeSet<Workload>, Option<&'static str>) {
+        let workload = &binding.workload;
+        let attached = self.world.dependencies(binding).filter(|it| !it.required_for(&binding.meta.key).is_empty());
+        let mut brought: BTreeSet<Workload> = attached.map(|it| it.workload.clone()).collect();
+        let brings =
+            course.policy.filter(|_| course.is_touched).map_or(binding.propagates_deps, |it| it.propagates_deps);
+        if course.policy.is_none() {
+            return (brought, None);
+        } else if !brings {
+            return (BTreeSet::new(), None);
+        }
+        let [before, after] =
+            [self.estate.template(workload), self.template(workload)].map(|it| named_by(workload, it));
+        // What its template does not explain comes from an interpreter, or is left over from before it lost its policy.
+        let is_left_over = workload.kind.is_known() && claim::owner(&self.estate.world, binding).is_none();
+        brought.retain(|it| !before.contains(it) && !is_left_over);
+        brought.extend(after.into_iter().filter(|it| {
+            course.is_touched
+                || self.edits_template(it)
+                || self.world.binding_of(it).is_some_and(|it| !it.required_for(&binding.meta.key).is_empty())
+        }));
+        let is_news = self.edits_template(workload) || !binding.propagates_deps;
+        let doubt = if self.estate.is_unread(workload) {
+            "its template cannot be read, so its dependencies are not known"
+        } else {
+            "only Karmada's interpreter knows the dependencies of this kind"
+        };
+        (
+            brought,
+            Some(doubt).filter(|_| {
+                course.is_touched && is_news && (!workload.kind.is_known() || self.estate.is_unread(workload))
+            }),
+        )
+    }
+
+    /// Whether `make-before-break` would hold the workload, and if not, why.
+    pub fn guard(&self, binding: &Binding, policy: Option<&Policy>) -> Result<(), String> {
+        let config = &self.world.rules.config;
+        let policy =
+            policy.filter(|it| config.with(&it.settings).makes_before_break()).ok_or("make-before-break is off")?;
+        let edited =
+            Binding { placement: Some(policy.placement.clone()), preserves: policy.preserves, ..binding.clone() };
+        let hazard = if config.observing() {
+            Some("mode is Observe")
+        } else {
+            hazards::against_two_copies(&self.world, &edited)
+        };
+        hazard.map_or(Ok(()), |why| Err(format!("make-before-break does not hold it, because {why}")))
+    }
+}
+
+/// The objects that a template refers to.
+pub fn named_by(workload: &Workload, template: Option<&Value>) -> BTreeSet<Workload> {
+    let named = template.map(references).unwrap_or_default().into_iter();
+    named
+        .map(|(kind, name)| Workload { kind: Kind::new("v1", kind), key: Key::new(&workload.key.namespace, name) })
+        .collect()
+}

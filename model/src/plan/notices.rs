@@ -1,0 +1,106 @@
+//! What a plan has to say beside the changes: slips in the files, and objects whose effect it does not know.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::future::{Course, Future};
+use super::report::Plan;
+use super::request::Request;
+use super::selectors::near_misses;
+use crate::facts::claim;
+use crate::manifest::{items, text};
+use crate::objects::{Binding, Kind, Target, Workload};
+use crate::settings::value::nearest;
+use crate::text::{list, quoted};
+
+pub fn add(
+    future: &Future,
+    request: &Request,
+    courses: &BTreeMap<&Workload, Course>,
+    parents: &BTreeMap<Workload, Vec<&Binding>>,
+    plan: &mut Plan,
+) {
+    let (world, edits, mut unselected) = (&future.world, future.edits, Vec::new());
+    for workload in &request.unserved {
+        plan.doubt(
+            workload,
+            format!(
+                "the API server does not serve {} {}",
+                quoted(&workload.kind.api_version),
+                quoted(&workload.kind.name)
+            ),
+        );
+    }
+    for (workload, fields) in
+        edits.unsure.iter().filter(|(it, _)| world.binding_of(it).is_some_and(|it| !it.targets().is_empty()))
+    {
+        let why = "and nothing records whether an apply would remove that; --base settles it";
+        plan.doubt(workload, format!("the live object has {}, which the file lacks, {why}", list(fields)));
+    }
+    for (workload, course) in courses {
+        if let Some(why) =
+            course.nowhere.as_ref().filter(|_| world.binding_of(workload).is_some_and(|it| it.clusters.is_empty()))
+        {
+            plan.warnings.push(format!("no cluster fits {workload}: {why}"));
+        }
+    }
+    for target in request.apply.keys().chain(&request.delete) {
+        let Target::Template(workload) = target else {
+            let spec = request.apply.get(target).map_or(&Value::Null, |it| &it["spec"]);
+            plan.warnings.extend(unknown_clusters(future, spec).map(|what| format!("{target}: {what}")));
+            continue;
+        };
+        let is_new = future.estate.object(target).is_none() && edits.objects.contains_key(target);
+        match courses.get(workload) {
+            _ if future.estate.is_unread(workload) => plan.doubt(workload, "the live object cannot be read"),
+            _ if !edits.touches(target) => {}
+            _ if workload.kind == Kind::cluster() => {
+                plan.doubt(workload, "what follows from a change of a Cluster is not planned; `moorline drain --dry-run` previews an unjoin");
+            }
+            _ if workload.kind.is_karmadas() => {
+                plan.doubt(workload, "Karmada acts on this kind in ways that are not planned")
+            }
+            None if edits.objects.contains_key(target) => {
+                plan.doubt(workload, "its binding is going, or is for another version or group of its kind")
+            }
+            Some(course)
+                if is_new
+                    && course.policy.is_none()
+                    && !parents.contains_key(workload)
+                    && workload.kind != Kind::namespace() =>
+            {
+                unselected.extend(claim::why_unclaimable(world, workload).is_none().then_some(workload));
+            }
+            Some(_) | None => {}
+        }
+    }
+    if let Some(first) = unselected.first() {
+        let near = near_misses(world, first).into_iter().next();
+        let hint = near.map(|(policy, what)| format!("; {policy} nearly selects {first}: {what}")).unwrap_or_default();
+        plan.warnings.push(format!(
+            "no policy selects these new templates, so they reach no member: {}{hint}",
+            list(unselected)
+        ));
+    }
+}
+
+fn unknown_clusters(future: &Future, spec: &Value) -> impl Iterator<Item = String> {
+    fn named<'a>(value: &'a Value, found: &mut BTreeSet<&'a str>) {
+        items(value).iter().for_each(|it| named(it, found));
+        for (field, inner) in value.as_object().into_iter().flatten() {
+            match field.as_str() {
+                "clusterNames" | "exclude" => found.extend(items(inner).iter().map(text)),
+                "overriders" | "labelSelector" => {}
+                _ => named(inner, found),
+            }
+        }
+    }
+    let mut names = BTreeSet::new();
+    named(spec, &mut names);
+    names.into_iter().filter(|name| future.world.cluster(name).is_none()).map(|name| {
+        let near = nearest(name, future.world.clusters().map(|it| it.name())).filter(|(_, edits)| *edits <= 2);
+        let hint = near.map(|(near, _)| format!("; did you mean {near}?")).unwrap_or_default();
+        format!("no cluster is called {}{hint}", name.chars().take(64).collect::<String>())
+    })
+}
