@@ -21,6 +21,7 @@ use crate::measure::{self, compare};
 use crate::{plot, seed};
 
 const PATIENCE: Duration = Duration::from_secs(1200);
+const QUESTIONS: [&str; 3] = ["explain of one workload", "plan of one workload", "plan of one namespace's files"];
 const EVENTS: usize = 2000;
 
 pub struct Reading {
@@ -32,6 +33,7 @@ pub struct Reading {
     webhook_memory: f64,
     event: f64,
     status: f64,
+    questions: [f64; 3],
 }
 
 /// An API server with Karmada's kinds and its cluster API, and neither its controllers nor its admission.
@@ -75,6 +77,9 @@ pub async fn run(sizes: &[usize], plot: Option<&Path>) -> Result<()> {
         compare("  Peak memory of the webhook", "MiB", last.webhook_memory, first.webhook_memory);
         compare("  Controller CPU for one binding event", "us", last.event, first.event);
         compare("  moorline status -A", "s", last.status, first.status);
+        for (index, question) in QUESTIONS.into_iter().enumerate() {
+            compare(&format!("  moorline {question}"), "s", last.questions[index], first.questions[index]);
+        }
     }
     plot.map_or(Ok(()), |path| Ok(std::fs::write(path, plot::growth(&readings))?))
 }
@@ -108,15 +113,38 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
         let started = Instant::now();
         bed.moorline.command("status -A")?.ok().await?.says(&["Nothing"])?;
         let status = started.elapsed().as_secs_f64();
+        let questions = questions(bed).await?;
         relist(bed, &controller, size).await?;
         let (memory, webhook_memory) = (measure::peak(bed, &controller.name)?, measure::peak(bed, &webhook.name)?);
         println!(
             "  start-up {start_up:.1}s, status {status:.1}s, event {event:.0}us, memory {memory:.0} and {webhook_memory:.0} MiB"
         );
-        readings.push(Reading { size, start_up, start_up_cpu, memory, webhook_memory, event, status });
+        readings.push(Reading { size, start_up, start_up_cpu, memory, webhook_memory, event, status, questions });
         bed.moorline.stop_all("moorline").await?;
     }
     Ok(readings)
+}
+
+/// The median time of each of [`QUESTIONS`], in seconds.
+async fn questions(bed: &Bed) -> Result<[f64; 3]> {
+    let edited: Vec<Object> = (0..seed::ONE_TEAM).map(|it| seed::template(it).label("edited", "true")).collect();
+    let (one, mut medians) = (seed::template(seed::ONE_TEAM), [0.0; 3]);
+    let asked = [
+        (format!("explain {one} -n {}", one.namespace()), Vec::new(), "assigned".to_owned()),
+        ("plan -f -".into(), vec![one.label("edited", "true")], "1 change".into()),
+        ("plan -f -".into(), edited, format!("{} change", seed::ONE_TEAM)),
+    ];
+    for ((words, files, answer), median) in asked.iter().zip(&mut medians) {
+        let mut times = Vec::new();
+        for _ in 0..7 {
+            let (command, started) =
+                (bed.moorline.command(words)?.objects(&files.iter().collect::<Vec<_>>()), Instant::now());
+            command.ok().await?.says(&[answer])?;
+            times.push(started.elapsed().as_secs_f64());
+        }
+        *median = measure::quantile(&mut times, 0.5);
+    }
+    Ok(medians)
 }
 
 async fn start_controller(bed: &Bed, flags: &str) -> Result<Replica> {

@@ -16,11 +16,14 @@ use serde_json::{Value, json};
 
 pub const CLUSTERS: usize = 100;
 pub const NAMESPACES: usize = 100;
+/// The workloads of the namespace `team-0`, which does not grow with the fleet.
+pub const ONE_TEAM: usize = 100;
 /// Workloads in one etcd transaction, which takes 128 writes.
 const BATCH: usize = 30;
 
 pub fn template(index: usize) -> Object {
-    deployment(&format!("web-{index}"), 6).within(&format!("team-{}", index % NAMESPACES))
+    let team = if index < ONE_TEAM { 0 } else { 1 + index % (NAMESPACES - 1) };
+    deployment(&format!("web-{index}"), 6).within(&format!("team-{team}"))
 }
 
 pub async fn clusters(api: &Api) -> Result<()> {
@@ -52,7 +55,9 @@ pub async fn originals(api: &Api, policy: &Object) -> Result<[Object; 3]> {
     let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": template.name(), "uid": template["metadata"]["uid"]});
     let shares = json!([{"name": "cluster-one", "replicas": 3}, {"name": "cluster-two", "replicas": 3}]);
     let placement = &policy["spec"]["placement"];
-    let binding = claimed(template.binding()).annotate(names::APPLIED_PLACEMENT, &placement.to_string());
+    // Each copy gets an ID of its own along with its UIDs.
+    let identified = |it: Object| it.label(names::binding_id(false), template.text("/metadata/uid"));
+    let binding = identified(claimed(template.binding())).annotate(names::APPLIED_PLACEMENT, &placement.to_string());
     let binding = binding.with(json!({"metadata": {"ownerReferences": [owner]}, "spec": {"resource": owner, "replicas": 6, "placement": placement, "clusters": shares}}));
     let binding = api.apply(&binding.spec(json!({"resource": {"namespace": template.namespace()}}))).await?;
     let ready = json!({"replicas": 3, "readyReplicas": 3, "updatedReplicas": 3, "availableReplicas": 3});
@@ -62,7 +67,9 @@ pub async fn originals(api: &Api, policy: &Object) -> Result<[Object; 3]> {
     let binding = api.patch_status(&binding, json!({"status": status})).await?;
 
     let manifest = template.with(json!({"metadata": {"managedFields": null}}));
-    let work = Object::new("work.karmada.io/v1alpha1", "Work", "web-original-work").within("karmada-es-cluster-one");
+    let work = identified(
+        Object::new("work.karmada.io/v1alpha1", "Work", "web-original-work").within("karmada-es-cluster-one"),
+    );
     let work =
         work.annotate(names::BINDING_NAMESPACE, binding.namespace()).annotate(names::BINDING_NAME, binding.name());
     let work = api

@@ -54,7 +54,9 @@ fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
             }
             None => stamp.selectors.clone(),
         };
-        edit.record(&Stamp { sealed: true, observed, selectors, ..stamp }).forget::<Loss>()
+        let before = records.stamp.iter().flat_map(|stamp| &stamp.selectors);
+        let dropped = before.filter(|it| policy.live() && !policy.selectors.contains(it)).cloned().collect();
+        edit.record(&Stamp { sealed: true, observed, selectors, dropped, ..stamp }).forget::<Loss>()
     } else {
         edit
     }

@@ -32,6 +32,7 @@ pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
         observed: config.observing(),
         sealed: false,
         guarded: settings.makes_before_break(),
+        dropped: Box::default(),
     }
 }
 

@@ -91,7 +91,7 @@ fn lost(world: &World, binding: &Binding, loss: &Loss, action: What, reason: &st
         (Cause::Cleanup, _) => vec![cleanup_link(&binding.meta.uid, loss.due)],
         // No webhook sees who relabels a template. Its selector is then still in the policy, and no edit has this link.
         (Cause::Unmatched, Some(policy)) => {
-            let selectors = binding.records.stamp.iter().flat_map(|stamp| &stamp.selectors);
+            let selectors = binding.records.stamp.iter().flat_map(|stamp| stamp.selectors.iter().chain(&stamp.dropped));
             selectors.map(|it| edit_link(&loss.policy_uid, policy.generation, it)).collect()
         }
         (Cause::Unmatched, None) => Vec::new(),

@@ -112,6 +112,9 @@ pub struct Stamp {
     /// `make-before-break` is on. The API server goes by this to call the webhook.
     #[serde(default, skip_serializing_if = "is_default")]
     pub guarded: bool,
+    /// In a sealed stamp: the selectors that an edit has just taken out of the policy. The history finds that edit by them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dropped: Box<[Selector]>,
 }
 
 impl Record for Stamp {

@@ -42,7 +42,7 @@ pub async fn run(bed: &Bed, dice: &mut Dice, cases: usize) -> Result<()> {
         measure::open_namespace(bed, &repository.namespace).await?;
     }
     let (mut claims, mut done, mut unjudged, mut wrong) = (BTreeMap::<String, usize>::new(), 0, 0, 0);
-    let mut before = copies(bed).await?;
+    let (mut before, mut eventful) = (copies(bed).await?, 0);
     while done < cases {
         let bases = repositories.clone();
         repositories.iter_mut().for_each(|it| it.change(dice));
@@ -63,6 +63,7 @@ pub async fn run(bed: &Bed, dice: &mut Dice, cases: usize) -> Result<()> {
                 println!("wrong-{wrong}.json, {}: {}", base.namespace, faults.join("; "));
                 wrong += 1;
             }
+            eventful += usize::from(!plan.items("/changes").is_empty());
             unjudged += usize::from(!plan.items("/unjudged").is_empty());
             plan.items("/changes").iter().for_each(|it| *claims.entry(it["action"].to_string()).or_default() += 1);
         }
@@ -71,7 +72,7 @@ pub async fn run(bed: &Bed, dice: &mut Dice, cases: usize) -> Result<()> {
     let claims: Vec<String> =
         claims.iter().map(|(action, count)| format!("{count} {}", action.trim_matches('"'))).collect();
     println!(
-        "Plans: {done} cases, {wrong} with a wrong claim, {unjudged} with a part not judged. Claims: {}",
+        "Plans: {done} cases, {eventful} with changes, {wrong} with a wrong claim, {unjudged} with a part not judged. Claims: {}",
         claims.join(", ")
     );
     ensure!(wrong == 0, "some plans were wrong");

@@ -46,7 +46,7 @@ impl Repository {
                 self.objects.insert(name, self.make(dice, name));
             }
         }
-        while self.objects == base || dice.0.u8(..4) == 0 {
+        while self.objects == base || dice.0.bool() {
             let name = dice
                 .pick(&[&TEMPLATES[..], &TEMPLATES[..2], &OVERRIDES, &OVERRIDES, &POLICIES, &["3 main"; 5]].concat());
             let fresh = self.make(dice, name);
