@@ -9,8 +9,8 @@ use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, server};
 use moorline_model::World;
 use moorline_model::commands::drain::{Casualty, Fate, Item, Stake, casualties, items, supposing};
-use moorline_model::history::{self, What};
-use moorline_model::objects::{Key, Kind, Taint, Target, Workload};
+use moorline_model::history;
+use moorline_model::objects::Taint;
 use moorline_model::text::{count, list, quoted};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -100,7 +100,7 @@ pub async fn undo(session: &Session, member: Member) -> anyhow::Result<Exit> {
 /// Says whether that changed anything. Other taints stay as they are, with the fields that Moorline does not read.
 async fn set_taint(session: &Session, cluster: &str, present: bool) -> anyhow::Result<bool> {
     let (path, mut races) = (Collection::clusters().item(cluster), 0);
-    loop {
+    let written = loop {
         let object: Option<Value> = session.client().get(&path).await?;
         let object = object.filter(|_| !cluster.is_empty());
         let object = object.with_context(|| format!("no cluster is called {}", quoted(cluster)))?;
@@ -116,12 +116,10 @@ async fn set_taint(session: &Session, cluster: &str, present: bool) -> anyhow::R
         let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"taints": taints}});
         match session.client().patch(&path, &patch).await {
             Err(error) if error.is_race() && races < ATTEMPTS => races += 1,
-            result => break result.map(drop)?,
+            result => break result?,
         }
-    }
-    let target = Target::Template(Workload { kind: Kind::cluster(), key: Key::new("", cluster) });
-    let action = if present { What::Drained } else { What::Undrained };
-    session.record(vec![history::by_hand(action, &target, "", Timestamp::now())]).await;
+    };
+    session.record(vec![history::retainted(&serde_json::from_str(&written)?, Timestamp::now())]).await;
     Ok(true)
 }
 

@@ -96,9 +96,20 @@ fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
                 "; with its aliases expanded, a file may have one node and 16 bytes of text for each of its bytes";
             let is_too_large =
                 ["breached: Nodes", "breached: ScalarBytes"].iter().any(|it| error.to_string().contains(it));
+            let source =
+                error.location().and_then(|at| text.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
+            let error =
+                without_words_of(source.filter(|_| text.contains("Secret")).unwrap_or_default(), &error.to_string());
             bail!("{name}{line}: {error}{}", if is_too_large { limit } else { "" })
         }
     }
+}
+
+/// A parser's message may quote the value that it met, which may be a Secret's.
+fn without_words_of(line: &str, message: &str) -> String {
+    let value = line.split_once(": ").map_or(line, |(_, value)| value);
+    let words = value.split(|c: char| c.is_whitespace() || "\"'*&!{}[],".contains(c)).filter(|word| word.len() > 3);
+    words.fold(message.into(), |message: String, word| message.replace(word, "(hidden)"))
 }
 
 fn unpack(origin: String, mut document: Value, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {
@@ -176,6 +187,8 @@ mod tests {
             error(format!("{A}---\nKind: Secret\nmetadata: {{}}\n").as_bytes()),
             "f:7: the object needs both apiVersion and kind"
         );
+        let overflow = error(format!("{A}stringData:\n  pin: 48e12345\n").as_bytes());
+        assert!(overflow.starts_with("f:7: ") && !overflow.contains("12345"), "{overflow}");
         assert!(error(b"\xff\xfea\0").contains("UTF-8"));
     }
 

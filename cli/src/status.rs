@@ -1,16 +1,17 @@
 //! `moorline status`: what the controller's decisions are waiting for, and what Karmada has yet to get into the members.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use moorline_karmada::snapshot::Depth;
+use moorline_karmada::snapshot::{Depth, works_of};
+use moorline_karmada::watch::Pages;
 use moorline_karmada::{crds, server};
 use moorline_model::answer::{Report, State};
 use moorline_model::commands::delivery;
 use moorline_model::commands::doctor::is_stuck;
 use moorline_model::commands::status::reports;
-use moorline_model::objects::{Key, Workload};
+use moorline_model::objects::{Key, MetaOnly, Workload};
 use moorline_model::plan::Reach;
 use moorline_model::text::{count, list};
 use moorline_model::{Task, World};
@@ -111,7 +112,7 @@ async fn undelivered(session: &Session, world: &World, reported: &[Item], ready:
         reported.iter().filter(explains_a_gap).map(|it| (it.kind.as_str(), it.key())).collect();
     let covered = || world.bindings().filter(|it| session.covers(&it.meta.key));
     let mut reports: Vec<(Workload, Report)> =
-        delivery::unbound(world).filter(|(it, _)| session.covers(&it.key)).collect();
+        delivery::unbound(world, Timestamp::now()).filter(|(it, _)| session.covers(&it.key)).collect();
     for binding in covered() {
         let is_reported = || reported.contains(&(&*binding.workload.kind.name, binding.workload.key.clone()));
         let own = delivery::of_binding(world, binding, ready)
@@ -137,10 +138,34 @@ async fn undelivered(session: &Session, world: &World, reported: &[Item], ready:
     Ok(reports.into_iter().map(|(it, report)| Item::new(&it.kind.name, &it.key, report, Timestamp::now())).collect())
 }
 
+/// Notices Karmada working through the Works, as it does for an edited override, of which nothing else shows a trace.
+#[derive(Default)]
+struct Renders {
+    /// By UID, the generation at which each Work was first seen.
+    first: BTreeMap<String, i64>,
+    /// These do not count again, or an autoscaler could keep the wait going for good.
+    seen_changing: BTreeSet<String>,
+}
+
+impl Renders {
+    /// Whether some Work has been rendered anew for the first time since the wait began.
+    async fn go_on(&mut self, session: &Session, world: &World) -> anyhow::Result<bool> {
+        let known = self.seen_changing.len();
+        for works in works_of(world.bindings().filter(|it| session.covers(&it.meta.key)), &session.home) {
+            for MetaOnly { metadata } in Pages::new(session.client(), works.metadata().cached()).collect().await? {
+                if *self.first.entry(metadata.uid.clone()).or_insert(metadata.generation) != metadata.generation {
+                    self.seen_changing.insert(metadata.uid);
+                }
+            }
+        }
+        Ok(self.seen_changing.len() > known)
+    }
+}
+
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let deadline = Instant::now() + flags.timeout;
     let progress = flags.wait.then(|| output::progress("Pending"));
-    let mut clear_since = None;
+    let (mut clear_since, mut renders) = (None, Renders::default());
     loop {
         let started = Instant::now();
         let snapshot = session.read(Depth::Reports).await?;
@@ -149,6 +174,9 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         let mut shown: Vec<Item> = shown.into_iter().map(|(item, _)| item).collect();
         shown.extend(undelivered(session, &snapshot.world, &shown, flags.ready).await?);
         let pending = shown.iter().filter(|item| item.pending).count();
+        if flags.wait && pending == 0 && renders.go_on(session, &snapshot.world).await? {
+            clear_since = None;
+        }
         clear_since = (pending == 0).then(|| clear_since.unwrap_or(started));
         let is_over = clear_since.is_some_and(|since| started >= since + STEADY) || Instant::now() >= deadline;
         if let Some(progress) = progress.as_ref().filter(|_| !is_over) {

@@ -86,7 +86,7 @@ pub async fn load(
 }
 
 /// Lists that hold the Works of these bindings.
-pub(crate) fn works_of<'a>(bindings: impl Iterator<Item = &'a Binding>, home: &str) -> Vec<Collection> {
+pub fn works_of<'a>(bindings: impl Iterator<Item = &'a Binding>, home: &str) -> Vec<Collection> {
     /// Keeps a request's URL under 8 KiB.
     const IDS_AT_ONCE: usize = 150;
     const MOST_IDS: usize = 20 * IDS_AT_ONCE;

@@ -37,11 +37,18 @@ pub fn record(app: &App, request: &Request, refusal: Option<&str>, edited: Optio
     } else {
         Target::Override(metadata.key())
     };
+    // The port takes any caller's word, so only a write that the watch has yet to show can be the one under review.
+    let (is_known, generation) = {
+        let world = app.cache.world.read();
+        let is_known = world.meta(&target).is_some_and(|it| it.uid == meta.uid && it.deleted.is_none());
+        (is_known, world.rules.recorded(&meta.key, &meta.uid).map(|it| it.generation))
+    };
     match (refusal, edited) {
         (Some(why), _) => {
             let verb = format!("{:?}", request.operation).to_lowercase();
             app.journal.record([history::refused(&target, &verb, why, user, now)]);
         }
+        (None, Some(Edited(_, new))) if generation >= Some(new.generation) => {}
         (None, Some(Edited(entry, new))) => once_seen(app, entry.by(Some(user)), move |world| {
             world.rules.recorded(&meta.key, &meta.uid).is_some_and(|it| {
                 it.generation > new.generation
@@ -50,7 +57,7 @@ pub fn record(app: &App, request: &Request, refusal: Option<&str>, edited: Optio
                         && it.placement == new.placement)
             })
         }),
-        (None, None) if meta.deleted.is_some() => {}
+        (None, None) if meta.deleted.is_some() || !is_known => {}
         (None, None) => once_seen(app, history::deleted(&target, &meta, now).by(Some(user)), move |world| {
             world.meta(&target).is_none_or(|it| it.uid != meta.uid || it.deleted.is_some())
         }),

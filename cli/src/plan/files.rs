@@ -12,6 +12,7 @@ use moorline_model::text::quoted;
 use serde_json::{Value, json};
 
 use crate::manifests::Manifest;
+use crate::output;
 use crate::session::Session;
 
 /// For each kind that is served, whether it is namespaced.
@@ -37,7 +38,12 @@ pub async fn request(
     for Manifest { origin, mut object } in files {
         match identify(session, &scopes, &mut object, delete).context(origin.clone())? {
             Target::Template(it) if it == config => {
-                request.config = Some(if delete { Default::default() } else { decode(&object).context(origin)? })
+                request.config = Some((it, if delete { Default::default() } else { decode(&object).context(origin)? }))
+            }
+            Target::Template(it) if it.kind.group() == "kustomize.config.k8s.io" => {
+                output::remark(&format!(
+                    "warning: {origin}: not followed; pipe `kubectl kustomize` in to plan its result"
+                ));
             }
             Target::Template(it) if !scopes.contains_key(&it.kind) => request.unserved.extend((!delete).then_some(it)),
             target if delete => _ = request.delete.insert(target),
@@ -49,11 +55,11 @@ pub async fn request(
     for Manifest { origin, mut object } in base {
         // The change may be the one that mends a bad file.
         let Ok(target) = identify(session, &scopes, &mut object, true) else {
-            crate::output::remark(&format!("warning: {origin}: skipped, since it can never have been applied"));
+            output::remark(&format!("warning: {origin}: skipped, since it can never have been applied"));
             continue;
         };
         if target == Target::Template(config.clone()) {
-            request.config.get_or_insert_default();
+            request.config.get_or_insert((config.clone(), Default::default()));
         } else if stated.contains(&unversioned(&target)) {
             request.base.insert(target, object);
         } else {

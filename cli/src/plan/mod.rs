@@ -12,7 +12,7 @@ use moorline_karmada::Collection;
 use moorline_karmada::watch::Pages;
 use moorline_model::objects::{Key, MetaOnly, Target};
 use moorline_model::plan::{Deed, Estate, Plan, Request, plan};
-use moorline_model::text::{list, quoted};
+use moorline_model::text::quoted;
 
 use crate::output::{self, Format};
 use crate::session::Session;
@@ -81,18 +81,16 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let progress = output::progress("Objects read");
     let count = |objects: usize| progress.inc(objects as u64);
     let mut survey = session.survey(&namespaces, &count).await?;
-    let spared = if flags.prune {
-        prune(session, &survey.estate, &mut request, flags.selector.as_deref(), &namespaces).await?
-    } else {
-        None
-    };
+    if flags.prune {
+        prune(session, &survey.estate, &mut request, flags.selector.as_deref(), &namespaces).await?;
+    }
     for has_read_templates in [false, true] {
         survey.reach(&request.reach(&survey.estate, has_read_templates)).await?;
     }
     progress.finish_and_clear();
 
     let mut plan = plan(&survey.estate, &request);
-    plan.warnings.extend(spared.into_iter().chain(survey.lacks_config.then(|| session.config_gap())));
+    plan.warnings.extend(survey.lacks_config.then(|| session.config_gap()));
     match session.format {
         Format::Markdown => output::write(&markdown::comment(&plan))?,
         format => format.print(&plan, || text::table(&plan))?,
@@ -113,14 +111,13 @@ fn exit(plan: &Plan, gates: &[Gate]) -> Exit {
     }
 }
 
-/// Returns a warning, if it leaves cluster-wide rules out for want of a sign that they are this repository's.
 async fn prune(
     session: &Session,
     estate: &Estate,
     request: &mut Request,
     selector: Option<&str>,
     namespaces: &BTreeSet<String>,
-) -> anyhow::Result<Option<String>> {
+) -> anyhow::Result<()> {
     let mut labelled = BTreeSet::new();
     let kinds =
         [(Collection::policies(), Target::Policy as fn(Key) -> Target), (Collection::overrides(), Target::Override)];
@@ -141,11 +138,10 @@ async fn prune(
     request.prune(estate, |it| in_scope(it.key()) && (selector.is_none() || labelled.contains(it)));
     let mut spared = Request::default();
     spared.prune(estate, |it| {
-        it.key().cluster_wide() && !in_scope(it.key()) && !session.namespace_is_given && !request.delete.contains(it)
+        it.key().cluster_wide() && !in_scope(it.key()) && !session.namespace_is_given && request.base.is_empty()
     });
-    Ok((!spared.delete.is_empty()).then(|| {
-        format!("--prune leaves these out, since the files have no cluster-wide policy or override; -l or --base settles it: {}", list(&spared.delete))
-    }))
+    request.spared = spared.delete;
+    Ok(())
 }
 
 #[test]

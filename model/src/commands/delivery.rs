@@ -1,12 +1,18 @@
 //! Whether Karmada has got a workload into its members. `status --wait` waits for that, as a deployment gate.
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::answer::{Report, State};
 use crate::facts::claim;
 use crate::names::binding_name;
 use crate::objects::{Binding, Key, Kind, Lag, Scheduled, Workload};
 use crate::plan::Estate;
+use crate::settings::later;
 use crate::text::list;
 use crate::world::World;
+
+/// Longer than the default `--timeout`, so that a gate after a new template or policy does not open while Karmada is down.
+const TO_BIND: SignedDuration = SignedDuration::from_mins(15);
 
 /// What keeps some copy from being applied, or with `ready`, from being healthy as well.
 pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> {
@@ -43,13 +49,16 @@ pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> 
         match lag {
             Lag::Unhealthy | Lag::Unassessed if !ready => {}
             Lag::Unassessed if !is_assessed(&binding.workload.kind) => {}
-            _ if !world.is_ready(cluster) => down.push(cluster),
+            _ if !world.is_ready(cluster) => down.push(&**cluster),
             Lag::Refused(error) => reports.push(Report::new(State::Refused, format!("{cluster} {}", refusal(error)))),
             Lag::Unapplied => waiting.push(cluster),
             Lag::Unhealthy | Lag::Unassessed => unhealthy.push(cluster),
         }
     }
     let suspended = list(binding.targets().into_iter().filter(|name| is_suspended(name)));
+    // The last word of a member that is down stays `Applied`, whatever has been edited since.
+    let silent = binding.targets().into_iter().filter(|name| !world.is_ready(name) && !down.contains(name));
+    let silent = list(silent.filter(|name| !is_suspended(name)));
     let edited = world
         .template(&binding.workload)
         .zip(binding.delivery.generation)
@@ -59,6 +68,12 @@ pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> 
         (State::Waiting, list(down), "it waits for", ", which is not ready"),
         (State::Waiting, list(unhealthy), "it is not ready in", " yet"),
         (
+            if ready { State::Waiting } else { State::Unconfirmed },
+            silent,
+            "the copy in",
+            " may be old, since that cluster is not ready",
+        ),
+        (
             State::Suspended,
             suspended.clone(),
             "dispatching to",
@@ -67,7 +82,7 @@ pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> 
     ];
     let lines = lines.into_iter().filter(|(_, names, ..)| !names.is_empty());
     reports.extend(lines.map(|(state, names, start, end)| Report::new(state, format!("{start} {names}{end}"))));
-    if edited && follows.is_some() && suspended.is_empty() && reports.is_empty() {
+    if edited && follows.is_some() && suspended.is_empty() && !reports.iter().any(|it| it.state.is_pending()) {
         reports.push(Report::new(State::Waiting, "the latest edit of its template has yet to reach every member"));
     }
     reports
@@ -116,8 +131,8 @@ pub fn refusal(error: &str) -> String {
 }
 
 /// The templates that a policy selects, and that Karmada has yet to make a binding for.
-pub fn unbound(world: &World) -> impl Iterator<Item = (Workload, Report)> {
-    world.templates().filter_map(|(kind, template)| {
+pub fn unbound(world: &World, now: Timestamp) -> impl Iterator<Item = (Workload, Report)> {
+    world.templates().filter_map(move |(kind, template)| {
         let workload = Workload { kind: kind.clone(), key: template.meta.key.clone() };
         let key = Key::new(&workload.key.namespace, &binding_name(&kind.name, &workload.key.name));
         let is_due = template.meta.deleted.is_none()
@@ -132,6 +147,10 @@ pub fn unbound(world: &World) -> impl Iterator<Item = (Workload, Report)> {
             _ if policy.lazy => Report::new(
                 State::Suspended,
                 format!("{policy} is Lazy, and ships it with the next edit of the template"),
+            ),
+            _ if later(template.meta.created.max(policy.meta.created), TO_BIND) < now => Report::new(
+                State::Unconfirmed,
+                format!("{policy} selects it, and Karmada has made no binding: it may be down, or have a --skipped-propagating flag for it"),
             ),
             _ => Report::new(State::Waiting, format!("{policy} selects it, and Karmada has yet to make its binding")),
         };

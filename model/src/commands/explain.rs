@@ -136,7 +136,8 @@ impl Explainer<'_> {
         let why = match (claim::why_unclaimable(world, workload), claim::suitors(world, workload).first()) {
             (Some(why), _) => vec![node("because", why, [])],
             (None, Some(policy)) => {
-                let waits = delivery::unbound(world).find(|(it, _)| it == workload).map(|(_, report)| report.reason);
+                let waits =
+                    delivery::unbound(world, self.now).find(|(it, _)| it == workload).map(|(_, report)| report.reason);
                 vec![node(
                     "because",
                     waits.unwrap_or_else(|| format!("{policy} selects it, and has yet to claim it")),

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::entry::{Entry, What, cleanup_link, deletion_link, digest, edit_link};
-use crate::objects::{Binding, Meta, Policy, Selector, Target};
+use super::entry::{Entry, What, cleanup_link, deletion_link, digest, drain_link, edit_link};
+use crate::objects::{Binding, Cluster, Kind, Meta, Policy, Selector, Target, Workload};
 
 /// An edit that drops more selectors than this leaves the actor unknown for the workloads of the rest.
 const MOST_LINKS: usize = 50;
@@ -52,6 +52,13 @@ pub fn picked(binding: &Binding) -> Option<Entry> {
         (cleanup_link(&binding.meta.uid, loss.due), format!("for {:?}, in `moorline cleanup`", loss.action));
     let target = Target::Template(binding.workload.clone());
     Some(Entry { links: vec![link.clone()], ..Entry::new(link, loss.due?, What::Picked, &target, &reason) })
+}
+
+/// For a Cluster as `moorline drain` or `undrain` has just written it.
+pub fn retainted(cluster: &Cluster, now: Timestamp) -> Entry {
+    let target = Target::Template(Workload { kind: Kind::cluster(), key: cluster.meta.key.clone() });
+    let action = if cluster.drain_taint().is_some() { What::Drained } else { What::Undrained };
+    Entry { links: vec![drain_link(cluster)], ..by_hand(action, &target, "", now) }
 }
 
 /// For what a command does by itself.

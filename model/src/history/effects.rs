@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::causes::deleted;
-use super::entry::{Entry, What, cleanup_link, deletion_link, edit_link};
+use super::entry::{Entry, What, cleanup_link, deletion_link, drain_link, edit_link};
 use crate::answer::{Note, Step};
 use crate::facts::claim::owner;
 use crate::names::MOORLINE;
@@ -68,11 +68,14 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
         moving.filter(|it| it.by == Mover::Other).and_then(|it| Placement::applied(it.from_placement.as_deref()));
     let edit =
         policy.zip(before.map(|it| it.canonical())).filter(|(policy, before)| policy.placement.canonical() != *before);
+    let left = moving.map_or(&binding.clusters, |it| &it.from).iter().filter_map(|it| world.cluster(&it.name));
+    let drains = left.filter(|it| is_drained && it.drain_taint().is_some()).map(drain_link);
     Some(Entry {
         policy: policy.map(ToString::to_string),
         links: edit
             .map(|(policy, before)| edit_link(&policy.meta.uid, policy.generation, &before))
             .into_iter()
+            .chain(drains)
             .collect(),
         ..Entry::new(id, now, action, &target, &reason).by(is_ours.then_some(MOORLINE))
     })

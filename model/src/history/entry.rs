@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::objects::{Target, Workload};
+use crate::objects::{Cluster, Target, Workload};
 
 const LONGEST_TEXT: usize = 400;
 
@@ -72,6 +72,11 @@ pub(super) fn digest(text: &str) -> u32 {
 
 pub(super) fn deletion_link(uid: &str) -> String {
     format!("delete/{uid}")
+}
+
+/// The write that gave a Cluster this generation, and with it the taint.
+pub(super) fn drain_link(cluster: &Cluster) -> String {
+    format!("drain/{}/{}", cluster.meta.uid, cluster.generation)
 }
 
 pub(super) fn cleanup_link(binding_uid: &str, due: Option<Timestamp>) -> String {

@@ -1,6 +1,6 @@
 //! The history is spread over a few ConfigMaps by namespace, so that a busy one cannot push out everyone's entries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::{Entry, digest};
 
@@ -9,6 +9,9 @@ pub const FORMAT: &str = "history.v1";
 pub const SHELVES: u32 = 8;
 /// In bytes. A ConfigMap may have twice this, which leaves room for a later format beside it.
 pub const LARGEST_SHELF: usize = 512 << 10;
+
+/// The part of a shelf that is kept for the causes of its entries, which are older than those and would go first.
+const FOR_CAUSES: usize = 16 << 10;
 
 pub fn shelf_of(namespace: &str) -> u32 {
     digest(namespace) % SHELVES
@@ -39,13 +42,17 @@ pub fn append(text: &str, new: &[Entry]) -> String {
         let line = serde_json::to_string(&kept).unwrap_or_default();
         lines.insert(at, (Some(kept), line));
     }
-    let mut room = LARGEST_SHELF;
-    let fitting = lines
-        .iter()
-        .rev()
-        .take_while(|(_, line)| room.checked_sub(line.len() + 1).map(|left| room = left).is_some())
-        .count();
-    lines[lines.len() - fitting..].iter().flat_map(|(_, line)| [line, "\n"]).collect()
+    let (mut size, mut is_full, mut wanted) = (0, false, BTreeSet::new());
+    let kept = lines.iter().rev().filter(|(entry, line)| {
+        let (actors, links) = entry.as_ref().map_or((0, &[][..]), |it| (it.actors.len(), &it.links[..]));
+        is_full |= size + line.len() >= LARGEST_SHELF - FOR_CAUSES;
+        let is_wanted = actors > 0 && links.iter().any(|link| wanted.contains(link));
+        let stays = !is_full || (is_wanted && size + line.len() < LARGEST_SHELF);
+        wanted.extend(links.iter().filter(|_| stays && actors == 0));
+        size += if stays { line.len() + 1 } else { 0 };
+        stays
+    });
+    kept.collect::<Vec<_>>().into_iter().rev().flat_map(|(_, line)| [line, "\n"]).collect()
 }
 
 /// The entries of these shelves by time, each with the actors of its cause, and the count of lines that were not understood.

@@ -39,7 +39,7 @@ pub fn applied(schema: Schema, live: Option<&Value>, base: Option<&Value>, file:
     let mut file = file.clone();
     earlier.iter_mut().chain([&mut file]).for_each(defaults::encode_secret);
 
-    let mut merger = Merger { schema, has_base: base.is_some(), unsure: Vec::new() };
+    let mut merger = Merger { schema, whole: live, base, unsure: Vec::new() };
     let earlier = if earlier.is_empty() { Earlier::Unknown } else { Earlier::Set(earlier.iter().collect()) };
     let stated = |object: &Value| {
         let mut fields = object.as_object().cloned().unwrap_or_default();
@@ -69,14 +69,16 @@ fn owned(live: &Value, fields: &Value) -> Value {
             .filter_map(|(name, inner)| name.strip_prefix("f:").map(|it| (it, owned(&live[it], inner))))
             .collect();
     }
-    let element = |(name, inner): (&String, &Value)| {
-        let key: Map<String, Value> = serde_json::from_str(name.strip_prefix("k:")?).ok()?;
-        let element = items(live).iter().find(|it| key.iter().all(|(name, value)| it[name] == *value))?;
+    let keyed =
+        fields().filter_map(|(name, inner)| Some((serde_json::from_str(name.strip_prefix("k:")?).ok()?, inner)));
+    let keyed: Vec<(Map<String, Value>, &Value)> = keyed.collect();
+    let element = |element: &Value| {
+        let (key, inner) = keyed.iter().find(|(key, _)| key.iter().all(|(name, value)| element[name] == *value))?;
         let mut part = owned(element, inner).as_object().cloned().unwrap_or_default();
-        part.extend(key);
+        part.extend(key.clone());
         Some(Value::Object(part))
     };
-    fields().filter_map(element).collect()
+    items(live).iter().map(|it| element(it).unwrap_or_default()).collect()
 }
 
 /// What earlier applies said at one place in the object.
@@ -106,13 +108,15 @@ struct Place<'a> {
     field: &'a str,
 }
 
-struct Merger {
+struct Merger<'a> {
     schema: Schema,
-    has_base: bool,
+    /// The live object.
+    whole: &'a Value,
+    base: Option<&'a Value>,
     unsure: Vec<String>,
 }
 
-impl Merger {
+impl Merger<'_> {
     fn value(&mut self, at: Place, live: &Value, earlier: &Earlier, file: &Value) -> Value {
         match file {
             Value::Object(file) => self.map(at, live, earlier, file).into(),
@@ -152,9 +156,14 @@ impl Merger {
         let is_blank = live.is_null() || live.as_object().is_some_and(Map::is_empty);
         let was_stated = matches!(earlier, Earlier::Set(values) if !values.is_empty());
         let stays = match earlier {
-            _ if is_typed && defaults::is_default(at.field, live) => true,
-            _ if is_free && is_tools_mark(at.field) && !(self.has_base && was_stated) => true,
-            _ if is_typed && is_blank && at.field != "emptyDir" => true,
+            _ if is_typed && defaults::is_default(text(&self.whole["kind"]), at.parent, at.field, live) => true,
+            _ if is_free
+                && is_tools_mark(self.whole, at.field)
+                && self.base.is_none_or(|it| it.pointer(at.pointer).is_none()) =>
+            {
+                true
+            }
+            _ if is_typed && is_blank && !(was_stated && defaults::counts_when_empty(at.field)) => true,
             // What others have added to a map or a merged list outlasts it.
             _ if defaults::is_free_map(at.field) && live.is_object() => {
                 return Some(self.map(at, live, earlier, &Map::new())).filter(|it| !it.is_empty()).map(Value::from);
@@ -217,21 +226,28 @@ impl Merger {
 }
 
 /// Whether Kubernetes, Karmada or a GitOps tool adds this label or annotation beside those of the file.
-fn is_tools_mark(key: &str) -> bool {
-    const PREFIXES: [&str; 10] = [
+fn is_tools_mark(live: &Value, key: &str) -> bool {
+    const PREFIXES: [&str; 11] = [
         "propagationpolicy.karmada.io/",
         "clusterpropagationpolicy.karmada.io/",
         "meta.helm.sh/",
         "kustomize.toolkit.fluxcd.io/n",
         "helm.toolkit.fluxcd.io/n",
         "argocd.argoproj.io/tracking-id",
+        "argocd.argoproj.io/instance",
+        "applyset.kubernetes.io/",
         "deployment.kubernetes.io/",
         "deprecated.daemonset.",
-        "app.kubernetes.io/managed-by",
-        "app.kubernetes.io/instance",
+        "kubectl.kubernetes.io/restartedAt",
     ];
-    let of_jobs = ["controller-uid", "job-name"].contains(&key.trim_start_matches("batch.kubernetes.io/"));
-    of_jobs
-        || [LAST_APPLIED, "kubernetes.io/metadata.name"].contains(&key)
-        || PREFIXES.iter().any(|it| key.starts_with(it))
+    let metadata = &live["metadata"];
+    match key.trim_start_matches("batch.kubernetes.io/") {
+        // Files state these two as well, so they are a tool's only where that tool is at work.
+        "app.kubernetes.io/instance" => {
+            items(&metadata["managedFields"]).iter().any(|it| text(&it["manager"]).starts_with("argocd"))
+        }
+        "app.kubernetes.io/managed-by" => metadata["labels"][key] == "Helm",
+        "controller-uid" | "job-name" | "kubernetes.io/metadata.name" | LAST_APPLIED => true,
+        _ => PREFIXES.iter().any(|it| key.starts_with(it)),
+    }
 }

@@ -11,13 +11,7 @@ use super::shape::{pod_spec, text};
 
 /// For each field, the values that it gets when it is left out.
 static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
-    let [by_quarters, by_one] =
-        [json!({"maxSurge": "25%", "maxUnavailable": "25%"}), json!({"maxSurge": 0, "maxUnavailable": 1})];
-    let rolling = |how: &Value| json!({"type": "RollingUpdate", "rollingUpdate": how});
-    let whole = json!({"partition": 0});
     let mut workloads = json!({
-        "strategy": [rolling(&by_quarters)], "updateStrategy": [rolling(&by_one), rolling(&whole)],
-        "rollingUpdate": [by_quarters, by_one, whole], "maxSurge": ["25%", 0], "maxUnavailable": ["25%", 1], "partition": [0],
         "replicas": [1], "revisionHistoryLimit": [10], "progressDeadlineSeconds": [600], "podManagementPolicy": ["OrderedReady"],
         "persistentVolumeClaimRetentionPolicy": [{"whenDeleted": "Retain", "whenScaled": "Retain"}],
         "whenDeleted": ["Retain"], "whenScaled": ["Retain"], "backoffLimit": [6], "completionMode": ["NonIndexed"],
@@ -26,10 +20,10 @@ static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
         "failedJobsHistoryLimit": [1], "successfulJobsHistoryLimit": [3],
     });
     let pods = json!({
-        "dnsPolicy": ["ClusterFirst"], "restartPolicy": ["Always"], "schedulerName": ["default-scheduler"],
+        "dnsPolicy": ["ClusterFirst"], "schedulerName": ["default-scheduler"],
         "terminationGracePeriodSeconds": [30], "terminationMessagePath": ["/dev/termination-log"],
-        "terminationMessagePolicy": ["File"], "defaultMode": [420], "timeoutSeconds": [1, 10], "periodSeconds": [10],
-        "successThreshold": [1], "failureThreshold": [3], "scheme": ["HTTP"], "path": ["/"], "divisor": ["0"],
+        "terminationMessagePolicy": ["File"], "defaultMode": [420], "periodSeconds": [10],
+        "successThreshold": [1], "failureThreshold": [3], "scheme": ["HTTP"], "divisor": ["0"],
         "expirationSeconds": [3600], "enableServiceLinks": [true],
     });
     let others = json!({
@@ -42,8 +36,27 @@ static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
     workloads
 });
 
-pub fn is_default(field: &str, value: &Value) -> bool {
-    DEFAULTS[field].as_array().is_some_and(|values| values.contains(value))
+pub fn is_default(kind: &str, parent: &str, field: &str, value: &Value) -> bool {
+    let rolling = match kind {
+        "Deployment" => json!({"maxSurge": "25%", "maxUnavailable": "25%"}),
+        "DaemonSet" => json!({"maxSurge": 0, "maxUnavailable": 1}),
+        _ => json!({"partition": 0}),
+    };
+    // These names have another default, or none, in other places.
+    match (parent, field) {
+        ("spec", "strategy" | "updateStrategy") => *value == json!({"type": "RollingUpdate", "rollingUpdate": rolling}),
+        (_, "rollingUpdate") => *value == rolling,
+        ("rollingUpdate", _) => *value == rolling[field],
+        ("spec", "restartPolicy") => value == "Always",
+        ("httpGet", "path") => value == "/",
+        (_, "timeoutSeconds") => *value == if kind.ends_with("WebhookConfiguration") { 10 } else { 1 },
+        _ => DEFAULTS[field].as_array().is_some_and(|values| values.contains(value)),
+    }
+}
+
+/// Whether `{}` in this field means something other than no field at all.
+pub fn counts_when_empty(field: &str) -> bool {
+    ["emptyDir", "selector"].contains(&field) || (field.ends_with("Selector") && field != "objectSelector")
 }
 
 /// Whether the API server works the field out from others when it is left out.
@@ -60,7 +73,9 @@ pub fn is_free_map(field: &str) -> bool {
 
 /// Whether the API server stores this value as no value at all.
 pub fn is_dropped(field: &str, value: &Value) -> bool {
-    const PLAIN: [&str; 13] = [
+    const PLAIN: [&str; 15] = [
+        "preserveUnknownFields",
+        "globalDefault",
         "hostNetwork",
         "hostPID",
         "hostIPC",

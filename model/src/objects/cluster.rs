@@ -14,6 +14,7 @@ use crate::settings::{Declared, Place};
 #[serde(from = "Raw")]
 pub struct Cluster {
     pub meta: Meta,
+    pub generation: i64,
     pub labels: Labels,
     pub settings: Declared,
     pub taints: Vec<Taint>,
@@ -113,6 +114,7 @@ impl From<Raw> for Cluster {
         Self {
             // Without the resource version, a routine status update leaves the view equal.
             meta: Meta { version: Box::default(), ..Meta::from(&metadata) },
+            generation: metadata.generation,
             settings: Declared::from_annotations(Place::Cluster, &metadata.annotations),
             labels: metadata.labels.into(),
             taints: spec.taints,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::cluster::{Cluster, Taint};
 use super::selector::{Expression, LabelSelector};
@@ -16,7 +16,7 @@ pub struct Placement {
     cluster_tolerations: Vec<Toleration>,
     pub spread_constraints: Vec<Spread>,
     replica_scheduling: Option<ReplicaScheduling>,
-    workload_affinity: Option<IgnoredAny>,
+    workload_affinity: Option<Box<Value>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -34,6 +34,8 @@ pub struct Policy {
     /// The clusters of `suspension.dispatchingOnClusters`.
     pub suspends_in: Vec<String>,
     pub propagates_deps: bool,
+    /// It takes over an object of the same name that a member has already.
+    pub overwrites: bool,
     /// It takes workloads from other policies, if Karmada's `PolicyPreemption` gate is on.
     pub preempts: bool,
     /// It claims nothing until these overrides exist.
@@ -54,6 +56,7 @@ struct Spec {
     placement: Placement,
     priority: i32,
     preemption: String,
+    conflict_resolution: String,
     propagate_deps: bool,
     dependent_overrides: Vec<String>,
     activation_preference: String,
@@ -106,6 +109,7 @@ impl From<Envelope> for Policy {
             suspends: spec.suspension.dispatching,
             suspends_in: spec.suspension.dispatching_on_clusters.cluster_names,
             propagates_deps: spec.propagate_deps,
+            overwrites: spec.conflict_resolution == "Overwrite",
             preempts: spec.preemption == "Always",
             dependent_overrides: spec.dependent_overrides,
             purges_directly: [spec.failover.application, spec.failover.cluster]
@@ -133,8 +137,9 @@ impl Policy {
 
     /// Whether the two would do the same to every workload, the defaults that Karmada fills in aside.
     pub fn acts_as(&self, other: &Self) -> bool {
-        let switches =
-            |it: &Self| [it.preserves, it.lazy, it.suspends, it.propagates_deps, it.preempts, it.has_other_scheduler];
+        let switches = |it: &Self| {
+            [it.preserves, it.lazy, it.suspends, it.propagates_deps, it.preempts, it.overwrites, it.has_other_scheduler]
+        };
         (&self.selectors, &self.settings, self.priority, &self.suspends_in, &self.dependent_overrides)
             == (&other.selectors, &other.settings, other.priority, &other.suspends_in, &other.dependent_overrides)
             && switches(self) == switches(other)

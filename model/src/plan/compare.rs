@@ -249,6 +249,14 @@ impl Fleet<'_> {
             }
             (None, None) => ("the workload that brought it is going".into(), Err("nothing holds it".into())),
         };
+        if binding.preserves && course.policy.is_none_or(|it| it.preserves) {
+            return Change::new(
+                workload,
+                Deed::Detach,
+                name,
+                format!("{why}; preserveResourcesOnDeletion leaves it running there"),
+            );
+        }
         let data = if workload.kind.stores_data() { "; its data there is deleted" } else { "" };
         let reason = format!("{why}{}{data}; {}", self.still_needed(workload, &[name.into()]), guarding(&guard));
         let count = future.estate.render(workload, cluster).and_then(|it| it.copy.ok()?.pointer(REPLICAS)?.as_i64());

@@ -119,6 +119,7 @@ impl<'a> Future<'a> {
 
     fn is_edited(&self, policy: &Policy) -> bool {
         self.edits.touches(&Target::Policy(policy.meta.key.clone()))
+            || claim::awaited(&self.estate.world, policy) != claim::awaited(&self.world, policy)
     }
 
     pub fn course<'b>(&'b self, binding: &'b Binding) -> Course<'b> {
@@ -134,17 +135,19 @@ impl<'a> Future<'a> {
         }
         let Some(policy) = policy else { return course(present) };
         let divides = policy.placement.divides() || binding.is_divided();
-        let anywhere = |policies: &[&Policy], doubt: String| {
+        let anywhere = |policies: &[&Policy], may_stay: bool, doubt: String| {
             let allowed = world.clusters().filter(|it| policies.iter().any(|policy| policy.placement.allows(it)));
-            let names = allowed.map(|it| it.name().to_owned()).chain(Share::names(&binding.clusters));
+            let names = allowed
+                .map(|it| it.name().to_owned())
+                .chain(Share::names(&binding.clusters).into_iter().filter(|_| may_stay));
             Course { is_touched: true, ..course(Destination::among(names, divides, doubt)) }
         };
         if let Some(doubt) = self.contested(binding, owner, &suitors) {
-            return anywhere(&suitors, doubt);
+            return anywhere(&suitors, owner.is_some(), doubt);
         } else if !is_touched {
             return course(present);
         }
-        let mut destination = schedule(world, binding, &policy.placement, self.size(binding));
+        let destination = schedule(world, binding, &policy.placement, self.size(binding));
         let settings = world.rules.config.with(&policy.settings);
         let left =
             list(binding.clusters.iter().map(|it| &it.name).filter(|it| !destination.clusters.contains_key(*it)));
@@ -153,6 +156,7 @@ impl<'a> Future<'a> {
         {
             return anywhere(
                 &[policy],
+                true,
                 if left.is_empty() { why } else { format!("{why}; then it would leave {left}") },
             );
         }
@@ -165,19 +169,16 @@ impl<'a> Future<'a> {
             let returns = settings.failback() != Failback::Off
                 && eligibility::first_fit(world, binding, &policy.placement, groups).is_some();
             if returns {
-                destination = Destination::among(
-                    Vec::new(),
-                    divides,
-                    "its present group no longer fits, so Moorline's failback takes it to an earlier one".into(),
+                return anywhere(
+                    &[policy],
+                    stays,
+                    "its present group no longer fits, so failback takes it to an earlier one".into(),
                 );
-                destination.clusters = anywhere(&[policy], String::new()).destination.clusters;
-                destination.clusters.retain(|name, _| stays || !binding.is_in(name));
-                return course(destination);
             }
             return Course { nowhere, ..course(if stays { present } else { destination }) };
         }
         match self.moved_by_moorline(binding, policy, &destination) {
-            Some(doubt) => anywhere(&[policy], doubt),
+            Some(doubt) => anywhere(&[policy], false, doubt),
             None => course(destination),
         }
     }

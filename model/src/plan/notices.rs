@@ -10,7 +10,9 @@ use super::request::Request;
 use super::selectors::near_misses;
 use crate::facts::claim;
 use crate::manifest::{items, text};
-use crate::objects::{Binding, Kind, Target, Workload};
+use crate::objects::{Binding, Kind, Lag, Target, Workload};
+use crate::settings::Config;
+use crate::settings::catalog::REBALANCE;
 use crate::settings::value::nearest;
 use crate::text::{list, quoted};
 
@@ -38,7 +40,32 @@ pub fn add(
         let why = "and nothing records whether an apply would remove that; --base settles it";
         plan.doubt(workload, format!("the live object has {}, which the file lacks, {why}", list(fields)));
     }
+    for target in &request.spared {
+        let why = "the files lack it, and have no cluster-wide rule at all, so --prune leaves it out; -l, -n or --base settles it";
+        plan.doubt(&Workload { kind: target.kind(), key: target.key().clone() }, why);
+    }
+    let moves = |it: &Config| (it.global().is_on(&REBALANCE), it.global().failback(), it.observing());
+    if let Some((map, _)) =
+        request.config.as_ref().filter(|(_, new)| moves(new) != moves(&future.estate.world.rules.config))
+    {
+        plan.doubt(
+            map,
+            "the moves that a new default of rebalance or failback, or a new mode, starts in the fleet are not planned",
+        );
+    }
     for (workload, course) in courses {
+        let lagging = world.binding_of(workload).into_iter().flat_map(|it| &it.delivery.lagging);
+        let colliding = list(
+            lagging
+                .filter(|(_, lag)| matches!(lag, Lag::Refused(error) if error.contains("already exist")))
+                .map(|it| &it.0),
+        );
+        if !colliding.is_empty() && course.is_touched && course.policy.is_some_and(|it| it.overwrites) {
+            plan.doubt(
+                workload,
+                format!("it overwrites an object of that name in {colliding}, whose contents are not known"),
+            );
+        }
         if let Some(why) =
             course.nowhere.as_ref().filter(|_| world.binding_of(workload).is_some_and(|it| it.clusters.is_empty()))
         {

@@ -25,7 +25,9 @@ pub struct Request {
     pub base: BTreeMap<Target, Value>,
     pub delete: BTreeSet<Target>,
     /// Moorline's own ConfigMap, if the files have it.
-    pub config: Option<Config>,
+    pub config: Option<(Workload, Config)>,
+    /// Cluster-wide rules that the files lack, and that may belong to some other repository.
+    pub spared: BTreeSet<Target>,
     /// Objects in the files whose kind the API server does not serve.
     pub unserved: Vec<Workload>,
 }
@@ -77,6 +79,10 @@ impl Request {
                 Proposal::DeletePolicy(_) | Proposal::DeleteOverride(_) | Proposal::DeleteTemplate(_) => {}
             }
         }
+        let is_new =
+            |it: &Policy, name: &String| edits.touches(&Target::Override(Key::new(&it.meta.key.namespace, name)));
+        let waiting = rules.policies().filter(|it| it.dependent_overrides.iter().any(|name| is_new(it, name)));
+        waiting.for_each(|it| reach.add(&it.meta.key, &it.selectors));
         let mut named = BTreeMap::<&str, usize>::new();
         for target in self.apply.keys().chain(&self.delete) {
             let (namespace, is_deleted) = (&*target.key().namespace, self.delete.contains(target));
@@ -126,7 +132,7 @@ impl Request {
 
     pub(super) fn edits(&self, estate: &Estate) -> Edits {
         let mut edits = Edits { deleted: self.deleted(estate), ..Edits::default() };
-        edits.proposals.extend(self.config.clone().map(Proposal::Config));
+        edits.proposals.extend(self.config.clone().map(|(_, config)| Proposal::Config(config)));
         edits.proposals.extend(edits.deleted.iter().filter_map(Proposal::deleting));
         for (target, file) in &self.apply {
             let (live, rules) = (estate.object(target), &estate.world.rules);

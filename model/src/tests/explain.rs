@@ -59,7 +59,7 @@ fn each_cluster_has_its_reason() {
 fn a_copy_is_pending_until_it_is_applied() {
     fn lines(scene: &Scene, ready: bool) -> Vec<String> {
         let world = scene.world();
-        let reports = world.bindings().flat_map(|it| delivery::of_binding(&world, it, ready)).chain(delivery::unbound(&world).map(|it| it.1));
+        let reports = world.bindings().flat_map(|it| delivery::of_binding(&world, it, ready)).chain(delivery::unbound(&world, now()).map(|it| it.1));
         reports.map(|it| format!("{}{}: {}", it.state.name(), if it.state.is_pending() { "..." } else { "" }, it.reason)).collect()
     }
     let (applied, unhealthy) = (|| reported(ordinary(), json!({})), || reported(ordinary(), json!({"health": "Unhealthy"})));
@@ -74,7 +74,9 @@ fn a_copy_is_pending_until_it_is_applied() {
         ("the detector is behind", applied().policy("spec.placement.clusterAffinity.clusterNames", json!(["m2"])), &["Waiting...: *its policy's placement"]),
         ("an edit is on its way", reported(ordinary(), json!({"status": {"resourceTemplateGeneration": 1}})).template("metadata.generation", 2), &["Waiting...: the latest edit *"]),
         ("suspended by its owner", ordinary().suspended_in("m1"), &["Suspended: dispatching to m1 *"]),
-        ("no binding yet", ordinary().without("binding web"), &["Waiting...: *has yet to make its binding"]),
+        ("none for a long time", ordinary().without("binding web"), &["Unconfirmed: *--skipped-propagating*"]),
+        ("applied before its cluster went down", applied().down("m1"), &["Unconfirmed: the copy in m1 may be old, *"]),
+        ("no binding yet", ordinary().without("binding web").template("metadata.creationTimestamp", at(-1)), &["Waiting...: *has yet to make its binding"]),
         ("no policy", ordinary().without("binding web").without("policy place"), &[]),
     ]);
     check(|scene| lines(scene, true), &[("healthy", applied(), &[]), ("not healthy", unhealthy(), &["Waiting...: it is not ready in m1 yet"])]);

@@ -55,9 +55,19 @@ fn a_shelf_keeps_the_newest_that_fit() {
     let refusal = |second: i64, why: &str| history::refused(&Target::Policy(Key::new("team", "p")), "delete", why, "ann", time(second));
     let text = append("", &(0..1500).rev().map(|it| refusal(it, &format!("{it} {}", "é".repeat(5000)))).collect::<Vec<_>>());
     let (entries, damaged) = read([text.as_str()]);
-    assert!((LARGEST_SHELF - 2000..=LARGEST_SHELF).contains(&text.len()) && damaged == 0);
+    assert!((LARGEST_SHELF * 9 / 10..=LARGEST_SHELF).contains(&text.len()) && damaged == 0);
     assert_eq!((entries[0].time, entries[entries.len() - 1].time), (time(1500 - entries.len() as i64), time(1499)));
     assert_eq!(append("", &[refusal(0, "a"), refusal(30, "a"), refusal(3600, "a")]).lines().count(), 2, "a retry is not news");
+}
+
+#[test]
+fn a_cause_outlasts_its_effects() {
+    let removed = lost("Withdraw").loss(json!({"removed": at(0)}));
+    let (policy, effect) = (ordinary().view::<Policy>("policy place"), history::removal(&removed.world(), &removed.in_focus()).unwrap());
+    let cause = history::deleted(&Target::Policy(policy.meta.key.clone()), &policy.meta, time(-9)).by(Some("ann"));
+    let effects = (0..3000).map(|it| Entry { id: it.to_string(), ..effect.clone() });
+    let (entries, _) = read([append("", &[cause].into_iter().chain(effects).collect::<Vec<_>>()).as_str()]);
+    assert!(entries.len() < 3000 && entries.iter().all(|it| it.actor() == "ann"));
 }
 
 #[test]

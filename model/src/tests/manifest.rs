@@ -54,6 +54,27 @@ fn an_apply_changes_what_the_file_changes() {
 }
 
 #[test]
+fn what_goes_from_a_file_goes_unless_it_is_a_default_or_a_tools() {
+    let (instance, by) = (json!({"metadata": {"labels": {"app.kubernetes.io/instance": "a"}}}), |manager: &str| json!([{"manager": manager}]));
+    let listeners = |https: Value| json!({"spec": {"listeners": [with(&json!({"name": "https"}), https), {"name": "http"}]}});
+    let owned = json!({"f:spec": {"f:listeners": {r#"k:{"name":"http"}"#: {".": {}}, r#"k:{"name":"https"}"#: {".": {}, "f:hostname": {}}}}});
+    for (kind, stated, managers, file, goes) in [
+        ("Deployment", json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}}), by("kubectl"), json!({"spec": {"strategy": {"rollingUpdate": {}}}}), true),
+        ("DaemonSet", json!({"spec": {"updateStrategy": {"rollingUpdate": {"maxSurge": 0}}}}), by("kubectl"), json!({"spec": {"updateStrategy": {"rollingUpdate": {}}}}), false),
+        ("NetworkPolicy", json!({"spec": {"from": [{"namespaceSelector": {}, "podSelector": {}}]}}), by("kubectl"), json!({"spec": {"from": [{"podSelector": {}}]}}), true),
+        ("ConfigMap", instance.clone(), by("kubectl"), json!({}), true),
+        ("ConfigMap", instance, by("argocd-controller"), json!({}), false),
+        ("Gateway", listeners(json!({"hostname": "a"})), json!([{"operation": "Apply", "fieldsV1": owned}]), listeners(json!({})), true),
+    ] {
+        let (head, schema) = (json!({"kind": kind, "metadata": {}}), if kind == "Gateway" { Schema::Custom } else { Schema::BuiltIn });
+        let record = json!({"managedFields": managers, "annotations": {LAST_APPLIED: (kind != "Gateway").then(|| stated.to_string())}});
+        let live = with(&with(&head, stated), json!({"metadata": record}));
+        let after = applied(schema, Some(&live), None, &with(&head, file)).object;
+        assert_eq!(!changes(&live, &after).is_empty(), goes, "{live}");
+    }
+}
+
+#[test]
 fn lists_merge_by_key_or_are_replaced() {
     let env = |names: &[&str]| pod(json!({"imagePullPolicy": "Never", "resources": {}, "env": names.iter().map(|it| json!({"name": it})).collect::<Vec<_>>()}));
     let after = applied(Schema::BuiltIn, Some(&env(&["A", "HAND", "B"])), Some(&env(&["A", "B"])), &env(&["B", "C"])).object;

@@ -76,6 +76,9 @@ fn a_placement_is_edited() {
         ("or lets all in", in_two().then().policy("spec.placement.spreadConstraints", json!([{"maxGroups": 2}])), &[]),
         ("an earlier group is mended", in_second().then().policy("spec.placement", groups("m2")), &[]),
         ("under failback", in_second().setting("failback", "Auto").then().policy("spec.placement", groups("m2")), &["unjudged web: failback may move it to the group a (m2), *"]),
+        ("which cannot keep it in a cluster that no group has", in_second().setting("failback", "Auto").then().policy("spec.placement.clusterAffinities", json!([{"affinityName": "a", "clusterNames": ["m2"]}, {"affinityName": "b", "clusterNames": ["m3"]}])), &["leave web in m1 *", "unjudged web: failback *"]),
+        ("a preserved copy", on(in_two().preserved().policy("spec.preserveResourcesOnDeletion", true).then(), &["m1"]), &["detach web in m2: *leaves it running there"]),
+        ("a member's own object", web().binding("status.aggregatedStatus", json!([{"clusterName": "m1", "appliedMessage": "already exists"}])).then().policy("spec.conflictResolution", "Overwrite"), &["unjudged web: it overwrites an object of that name in m1, *"]),
         ("a lazy policy", on(web().policy("spec.activationPreference", "Lazy").then(), &["m2"]), &["unjudged web: *is Lazy, *; then it would leave m1"]),
         ("an unknown kind is divided", Scene::of("a.test/v1", "Gadget", "team").then().policy("spec.placement", weights(&[("m1", 1)])), &["unjudged web: only Karmada's interpreter *"]),
     ]);
@@ -92,6 +95,7 @@ fn another_policy_gets_it() {
         ("a first policy", next(unclaimed().then(), "a"), &["arrive web in m2 0>2: *"]),
         ("two at once", next(next(unclaimed().then(), "a"), "b"), &["unjudged web: *the order of the apply decides*"]),
         ("it waits for an override", next(unclaimed().then(), "a").set("policy a", "spec.dependentOverrides", json!(["absent"])), &["unjudged web: *waits for the overrides absent"]),
+        ("which then comes", next(unclaimed(), "a").set("policy a", "spec.dependentOverrides", json!(["tweak"])).then().overriding("tweak").set("override tweak", "spec.overrideRules", json!([{}])), &["arrive web in m2 *"]),
         ("it ran without one", web().policy_deleted().without("policy place").unclaimed().then().another_policy("next"), &["unjudged web: *may be older than its template*"]),
         ("a new template with a slip", web().then().add("template new", "team", "new", json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"labels": {"app": "wbe"}}})), &["warning: no policy selects *app=web, and the template has app=wbe"]),
     ]);
