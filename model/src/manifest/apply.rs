@@ -163,7 +163,7 @@ impl Merger<'_> {
             {
                 true
             }
-            _ if is_typed && is_blank && !(was_stated && defaults::counts_when_empty(at.field)) => true,
+            _ if is_typed && is_blank && !defaults::counts_when_empty(at.field) => true,
             // What others have added to a map or a merged list outlasts it.
             _ if defaults::is_free_map(at.field) && live.is_object() => {
                 return Some(self.map(at, live, earlier, &Map::new())).filter(|it| !it.is_empty()).map(Value::from);
