@@ -90,7 +90,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [moorline-findings]
+    resourceNames: [moorline-findings, moorline-history-0, moorline-history-1, moorline-history-2, moorline-history-3, moorline-history-4, moorline-history-5, moorline-history-6, moorline-history-7]
     verbs: [patch, delete]
   - apiGroups: [""]
     resources: [secrets]
