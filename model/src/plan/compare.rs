@@ -2,25 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
-
 use super::contents::{self, Side};
 use super::estate::Estate;
 use super::future::{Course, Future, named_by};
 use super::notices;
-use super::render::REPLICAS;
+use super::render::{REPLICAS, with_works};
 use super::report::{Change, Counts, Deed, Plan};
 use super::request::Request;
 use super::scheduler::{Destination, Spot};
 use crate::admission::forecast::forecast;
 use crate::facts::{claim, eligibility, namespaces};
-use crate::names::{
-    APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, BINDING_NAME, BINDING_NAMESPACE, EXECUTION_SPACE_PREFIX,
-};
 use crate::objects::{Binding, Cluster, Key, Kind, Policy, Target, Workload};
 use crate::preview::{Effect, Outcome, Preview};
 use crate::text::list;
-use crate::world::{Source, World};
+use crate::world::World;
 
 pub fn plan(estate: &Estate, request: &Request) -> Plan {
     let (edits, before) = (request.edits(estate), with_works(estate));
@@ -52,33 +47,6 @@ pub fn plan(estate: &Estate, request: &Request) -> Plan {
     present().for_each(|binding| fleet.compare(binding, &mut plan));
     notices::add(&future, request, &fleet.courses, &fleet.parents, &mut plan);
     plan
-}
-
-/// The world with each Work as it renders now. Reading the real ones would take rights in every member's namespace.
-fn with_works(estate: &Estate) -> World {
-    let mut world = estate.world.clone();
-    for binding in estate.world.bindings() {
-        let key = &binding.meta.key;
-        for cluster in binding.targets().into_iter().filter_map(|name| estate.world.cluster(name)) {
-            let Some(rendered) = estate.render(&binding.workload, cluster) else { continue };
-            let named = |cluster_wide: bool| {
-                let applied = rendered.overrides.iter().filter(|it| it.meta.key.cluster_wide() == cluster_wide);
-                applied.map(|it| json!({"policyName": it.meta.key.name})).collect::<Value>().to_string()
-            };
-            let annotations = json!({
-                BINDING_NAMESPACE: key.namespace, BINDING_NAME: key.name,
-                APPLIED_OVERRIDES: named(false), APPLIED_CLUSTER_OVERRIDES: named(true),
-            });
-            let spec = rendered.copy.as_ref().ok().map(|copy| &copy["spec"]);
-            let work = json!({
-                "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{}", cluster.name()), "name": key.to_string(), "annotations": annotations},
-                "spec": {"suspendDispatching": binding.suspended, "workload": {"manifests": [{"spec": spec}]}},
-                "status": {"conditions": [{"type": "Applied", "status": "True"}]},
-            });
-            Source::Works.decode(&work.to_string()).into_iter().for_each(|work| world.suppose(work));
-        }
-    }
-    world
 }
 
 struct Fleet<'a> {
@@ -323,6 +291,19 @@ impl Fleet<'_> {
             changes = Err("it has had no policy, or a Lazy one, so its copies may be older than its template, and this renders them anew".into());
         }
         match changes {
+            // With no replicas, none run whether or not the copy stays.
+            Ok(changes) if !new.is_sure => {
+                let (sure, open): (Vec<_>, Vec<_>) =
+                    changes.into_iter().partition(|it| it.replicas.is_some_and(|it| it.after == 0));
+                sure.into_iter().for_each(|change| plan.add(change));
+                for it in open {
+                    let paths = it.fields.iter().map(|it| it.path.as_str()).chain(it.replicas.map(|_| REPLICAS));
+                    plan.doubt(
+                        workload,
+                        format!("if it stays in {name}, {} would {} there", list(paths), it.action.verb()),
+                    );
+                }
+            }
             Ok(changes) => changes.into_iter().for_each(|change| plan.add(self.with_guard(binding, change))),
             Err(doubt) => plan.doubt(workload, doubt),
         }

@@ -6,7 +6,11 @@ use serde_json::{Value, json};
 
 use super::estate::Estate;
 use crate::manifest::{items, overriders};
+use crate::names::{
+    APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, BINDING_NAME, BINDING_NAMESPACE, EXECUTION_SPACE_PREFIX,
+};
 use crate::objects::{Cluster, Labels, Match, Override, Selector, Share, Target, Workload};
+use crate::world::{self, World};
 
 pub const REPLICAS: &str = "/spec/replicas";
 
@@ -87,4 +91,31 @@ impl Estate {
         let replicas = divided.and_then(|it| Share::of(&it.clusters, cluster.name()));
         Some(render(workload, self.template(workload)?, replicas, cluster, &self.overrides(&workload.key.namespace)))
     }
+}
+
+/// The world with each Work as it renders now. Reading the real ones would take rights in every member's namespace.
+pub(super) fn with_works(estate: &Estate) -> World {
+    let mut world = estate.world.clone();
+    for binding in estate.world.bindings() {
+        let key = &binding.meta.key;
+        for cluster in binding.targets().into_iter().filter_map(|name| estate.world.cluster(name)) {
+            let Some(rendered) = estate.render(&binding.workload, cluster) else { continue };
+            let named = |cluster_wide: bool| {
+                let applied = rendered.overrides.iter().filter(|it| it.meta.key.cluster_wide() == cluster_wide);
+                applied.map(|it| json!({"policyName": it.meta.key.name})).collect::<Value>().to_string()
+            };
+            let annotations = json!({
+                BINDING_NAMESPACE: key.namespace, BINDING_NAME: key.name,
+                APPLIED_OVERRIDES: named(false), APPLIED_CLUSTER_OVERRIDES: named(true),
+            });
+            let spec = rendered.copy.as_ref().ok().map(|copy| &copy["spec"]);
+            let work = json!({
+                "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{}", cluster.name()), "name": key.to_string(), "annotations": annotations},
+                "spec": {"suspendDispatching": binding.suspended, "workload": {"manifests": [{"spec": spec}]}},
+                "status": {"conditions": [{"type": "Applied", "status": "True"}]},
+            });
+            world::Source::Works.decode(&work.to_string()).into_iter().for_each(|work| world.suppose(work));
+        }
+    }
+    world
 }

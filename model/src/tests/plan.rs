@@ -127,6 +127,7 @@ fn copies_are_compared_as_rendered() {
         ("a new override", tagged(in_two().then(), &["m2"]), &["change web in m2 [*]: through OverridePolicy team/tweak"]),
         ("it hides an edit", upgraded(tagged(in_two(), &["m1"]).then()), &[r#"change web in m2 [*image "app:1" "app:2"]: through its template"#]),
         ("it hides a rescaling", patch(halved().overriding("tweak"), "/spec/replicas").then().template("spec.replicas", 8), &[]),
+        ("the copy may not stay", both().then().without("override tweak").policy("spec.placement.spreadConstraints", json!([{"maxGroups": 1}])), &["unjudged web: *spreadConstraints*", "unjudged web: if it stays in m1, */image would revert there", "unjudged web: if it stays in m2, *"]),
         ("it fails", patch(both().then(), "/spec/absent"), &["unjudged web: it does not render for m1, *cannot replace /spec/absent", "unjudged web: *m2*"]),
         ("a suspended cluster", upgraded(in_two().policy("spec.suspension.dispatchingOnClusters.clusterNames", json!(["m2"])).then()), &["change web in m1 *", "unjudged web: dispatching to m2 is suspended, *"]),
         ("a paused workload", upgraded(web().paused("NewPolicy").then()), &["unjudged web: it is paused or suspended in m1, *"]),

@@ -23,7 +23,7 @@ use crate::measure;
 const REPOSITORIES: usize = 50;
 /// Longer than the repositories' `settle` and `handover`.
 const QUIET: Duration = Duration::from_millis(2500);
-const PATIENCE: Duration = Duration::from_secs(40);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 struct Case {
     base: Repository,
@@ -68,6 +68,7 @@ pub async fn run(bed: &Bed, dice: &mut Dice, cases: usize) -> Result<()> {
             plan.items("/changes").iter().for_each(|it| *claims.entry(it["action"].to_string()).or_default() += 1);
         }
         (before, done) = (after, done + round.len());
+        eprint!("\r{done} of {cases} planned\r");
     }
     let claims: Vec<String> =
         claims.iter().map(|(action, count)| format!("{count} {}", action.trim_matches('"'))).collect();
