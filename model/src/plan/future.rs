@@ -39,6 +39,8 @@ pub struct Course<'a> {
     pub is_touched: bool,
     /// No cluster fits, for this reason.
     pub nowhere: Option<String>,
+    /// Where it is open which policy acts, or when: whether any of them has `propagateDeps`.
+    may_bring: Option<bool>,
 }
 
 impl<'a> Future<'a> {
@@ -129,7 +131,7 @@ impl<'a> Future<'a> {
         let suitors = if is_claimable { claim::suitors(world, workload) } else { Vec::new() };
         let policy = owner.or(suitors.first().copied()).filter(|_| is_claimable);
         let is_touched = self.edits_template(workload) || had.into_iter().chain(policy).any(|it| self.is_edited(it));
-        let course = |destination| Course { policy, destination, is_touched, nowhere: None };
+        let course = |destination| Course { policy, destination, is_touched, nowhere: None, may_bring: None };
         if self.removed.contains(workload) || self.edits.deleted.contains(&Target::Template(workload.clone())) {
             return Course { policy: None, is_touched: true, ..course(Destination::default()) };
         }
@@ -142,8 +144,12 @@ impl<'a> Future<'a> {
                 .chain(Share::names(&binding.clusters).into_iter().filter(|_| may_stay));
             Course { is_touched: true, ..course(Destination::among(names, divides, doubt)) }
         };
+        let open = |policies: &[&Policy], may_stay: bool, doubt: String| Course {
+            may_bring: Some(policies.iter().any(|it| it.propagates_deps)),
+            ..anywhere(policies, may_stay, doubt)
+        };
         if let Some(doubt) = self.contested(binding, owner, &suitors) {
-            return anywhere(&suitors, owner.is_some(), doubt);
+            return open(&suitors, owner.is_some(), doubt);
         } else if !is_touched {
             return course(present);
         }
@@ -151,10 +157,10 @@ impl<'a> Future<'a> {
         let settings = world.rules.config.with(&policy.settings);
         let left =
             list(binding.clusters.iter().map(|it| &it.name).filter(|it| !destination.clusters.contains_key(*it)));
-        if let Some(why) =
-            self.delay(binding, policy).filter(|_| destination.clusters != present.clusters || policy.lazy)
-        {
-            return anywhere(
+        if let Some(why) = self.delay(binding, policy).filter(|_| {
+            destination.clusters != present.clusters || policy.lazy || !claim::awaited(world, policy).is_empty()
+        }) {
+            return open(
                 &[policy],
                 true,
                 if left.is_empty() { why } else { format!("{why}; then it would leave {left}") },
@@ -283,6 +289,9 @@ impl<'a> Future<'a> {
         let brings =
             course.policy.filter(|_| course.is_touched).map_or(binding.propagates_deps, |it| it.propagates_deps);
         if course.policy.is_none() {
+            return (brought, None);
+        } else if let Some(may_bring) = course.may_bring {
+            brought.extend(named_by(workload, self.template(workload).filter(|_| may_bring)));
             return (brought, None);
         } else if !brings {
             return (BTreeSet::new(), None);

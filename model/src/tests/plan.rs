@@ -108,6 +108,8 @@ fn dependencies_follow() {
         ("their workload", on(with().then(), &["m1"]), &["leave token in m2: it follows Deployment team/web; *", "leave web in m2 *"]),
         ("into a cluster", on(with().then(), &["m1", "m2", "m3"]), &["arrive token in m3: it follows *", "arrive web in m3 *"]),
         ("propagateDeps goes", with().then().policy("spec.propagateDeps", Null), &["leave token in m1 m2: *does not have propagateDeps; Deployment team/web still needs it there; not guarded: *"]),
+        ("under a lazy policy", with().policy("spec.activationPreference", "Lazy").then().policy("spec.propagateDeps", Null), &["unjudged token: whether it is in m1, m2 follows *", "unjudged web: *is Lazy*"]),
+        ("only one of two rivals brings them", with().without("binding web").without("binding token").claim("template web", None).then().another_policy("better").set("policy better", "spec.priority", 9), &["unjudged token: whether it is in m1, m2 follows *", "unjudged web: *order of the apply*"]),
         ("the reference goes", with().then().template("spec.template.spec.volumes", Null), &["leave token in m1 m2: *no longer refers to it; *", "change web *"]),
         ("it is deleted while in use", with().then().without("template token"), &["withdraw token in m1 m2: *; Deployment team/web still needs it there"]),
         ("a withdrawal is said once", with().setting("on-delete", "Withdraw").then().without("policy place"), &["withdraw token in m1 m2: *", "withdraw web in m1 m2: *"]),
