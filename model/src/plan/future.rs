@@ -132,11 +132,7 @@ impl<'a> Future<'a> {
         let policy = owner.or(suitors.first().copied()).filter(|_| is_claimable);
         let is_touched = self.edits_template(workload) || had.into_iter().chain(policy).any(|it| self.is_edited(it));
         let course = |destination| Course { policy, destination, is_touched, nowhere: None, may_bring: None };
-        if self.removed.contains(workload) || self.edits.deleted.contains(&Target::Template(workload.clone())) {
-            return Course { policy: None, is_touched: true, ..course(Destination::default()) };
-        }
-        let Some(policy) = policy else { return course(present) };
-        let divides = policy.placement.divides() || binding.is_divided();
+        let divides = policy.is_some_and(|it| it.placement.divides()) || binding.is_divided();
         let anywhere = |policies: &[&Policy], may_stay: bool, doubt: String| {
             let allowed = world.clusters().filter(|it| policies.iter().any(|policy| policy.placement.allows(it)));
             let names = allowed
@@ -147,6 +143,23 @@ impl<'a> Future<'a> {
         let open = |policies: &[&Policy], may_stay: bool, doubt: String| Course {
             may_bring: Some(policies.iter().any(|it| it.propagates_deps)),
             ..anywhere(policies, may_stay, doubt)
+        };
+        let gone = Course { policy: None, is_touched: true, ..course(Destination::default()) };
+        if self.edits.deleted.contains(&Target::Template(workload.clone())) {
+            return gone;
+        }
+        let Some(policy) = policy else {
+            let passing = if is_claimable && is_touched { self.passing(workload, had) } else { Vec::new() };
+            let doubt = format!(
+                "{} may claim it before this change takes that away, and then decides its fate",
+                list(&passing)
+            );
+            return match (self.removed.contains(workload), passing.is_empty()) {
+                (true, true) => gone,
+                (true, false) => Course { destination: Destination::among([], divides, doubt), ..gone },
+                (false, true) => course(present),
+                (false, false) => open(&passing, true, doubt),
+            };
         };
         if let Some(doubt) = self.contested(binding, owner, &suitors) {
             return open(&suitors, owner.is_some(), doubt);
@@ -187,6 +200,13 @@ impl<'a> Future<'a> {
             Some(doubt) => anywhere(&[policy], false, doubt),
             None => course(destination),
         }
+    }
+
+    /// The policies that select a workload which is left without any, until the change deletes or narrows them too.
+    fn passing(&self, workload: &Workload, had: Option<&Policy>) -> Vec<&'a Policy> {
+        let others = self.estate.world.rules.policies_reaching(&workload.key.namespace);
+        let others = others.filter(|it| it.live() && had.is_none_or(|had| had.meta.key != it.meta.key));
+        others.filter(|it| it.selects(workload, self.world.labels(workload)) == Match::Yes).collect()
     }
 
     /// Why it cannot be told which policy would have the workload.
@@ -288,10 +308,10 @@ impl<'a> Future<'a> {
         let mut brought: BTreeSet<Workload> = attached.map(|it| it.workload.clone()).collect();
         let brings =
             course.policy.filter(|_| course.is_touched).map_or(binding.propagates_deps, |it| it.propagates_deps);
-        if course.policy.is_none() {
-            return (brought, None);
-        } else if let Some(may_bring) = course.may_bring {
+        if let Some(may_bring) = course.may_bring {
             brought.extend(named_by(workload, self.template(workload).filter(|_| may_bring)));
+            return (brought, None);
+        } else if course.policy.is_none() {
             return (brought, None);
         } else if !brings {
             return (BTreeSet::new(), None);

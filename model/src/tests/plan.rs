@@ -92,6 +92,7 @@ fn another_policy_gets_it() {
         ("a claim sticks", next(web().then(), "better").set("policy better", "spec.priority", 9), &[]),
         ("unless it is preempted", next(web().then(), "better").set("policy better", "spec", json!({"priority": 9, "preemption": "Always"})), &["unjudged web: *PolicyPreemption*"]),
         ("a renamed policy", next(web().then().without("policy place"), "next"), &["hand over web in m1: *", "leave web in m1 *", "arrive web in m2 *"]),
+        ("one that is pruned may claim it first", next(web(), "old").then().without("policy old").policy("spec.resourceSelectors", json!([{"apiVersion": "v1", "kind": "Secret"}])), &["keep web in m1: *", "unjudged web: *team/old may claim it before *"]),
         ("a first policy", next(unclaimed().then(), "a"), &["arrive web in m2 0>2: *"]),
         ("two at once", next(next(unclaimed().then(), "a"), "b"), &["unjudged web: *the order of the apply decides*"]),
         ("it waits for an override", next(unclaimed().then(), "a").set("policy a", "spec.dependentOverrides", json!(["absent"])), &["unjudged web: *waits for the overrides absent"]),
