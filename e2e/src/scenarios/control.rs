@@ -162,6 +162,8 @@ async fn a_custom_resource_misses_a_cluster_that_got_its_crd_later(t: Case) -> R
     t.install_api(M1, &crd).await?;
     t.apply(&[&gadget, &t.policy("place", &[&gadget]).on(&[M1, M2])]).await?;
     t.sees(M1, &gadget, "there").await?;
+    // Karmada starts to watch a new kind up to 30 s late, and then rewrites the binding, which reschedules it.
+    t.edits_flow(M1, &gadget).await?;
     t.step(LABELS_REST).await?;
     t.install_api(M2, &crd).await?;
     t.sees(M2, &gadget, "").await?;
