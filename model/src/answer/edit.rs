@@ -60,6 +60,15 @@ impl Edit {
         self.set(&["spec", "suspension", "dispatchingOnClusters"], listed)
     }
 
+    /// Narrows the placement to these clusters, of which there must be some: an empty list would mean every cluster.
+    pub fn confine(self, clusters: &[String]) -> Self {
+        let affinity = json!({"clusterNames": clusters, "exclude": null, "labelSelector": null, "fieldSelector": null});
+        self.spec(
+            "placement",
+            json!({"clusterAffinity": affinity, "clusterAffinities": null, "spreadConstraints": null}),
+        )
+    }
+
     pub fn preserve(self, preserved: bool) -> Self {
         self.spec("preserveResourcesOnDeletion", preserved.then_some(true))
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::answer::{Decision, Edit, Step};
 use crate::facts::claim::successor;
@@ -54,6 +54,5 @@ fn narrowed(world: &World, binding: &Binding) -> Edit {
     if is_confined {
         return edit;
     }
-    let affinity = json!({"clusterNames": names, "exclude": null, "labelSelector": null, "fieldSelector": null});
-    edit.spec("placement", json!({"clusterAffinity": affinity, "clusterAffinities": null, "spreadConstraints": null}))
+    edit.confine(&names)
 }

@@ -59,7 +59,7 @@ fn a_stalled_one_is_reported_and_not_rolled_back() {
         ("its removal is due", lost("Detach"), &["patch binding web: move(phase=Undoing)", "warning MoveRolledBack: it goes back to m1, since it has no policy and it is not ready in m2 yet"]),
         ("it is kept, and can never arrive", lost("Keep").scheduled(&[]), &["patch binding web: move(phase=Undoing)", "warning MoveRolledBack: * no cluster fits"]),
         ("nor go back yet", lost("Keep").scheduled(&[]).down("m1"), &["Moving: from m1; no cluster fits *"]),
-        ("a successor must then place it anew", lost("Detach").phase("Undoing"), &["patch binding web: -applied-placement clusters=[m1:2] move(*)", "Moving: back to m1 *"]),
+        ("a successor must then place it anew", lost("Detach").phase("Undoing"), &["patch binding web: -applied-placement clusters=[m1:2] move(*) placement.clusterAffinity.clusterNames=[m1]", "Moving: back to m1 *"]),
         ("the group that it came from fits again", in_backup(), &["patch status of binding web: status.schedulerObservingAffinityName=primary", "event FailingBack: it returns to the group primary (m1)", WAITS]),
         ("not under another failback", in_backup().setting("failback", "OnFailure"), &[WAITS]),
         ("nor while it is tainted", in_backup().tainted("m1"), &[WAITS]),

@@ -75,8 +75,12 @@ pub fn undo(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> 
             // The placement counts as applied as it is now, or the scheduler would divide the replicas again at once.
             let applied = binding.applied_placement.as_deref().or(moving.from_placement.as_deref());
             // For a workload that has lost its policy that does not apply, and a successor must have it placed anew.
-            let applied = applied.filter(|_| moving.by != Mover::Other || binding.claim.is_some());
-            let edit = entering(moving, Phase::Restored(now)).annotate(APPLIED_PLACEMENT, applied);
+            let is_orphaned = moving.by == Mover::Other && binding.claim.is_none();
+            let edit =
+                entering(moving, Phase::Restored(now)).annotate(APPLIED_PLACEMENT, applied.filter(|_| !is_orphaned));
+            // Its placement still names the new clusters, and any cluster event would have the scheduler send it there again.
+            let edit =
+                if is_orphaned && binding.placement.is_some() { edit.confine(&Share::names(&restored)) } else { edit };
             Step::on(binding, edit.list("clusters", &restored).spec("rescheduleTriggeredAt", Value::Null)).into()
         }
         Some(at) if now < later(at, AFTER_RESTORE) => Decision::at(later(at, AFTER_RESTORE)),
