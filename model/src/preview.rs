@@ -60,6 +60,15 @@ pub struct Outcome {
     pub policy: Option<Key>,
 }
 
+const ONLY_NEEDED: &str = ", but another workload needs it";
+
+impl Outcome {
+    /// Whether it loses the clusters of its own, even if it stays in them as a dependency.
+    pub(crate) fn empties(&self) -> bool {
+        self.action.removes() || self.reason.ends_with(ONLY_NEEDED)
+    }
+}
+
 /// A change to be tried.
 #[derive(Clone, Debug)]
 pub enum Proposal {
@@ -224,11 +233,8 @@ impl<'a> Preview<'a> {
             staying.retain(|name| !effect.removes() || !leaving.contains(name));
             outcomes.push(outcome(effect, &leaving, reason, direct.as_ref().and_then(|direct| direct.2.clone())));
         } else if let Some((effect, reason, policy)) = direct.filter(|_| !staying.is_empty()) {
-            let (effect, reason) = if effect.removes() {
-                (Effect::Keep, format!("{reason}, but another workload needs it"))
-            } else {
-                (effect, reason)
-            };
+            let (effect, reason) =
+                if effect.removes() { (Effect::Keep, format!("{reason}{ONLY_NEEDED}")) } else { (effect, reason) };
             outcomes.push(outcome(effect, &staying, reason, policy));
         }
         if let Some((effect, reason)) =

@@ -115,7 +115,8 @@ impl Fleet<'_> {
             plan.doubt(workload, format!("whether it is in {names} follows a workload whose placement is not judged"));
         }
         if let Some(why) = course.nowhere.as_ref().filter(|_| !course.destination.clusters.is_empty()) {
-            let reason = format!("no cluster fits ({why}), so keep-last-copy keeps it");
+            let reason =
+                format!("no cluster fits ({why}), so it stays: under keep-last-copy, or in a guarded move that stalls");
             course
                 .destination
                 .clusters
@@ -158,6 +159,8 @@ impl Fleet<'_> {
             if outcome.action == Effect::Revert && !future.estate.is_unread(workload) {
                 // Comparing the copies says more.
                 continue;
+            } else if outcome.action == Effect::Keep && outcome.empties() {
+                change.clusters.retain(|name| after.contains_key(name));
             } else if outcome.action.removes() || (outcome.action == Effect::Keep && has_lost_parent) {
                 change
                     .clusters

@@ -75,7 +75,12 @@ impl<'a> Future<'a> {
             |it: &&Outcome| it.policy.is_some() || edits.deleted.contains(&Target::Template(it.workload.clone()));
         Self {
             held_overrides: deleted.filter(is_held).map(|it| it.meta.key.clone()).collect(),
-            removed: outcomes.iter().filter(|it| it.action.removes()).filter(is_own).map(|it| &it.workload).collect(),
+            removed: outcomes
+                .iter()
+                .filter(|it| it.action.removes() || (it.empties() && !after.rules.config.observing()))
+                .filter(is_own)
+                .map(|it| &it.workload)
+                .collect(),
             estate,
             edits,
             world,
@@ -184,13 +189,14 @@ impl<'a> Future<'a> {
             && eligibility::first_fit(world, binding, &policy.placement, &groups[destination.group..]).is_none()
         {
             let nowhere = Some(eligibility::why_none(world, binding, &policy.placement, &groups[destination.group..]));
-            let stays = settings.is_on(&KEEP_LAST_COPY) && !world.rules.config.observing();
+            let is_kept = settings.is_on(&KEEP_LAST_COPY) && !world.rules.config.observing();
+            let stays = is_kept || self.guard(binding, Some(policy)).is_ok();
             let returns = settings.failback() != Failback::Off
                 && eligibility::first_fit(world, binding, &policy.placement, groups).is_some();
             if returns {
                 return anywhere(
                     &[policy],
-                    stays,
+                    is_kept,
                     "its present group no longer fits, so failback takes it to an earlier one".into(),
                 );
             }
@@ -312,6 +318,11 @@ impl<'a> Future<'a> {
             brought.extend(named_by(workload, self.template(workload).filter(|_| may_bring)));
             return (brought, None);
         } else if course.policy.is_none() {
+            // Karmada goes on bringing along what it finds for a binding that has lost its claim.
+            let is_new = |it: &Workload| {
+                binding.propagates_deps && self.edits_template(it) && self.estate.template(it).is_none()
+            };
+            brought.extend(named_by(workload, self.template(workload)).into_iter().filter(is_new));
             return (brought, None);
         } else if !brings {
             return (BTreeSet::new(), None);
