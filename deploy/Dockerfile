@@ -1,10 +1,12 @@
 # Build from the top of the checkout: docker build -f deploy/Dockerfile -t moorline:0.1.0 .
+# deploy/image.sh makes an image of the same files without Docker.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked -p moorline -p moorline-webhook -p moorline-controller
+RUN deploy/programs.sh "$(dpkg --print-architecture)" /image
 
-FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /src/target/release/moorline /src/target/release/moorline-webhook /src/target/release/moorline-controller /usr/local/bin/
+FROM scratch
+COPY --from=build /image /
+ENV PATH=/usr/local/bin
 USER 65532:65532
 CMD ["moorline", "--help"]

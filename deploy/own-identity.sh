@@ -3,11 +3,19 @@
 # kubeconfig. Arguments after the first go to Helm, such as --set rbac.importCrds=true.
 #
 #   deploy/own-identity.sh https://karmada-apiserver.karmada-system.svc:5443 > moorline.kubeconfig
+#   deploy/own-identity.sh --remove        after an uninstall: revokes the token, and removes the account and its roles
 set -euo pipefail
-server=${1:?usage: own-identity.sh URL-OF-KARMADA-AS-THE-POD-SEES-IT [HELM-FLAG...]}
+server=${1:?usage: own-identity.sh URL-OF-KARMADA-AS-THE-POD-SEES-IT|--remove [HELM-FLAG...]}
 shift
 
 roles=$(helm template moorline "$(dirname "$0")/chart" --set rbac.create=true --show-only templates/rbac.yaml "$@")
+if [ "$server" = --remove ]; then
+  # The binding knows the namespace, which the flags of the first run may have set.
+  namespace=$(kubectl get clusterrolebinding moorline --ignore-not-found -o 'jsonpath={.subjects[0].namespace}')
+  namespace=${namespace:-$(sed -n '/^  namespace: "/{s/.*"\(.*\)"/\1/p;q;}' <<<"$roles")}
+  exec kubectl delete --ignore-not-found -n "$namespace" secret/moorline-token \
+    {serviceaccount,role,rolebinding,clusterrole,clusterrolebinding}/moorline
+fi
 kubectl apply -f - <<<"$roles" >&2
 namespace=$(kubectl get clusterrolebinding moorline -o 'jsonpath={.subjects[0].namespace}')
 

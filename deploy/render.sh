@@ -8,7 +8,7 @@ render() {
   echo "# Rendered from deploy/chart by deploy/render.sh. $1"
   shift
   # Releases of Helm differ in their blank lines.
-  helm template moorline "$here/chart" --namespace karmada-system --no-hooks "$@" | grep -v '^\s*$'
+  helm template moorline "$here/chart" --namespace karmada-system --set uninstallHook=false "$@" | grep -v '^\s*$'
 }
 
 render "Apply it to the host cluster." >"$out/host.yaml"

@@ -16,7 +16,7 @@ use anyhow::{Context, ensure};
 use clap::Parser;
 use moorline_karmada::lease::{self, Elector};
 use moorline_karmada::limit::Fence;
-use moorline_karmada::{Client, server};
+use moorline_karmada::server;
 
 use crate::worker::Controller;
 
@@ -37,13 +37,14 @@ struct Flags {
     lease_duration: Duration,
 }
 
-#[tokio::main(worker_threads = 2)]
+// One thread for the watches: with two, a relist would fill a second heap while it empties the first.
+#[tokio::main(worker_threads = 1)]
 async fn main() -> anyhow::Result<()> {
     let flags = Flags::parse();
     ensure!((2..=3600).contains(&flags.lease_duration.as_secs()), "--lease-duration must be between 2s and 1h");
     server::init_logs(&flags.server.log_level).context("--log-level")?;
     let stop = server::stop_signal()?;
-    let (client, home) = (Client::connect(flags.server.kubeconfig.as_deref(), None).await?, &flags.server.namespace);
+    let ((client, lease), home) = (flags.server.connect().await?, &flags.server.namespace);
 
     let fence = Arc::new(Fence::default());
     let controller = Arc::new(Controller::start(&client, home, fence.clone(), flags.qps));
@@ -54,7 +55,7 @@ async fn main() -> anyhow::Result<()> {
     }
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "moorline".into());
     let mut elector = Elector {
-        lease: lease::follow(&client, home),
+        lease,
         identity: format!("{host}_{:x}", RandomState::new().hash_one(std::process::id())),
         duration: Duration::from_secs(flags.lease_duration.as_secs()),
         home: home.clone(),

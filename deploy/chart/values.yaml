@@ -54,9 +54,14 @@ webhook:
     limits: {memory: 256Mi}
 
 controller:
+  # Runs the controller in a Deployment of its own, with as many replicas. As a sidecar, one that keeps crashing takes
+  # its Pod's webhook out of the Service.
+  separate: false
   # Most requests a second to Karmada's API server.
   qps: 100
   extraArgs: []
+  # Request 16Mi and 4Mi for each 1,000 bindings, and set the limit to twice that. The uninstall Job gets the same.
+  #   10,000: 56Mi and 112Mi    60,000: 256Mi and 512Mi    100,000: 416Mi and 832Mi
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
@@ -65,6 +70,8 @@ logLevel: info
 
 # Runs `moorline uninstall --yes` before the release is deleted.
 uninstallHook: true
+# The Job is stopped after this long. Keep it under Helm's --timeout, which is 5 minutes unless you raise both.
+uninstallDeadlineSeconds: 280
 
 podDisruptionBudget:
   enabled: true

@@ -18,6 +18,17 @@ spec:
       app.kubernetes.io/instance: "moorline"
       app.kubernetes.io/component: server
 ---
+# Source: moorline/templates/account.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorline-pods
+  namespace: "karmada-system"
+  labels:
+    app.kubernetes.io/name: moorline
+    app.kubernetes.io/instance: "moorline"
+    app.kubernetes.io/version: "0.1.0"
+---
 # Source: moorline/templates/service.yaml
 apiVersion: v1
 kind: Service
@@ -49,6 +60,8 @@ metadata:
     app.kubernetes.io/instance: "moorline"
     app.kubernetes.io/version: "0.1.0"
 spec:
+  # The sidecar has no say in readiness, so this is its time to list the fleet before an old Pod goes.
+  minReadySeconds: 10
   replicas: 2
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
@@ -64,12 +77,13 @@ spec:
         app.kubernetes.io/instance: "moorline"
         app.kubernetes.io/component: server
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: moorline-pods
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      automountServiceAccountToken: false
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -104,6 +118,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           env:
+            - {name: MOORLINE_INSTALLATION_TOKEN, value: /etc/installation/token}
             - {name: KUBECONFIG, value: /etc/karmada/kubeconfig}
           ports:
             - {name: admission, containerPort: 8443}
@@ -123,6 +138,7 @@ spec:
               memory: 32Mi
           volumeMounts:
             - {name: kubeconfig, mountPath: /etc/karmada, readOnly: true}
+            - {name: installation, mountPath: /etc/installation, readOnly: true}
         - name: controller
           command: [moorline-controller]
           args:
@@ -137,16 +153,13 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           env:
+            - {name: MOORLINE_INSTALLATION_TOKEN, value: /etc/installation/token}
             - {name: KUBECONFIG, value: /etc/karmada/kubeconfig}
           ports:
             - {name: controller, containerPort: 8081}
           livenessProbe:
             httpGet: {path: /healthz, port: controller}
             timeoutSeconds: 5
-          readinessProbe:
-            httpGet: {path: /readyz, port: controller}
-            periodSeconds: 5
-            timeoutSeconds: 3
           resources:
             limits:
               memory: 512Mi
@@ -155,8 +168,13 @@ spec:
               memory: 64Mi
           volumeMounts:
             - {name: kubeconfig, mountPath: /etc/karmada, readOnly: true}
+            - {name: installation, mountPath: /etc/installation, readOnly: true}
       volumes:
         - name: kubeconfig
           secret:
             secretName: "karmada-kubeconfig"
             items: [{key: "kubeconfig", path: kubeconfig}]
+        - name: installation
+          projected:
+            # No server takes a token for this audience.
+            sources: [{serviceAccountToken: {audience: moorline.dev/installation, path: token}}]

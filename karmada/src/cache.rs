@@ -53,10 +53,24 @@ impl Cache {
             for collection in Collection::behind(source, home) {
                 let (cache, feed) = (cache.clone(), (source.clone(), collection.plural().to_owned()));
                 cache.feeds.lock().insert(feed.clone(), Feed::default());
-                tokio::spawn(Watch::new(client, collection).run(move |event| cache.take(&feed, event)));
+                tokio::spawn(cache.watch(source, collection).run(move |event| cache.take(&feed, event)));
             }
         }
         cache
+    }
+
+    fn watch(self: &Arc<Self>, source: &Source, collection: Collection) -> Watch {
+        // The two kinds of binding are one source.
+        let only = Collection::bindings().iter().position(|it| *source == Source::Bindings && *it == collection);
+        let (watch, cache, source) = (Watch::new(&self.client, collection), self.clone(), source.clone());
+        if World::default().keys(&source).is_none() {
+            return watch;
+        }
+        watch.stored_in(move || {
+            let mut keys = cache.world.read().keys(&source).unwrap_or_default();
+            keys.retain(|key| only.is_none_or(|twin| key.cluster_wide() == (twin == 1)));
+            keys
+        })
     }
 
     /// Waits until decisions have what they need. Templates and Events that cannot be read only make them cautious.
@@ -151,7 +165,7 @@ impl Cache {
         loop {
             let error = match self.discovery.templates(&kind).await {
                 Ok(collection) => {
-                    let watch = watch.get_or_insert_with(|| Watch::new(&self.client, collection));
+                    let watch = watch.get_or_insert_with(|| self.watch(&feed.0, collection));
                     watch.until_failure(&mut |event| self.take(&feed, event), &mut backoff).await
                 }
                 Err(error) => error,

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
-use http::{HeaderValue, Method, Request, Response};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request, Response};
 use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use moorline_model::objects::{MetaOnly, RawMeta, cause};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::connection::Connection;
 use crate::limit::{Fence, RateLimit};
 
 /// Long enough for a page of large objects from a busy server.
@@ -74,7 +74,7 @@ pub fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
 
 #[derive(Clone)]
 pub struct Client {
-    kube: kube::Client,
+    connection: Arc<Connection>,
     limit: Option<Arc<RateLimit>>,
     fence: Option<Arc<Fence>>,
     timeout: Duration,
@@ -83,23 +83,26 @@ pub struct Client {
 impl Client {
     /// Without a path, it follows `KUBECONFIG`, then `~/.kube/config`, then the Pod's own credentials.
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
-        let failed = |error: &dyn std::error::Error| Error::Config(error.to_string());
-        let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
-        let mut config = match kubeconfig {
-            Some(path) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| failed(&error))?;
-                kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|error| failed(&error))?
-            }
-            None if context.is_some() => {
-                kube::Config::from_kubeconfig(&options).await.map_err(|error| failed(&error))?
-            }
-            None => kube::Config::infer().await.map_err(|error| failed(&error))?,
-        };
-        // kube would retry an overloaded server for minutes, past any Lease or admission deadline.
-        config.default_retry = false;
-        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("moorline/", env!("CARGO_PKG_VERSION")))));
-        let kube = kube::Client::try_from(config).map_err(|error| failed(&error))?;
-        Ok(Self { kube, limit: None, fence: None, timeout: TIMEOUT })
+        Connection::open(kubeconfig, context).await.map(Self::over)
+    }
+
+    /// To the cluster that this Pod runs in, whatever `KUBECONFIG` says.
+    pub fn of_host() -> Result<Self, Error> {
+        Connection::of_host().map(Self::over)
+    }
+
+    fn over(connection: Connection) -> Self {
+        Self { connection: Arc::new(connection), limit: None, fence: None, timeout: TIMEOUT }
+    }
+
+    /// From now on, this client and all its clones take up a kubeconfig that is replaced.
+    pub fn follow_kubeconfig(&self) {
+        tokio::spawn(self.connection.clone().follow());
+    }
+
+    /// The API server's address.
+    pub(crate) fn server(&self) -> http::Uri {
+        self.connection.current().server
     }
 
     pub fn limited(&self, per_second: u32) -> Self {
@@ -116,7 +119,7 @@ impl Client {
 
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
-        self.kube.default_namespace()
+        &self.connection.namespace
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
@@ -193,7 +196,7 @@ impl Client {
         let request = Request::builder().method(method).uri(path).header(ACCEPT, accept).header(CONTENT_TYPE, content);
         let body = body.map_or_else(Body::empty, |body| Body::from(body.to_string().into_bytes()));
         let request = request.body(body).map_err(|error| Error::unreachable(&what, &error))?;
-        let response = tokio::time::timeout(timeout, self.kube.send(request)).await;
+        let response = tokio::time::timeout(timeout, self.connection.current().kube.send(request)).await;
         let response = response.map_err(|error| Error::unreachable(&what, &error))?;
         let response = response.map_err(|error| Error::unreachable(&what, &error))?;
         match response.status() {

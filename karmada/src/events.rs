@@ -1,5 +1,6 @@
 //! Kubernetes Events, sent in the background at a low rate of their own, so that they never delay a write.
 
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use moorline_model::Key;
 use moorline_model::answer::Note;
@@ -11,25 +12,40 @@ use tokio::sync::mpsc;
 use crate::{Client, Collection};
 
 const PER_SECOND: u32 = 25;
+/// A busy server takes a third of a second for each, so one at a time would fall minutes behind.
+const AT_ONCE: usize = 8;
 /// Beyond this backlog Events are dropped. The log and `moorline status` still have them.
 const BACKLOG: usize = 2000;
 const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Clone)]
-pub struct Recorder(mpsc::Sender<(String, Value)>);
+pub struct Recorder {
+    routine: Backlog,
+    /// These wait behind no routine Event, and are not dropped for one.
+    warnings: Backlog,
+}
+
+/// Takes each Event with the path to post it to.
+type Backlog = mpsc::Sender<(String, Value)>;
+
+fn backlog(client: Client) -> Backlog {
+    let (sender, mut receiver) = mpsc::channel::<(String, Value)>(BACKLOG);
+    tokio::spawn(async move {
+        let send = async |(path, event): (String, Value)| {
+            // A terminating namespace refuses them, which is routine.
+            if let Err(error) = client.create(&path, &event).await {
+                tracing::debug!(%error, "an Event was not recorded");
+            }
+        };
+        stream::poll_fn(|context| receiver.poll_recv(context)).for_each_concurrent(AT_ONCE, send).await;
+    });
+    sender
+}
 
 impl Recorder {
     pub fn start(client: &Client) -> Self {
-        let ((sender, mut receiver), client) = (mpsc::channel::<(String, Value)>(BACKLOG), client.limited(PER_SECOND));
-        tokio::spawn(async move {
-            while let Some((path, event)) = receiver.recv().await {
-                // A terminating namespace refuses them, which is routine.
-                if let Err(error) = client.create(&path, &event).await {
-                    tracing::debug!(%error, "an Event was not recorded");
-                }
-            }
-        });
-        Self(sender)
+        let client = client.limited(PER_SECOND);
+        Self { routine: backlog(client.clone()), warnings: backlog(client) }
     }
 
     pub fn record(&self, kind: &Kind, key: &Key, uid: &str, note: &Note) {
@@ -53,6 +69,7 @@ impl Recorder {
             "count": 1,
         });
         let namespace = if key.cluster_wide() { "default" } else { &key.namespace };
-        _ = self.0.try_send((Collection::new("v1", "events").within(namespace).path(), event));
+        let backlog = if note.warning { &self.warnings } else { &self.routine };
+        _ = backlog.try_send((Collection::new("v1", "events").within(namespace).path(), event));
     }
 }

@@ -1,13 +1,14 @@
 //! The Lease: who leads, and whether Moorline has been uninstalled.
 //!
-//! `moorline uninstall` marks the Lease. Every server watches it and stands by while the mark is there, and clears a
-//! mark that it finds at its own start, since starting it again means that it is wanted.
+//! `moorline uninstall` marks the Lease. Every server watches it and stands by while the mark is there. A server that
+//! starts clears the mark, unless it belongs to the [installation](crate::installation) that was uninstalled.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use moorline_model::names::{MOORLINE, UNINSTALLED};
+use moorline_model::commands::installation::{Arrival, arrival};
+use moorline_model::names::{INSTALLATION, MOORLINE, UNINSTALLED};
 use moorline_model::objects::RawMeta;
 use moorline_model::settings::later;
 use serde::Deserialize;
@@ -64,8 +65,17 @@ impl Lease {
 
     /// Sets the mark, and takes the Lease from its holder.
     pub async fn mark_uninstalled(client: &Client, home: &str) -> Result<(), Error> {
+        Self::end_installation(client, home, None).await
+    }
+
+    /// The same, for an installation whose servers may never have started.
+    pub async fn end_installation(client: &Client, home: &str, installation: Option<&str>) -> Result<(), Error> {
         loop {
-            let (lease, mark) = (Self::read(client, home).await?, json!({UNINSTALLED: Timestamp::now()}));
+            let lease = Self::read(client, home).await?;
+            let mut mark = json!({UNINSTALLED: Timestamp::now()});
+            if let Some(installation) = installation {
+                mark[INSTALLATION] = installation.into();
+            }
             match lease.write(client, home, mark, json!({"holderIdentity": null})).await {
                 Err(error) if error.code() == Some(409) => {}
                 // Without the namespace no server can be working.
@@ -77,10 +87,15 @@ impl Lease {
 
 /// Clears an earlier uninstall's mark, then follows the Lease. The value is `None` until it has been read.
 pub fn follow(client: &Client, home: &str) -> watch::Receiver<Option<Lease>> {
+    follow_as(client, home, None)
+}
+
+/// The same for a server of this installation, which leaves the mark if that is the one that was uninstalled.
+pub fn follow_as(client: &Client, home: &str, installation: Option<String>) -> watch::Receiver<Option<Lease>> {
     let ((sender, receiver), client, home) = (watch::channel(None), client.clone(), home.to_owned());
     tokio::spawn(async move {
         let mut backoff = Backoff::default();
-        while let Err(error) = clear_mark(&client, &home).await {
+        while let Err(error) = arrive(&client, &home, installation.as_deref()).await {
             backoff.wait("the Lease", &error).await;
         }
         let follow = Watch::new(&client, Collection::leases(&home).named(MOORLINE)).run(|event| match event {
@@ -104,10 +119,18 @@ pub async fn renewed(mut lease: watch::Receiver<Option<Lease>>) {
         .await;
 }
 
-async fn clear_mark(client: &Client, home: &str) -> Result<(), Error> {
+async fn arrive(client: &Client, home: &str, installation: Option<&str>) -> Result<(), Error> {
     let lease = Lease::read(client, home).await?;
-    if lease.is_uninstalled() {
-        lease.write(client, home, json!({UNINSTALLED: null}), json!({})).await?;
+    match arrival(&lease.metadata, installation) {
+        Arrival::Joins => {}
+        Arrival::StandsBy => tracing::warn!("this installation has been uninstalled, so it stands by"),
+        Arrival::Installs => {
+            let mut annotations = json!({INSTALLATION: installation});
+            if lease.is_uninstalled() {
+                annotations[UNINSTALLED] = Value::Null;
+            }
+            lease.write(client, home, annotations, json!({})).await?;
+        }
     }
     Ok(())
 }

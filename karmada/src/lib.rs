@@ -4,10 +4,12 @@
 pub mod act;
 pub mod cache;
 pub mod client;
+mod connection;
 pub mod crds;
 pub mod discovery;
 pub mod events;
 pub mod history;
+pub mod installation;
 pub mod lease;
 pub mod limit;
 pub mod paths;

@@ -1,6 +1,6 @@
 //! What both servers have in common: flags, logs, probes, metrics and signals.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,10 +9,13 @@ use axum::Router;
 use axum::routing::get;
 use http::{StatusCode, header};
 use prometheus_client::registry::Registry;
+use socket2::{Domain, Socket, Type};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 use tracing_subscriber::EnvFilter;
 
-use crate::Client;
+use crate::lease::{self, Lease};
+use crate::{Client, installation};
 
 /// Under the kubelet's probe timeout in the chart.
 const PING: Duration = Duration::from_secs(2);
@@ -34,12 +37,40 @@ pub struct Flags {
     pub log_level: String,
 }
 
+impl Flags {
+    /// A client that takes up a replaced kubeconfig, and the Lease as this installation follows it.
+    pub async fn connect(&self) -> std::io::Result<(Client, watch::Receiver<Option<Lease>>)> {
+        let installation = installation::own()?;
+        let client = Client::connect(self.kubeconfig.as_deref(), None).await.map_err(std::io::Error::other)?;
+        client.follow_kubeconfig();
+        let lease = lease::follow_as(&client, &self.namespace, installation);
+        Ok((client, lease))
+    }
+}
+
 /// `HOST:PORT`, or `:PORT` for every interface, as Kubernetes' own programs take it.
 pub fn address(text: &str) -> Result<SocketAddr, String> {
     let text = text.trim();
-    let full = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
+    let full = if text.starts_with(':') { format!("[::]{text}") } else { text.to_owned() };
     let first = std::net::ToSocketAddrs::to_socket_addrs(&full).ok().and_then(|mut addresses| addresses.next());
     first.ok_or_else(|| "expected an address such as 127.0.0.1:8443 or :8443".into())
+}
+
+/// `[::]` takes IPv4 too, whatever the host's default, and IPv4 alone where the kernel has no IPv6.
+pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let is_any = address.ip() == Ipv6Addr::UNSPECIFIED;
+    let socket = match Socket::new(Domain::for_address(address), Type::STREAM, None) {
+        Err(_) if is_any => return listen((Ipv4Addr::UNSPECIFIED, address.port()).into()),
+        socket => socket?,
+    };
+    if is_any {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(1024)?;
+    Ok(socket.into())
 }
 
 /// One of Go's durations, such as `90s` or `1m30s`.
@@ -72,6 +103,10 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 pub trait Observed: Send + Sync + 'static {
     /// Why it is not ready.
     fn problem(&self) -> Option<String>;
+    /// Whether it is of no use while the API server is away.
+    fn needs_the_api(&self) -> bool {
+        true
+    }
     /// With its gauges brought up to date.
     fn metrics(&self) -> &Registry;
 }
@@ -79,8 +114,12 @@ pub trait Observed: Send + Sync + 'static {
 pub async fn serve_probes(address: SocketAddr, client: &Client, server: Arc<impl Observed>) -> std::io::Result<()> {
     let (client, measured) = (client.within(PING), server.clone());
     let ready = move || async move {
-        // A watch takes over a minute to notice a server that hangs.
-        match server.problem().or(client.get_text("/version").await.err().map(|error| error.to_string())) {
+        let problem = match server.problem() {
+            // A watch takes over a minute to notice a server that hangs.
+            None if server.needs_the_api() => client.get_text("/version").await.err().map(|error| error.to_string()),
+            problem => problem,
+        };
+        match problem {
             Some(problem) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {problem}\n")),
             None => (StatusCode::OK, "ok\n".into()),
         }
@@ -95,7 +134,19 @@ pub async fn serve_probes(address: SocketAddr, client: &Client, server: Arc<impl
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics));
-    let listener = tokio::net::TcpListener::bind(address).await?;
+    let listener = tokio::net::TcpListener::from_std(listen(address)?)?;
     tokio::spawn(async move { axum::serve(listener, router).await });
     Ok(())
+}
+
+#[test]
+fn a_bare_port_takes_both_families() {
+    let listener = listen(address(" :0 ").unwrap()).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
+    match TcpListener::bind((Ipv6Addr::LOCALHOST, 0)) {
+        Ok(_) => drop(std::net::TcpStream::connect((Ipv6Addr::LOCALHOST, port)).unwrap()),
+        // Past the test harness, which hides what a passing test prints.
+        Err(_) => std::io::Write::write_all(&mut std::io::stderr(), b"not run: IPv6 (this host has none)\n").unwrap(),
+    }
 }

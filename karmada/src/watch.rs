@@ -121,14 +121,46 @@ pub struct Watch {
     client: Client,
     collection: Collection,
     page: usize,
-    /// To tell what was deleted between two lists.
-    known: HashSet<Key>,
+    known: Known,
     version: Option<String>,
+    /// The server that the version came from.
+    server: http::Uri,
+}
+
+/// What has been delivered, to tell what was deleted between two lists.
+enum Known {
+    Kept(HashSet<Key>),
+    Asked(Box<dyn Fn() -> Vec<Key> + Send + Sync>),
+}
+
+impl Known {
+    fn note(&mut self, key: Key, exists: bool) {
+        match self {
+            Self::Kept(keys) if exists => _ = keys.insert(key),
+            Self::Kept(keys) => _ = keys.remove(&key),
+            Self::Asked(_) => {}
+        }
+    }
+
+    fn sorted(&self) -> Vec<Key> {
+        let mut keys = match self {
+            Self::Kept(keys) => keys.iter().cloned().collect(),
+            Self::Asked(ask) => ask(),
+        };
+        keys.sort_unstable();
+        keys
+    }
 }
 
 impl Watch {
     pub fn new(client: &Client, collection: Collection) -> Self {
-        Self { client: client.clone(), collection, page: PAGE, known: HashSet::new(), version: None }
+        let known = Known::Kept(HashSet::new());
+        Self { client: client.clone(), collection, page: PAGE, known, version: None, server: client.server() }
+    }
+
+    /// For a sink that stores the objects, and so can name them. That saves a second copy of every key.
+    pub fn stored_in(self, keys: impl Fn() -> Vec<Key> + Send + Sync + 'static) -> Self {
+        Self { known: Known::Asked(Box::new(keys)), ..self }
     }
 
     /// For objects so large that a usual page would be a burden.
@@ -167,6 +199,9 @@ impl Watch {
     }
 
     async fn round(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
+        if std::mem::replace(&mut self.server, self.client.server()) != self.server {
+            self.version = None;
+        }
         if self.version.is_none() {
             self.relist(sink).await?;
         }
@@ -211,19 +246,22 @@ impl Watch {
 
     async fn relist(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
         let mut pages = Pages::new(&self.client, self.collection.clone()).of_size(self.page);
-        let mut unseen = self.known.clone();
+        let before = self.known.sorted();
+        let mut is_seen = vec![false; before.len()];
         while let Some(page) = pages.next().await? {
             for object in page {
                 let head = decode::<Headed>(&self.collection.path(), object.get())?.metadata;
                 let key = Key::new(&head.namespace, &head.name);
                 sink(Event::Listed(&key, object.get()));
-                unseen.remove(&key);
-                self.known.insert(key);
+                if let Ok(at) = before.binary_search(&key) {
+                    is_seen[at] = true;
+                }
+                self.known.note(key, true);
             }
         }
-        for key in unseen {
+        for (key, _) in before.into_iter().zip(is_seen).filter(|(_, is_seen)| !is_seen) {
             sink(Event::Gone(&key));
-            self.known.remove(&key);
+            self.known.note(key, false);
         }
         self.version = Some(pages.version);
         Ok(())
@@ -239,11 +277,11 @@ impl Watch {
             "BOOKMARK" => {}
             "DELETED" => {
                 sink(Event::Gone(&key));
-                self.known.remove(&key);
+                self.known.note(key, false);
             }
             _ => {
                 sink(Event::Changed(&key, line.object.get()));
-                self.known.insert(key);
+                self.known.note(key, true);
             }
         }
         self.version = Some(head.resource_version);

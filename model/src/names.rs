@@ -20,6 +20,8 @@ pub const TLS_SECRET: &str = "moorline-tls";
 pub const FINDINGS: &str = "moorline-findings";
 /// On the Lease: tells running servers to stand by.
 pub const UNINSTALLED: &str = "moorline.dev/uninstalled";
+/// On the Lease: the installation that last started, or that was uninstalled.
+pub const INSTALLATION: &str = "moorline.dev/installation";
 
 pub const POLICY_ID: &str = "propagationpolicy.karmada.io/permanent-id";
 pub const POLICY_NAMESPACE: &str = "propagationpolicy.karmada.io/namespace";

@@ -8,7 +8,7 @@ use moorline_karmada::Client;
 use moorline_karmada::act::Actor;
 use moorline_karmada::cache::Cache;
 use moorline_karmada::history::Journal;
-use moorline_karmada::lease::{self, Lease};
+use moorline_karmada::lease::Lease;
 use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::RULES;
 use moorline_model::settings::later;
@@ -21,6 +21,7 @@ use crate::metrics::Metrics;
 
 /// A read on the admission path must leave time to answer.
 const READ: Duration = Duration::from_secs(3);
+const PING: Duration = Duration::from_secs(1);
 /// How long after an outage a controller has surely renewed the Lease, and this process has seen that.
 const TO_RENEW: SignedDuration = SignedDuration::from_secs(30);
 
@@ -32,26 +33,42 @@ pub struct App {
     pub lease: watch::Receiver<Option<Lease>>,
     pub metrics: Metrics,
     pub bodies: Bodies,
+    home: String,
     problem: Mutex<Option<String>>,
+    cut_off_since: Mutex<Option<Timestamp>>,
 }
 
 impl App {
-    pub fn start(client: &Client, home: &str) -> Self {
+    pub fn start(client: &Client, home: &str, lease: watch::Receiver<Option<Lease>>) -> Self {
         let cache = Cache::start(client, home, &RULES, |_, _| {});
         Self {
             reader: Actor { client: client.within(READ), discovery: cache.discovery.clone() },
             journal: Journal::start(client, home),
-            lease: lease::follow(client, home),
+            lease,
             metrics: Metrics::new(),
             bodies: Bodies::default(),
             problem: Mutex::new(Some("not registered yet".into())),
+            home: home.into(),
+            cut_off_since: Mutex::default(),
             cache,
         }
     }
 
+    /// Whether the API server, which is calling, cannot be called back. It costs a request only while a watch is down.
+    pub async fn is_cut_off(&self) -> bool {
+        let is_cut_off =
+            self.cache.problem().is_some() && Lease::read(&self.reader.client.within(PING), &self.home).await.is_err();
+        let mut since = self.cut_off_since.lock();
+        *since = is_cut_off.then(|| since.unwrap_or_else(Timestamp::now));
+        is_cut_off
+    }
+
     pub fn controller_is_up(&self, now: Timestamp) -> bool {
-        // No Lease is renewed during an outage of the API server, so for a while the last holder before it counts.
-        let outage = self.cache.world.read().rules.outage.filter(|it| now < later(it.lasted_until, TO_RENEW));
+        // No Lease is renewed during an outage of the API server, so for a while the last holder before it counts. If
+        // that server is there and only Moorline is shut out, as by a revoked token, nobody would end a pause.
+        let is_shut_out = self.cut_off_since.lock().is_some_and(|since| later(since, TO_RENEW) < now);
+        let outage = self.cache.world.read().rules.outage;
+        let outage = outage.filter(|it| !is_shut_out && now < later(it.lasted_until, TO_RENEW));
         self.lease.borrow().as_ref().is_some_and(|lease| lease.holder(outage.map_or(now, |it| it.began)).is_some())
     }
 
@@ -66,10 +83,17 @@ impl App {
 
 impl Observed for App {
     fn problem(&self) -> Option<String> {
-        self.cache.problem().or_else(|| self.problem.lock().clone())
+        let problem = self.problem.lock().clone()?;
+        Some(self.cache.problem().unwrap_or(problem))
+    }
+
+    /// Its Service must not be empty when the API server returns, which is when GitOps tools retry.
+    fn needs_the_api(&self) -> bool {
+        false
     }
 
     fn metrics(&self) -> &Registry {
+        self.metrics.cache_current.set(self.cache.problem().is_none().into());
         &self.metrics.registry
     }
 }

@@ -10,6 +10,10 @@ use url::Url;
 
 /// Holds a digest of the hooks as their writer meant them, which tells another replica's from an edit by hand.
 const DIGEST: &str = "moorline.dev/digest";
+/// Holds `REVISION:digest`. Release 0.1.0 leaves it as it is, and so no longer matching, when it writes its own hooks.
+const WRITER: &str = "moorline.dev/revision";
+/// Goes up whenever a release needs calls that the one before did not ask for.
+const REVISION: u32 = 2;
 const FIELDS: [&str; 11] = [
     "name",
     "rules",
@@ -96,21 +100,32 @@ pub fn bundles(configuration: &Value) -> impl Iterator<Item = String> {
     })
 }
 
+/// The revision of the release that wrote these hooks.
+fn revision(configuration: &Value, digest: &str) -> u32 {
+    let writer = configuration["metadata"]["annotations"][WRITER].as_str().and_then(|it| it.split_once(':'));
+    writer.filter(|(_, of)| *of == digest).and_then(|(revision, _)| revision.parse().ok()).unwrap_or(1)
+}
+
 /// What to write, if `current` (null when absent) needs mending. After its first registration a replica leaves hooks
-/// alone that a later one wrote, or two releases would undo each other's work all through a rolling upgrade.
+/// alone that a later one wrote, or two would undo each other's work all through a rolling upgrade. The exception is
+/// an earlier release that restarts behind the same address, which then does the leaving alone.
 pub fn mended(current: &Value, ours: &[Value], bundle: &str, is_first: bool) -> Option<Value> {
-    let found = digest(stored(current));
-    let intact = current["metadata"]["annotations"][DIGEST] == found && (!is_first || found == digest(ours));
+    let (found, url) =
+        (digest(stored(current)), |hooks: &[Value]| hooks.first().map(|it| it["clientConfig"]["url"].clone()));
+    let theirs = revision(current, &found);
+    let is_outdated = theirs < REVISION && url(stored(current)) == url(ours);
+    let intact =
+        current["metadata"]["annotations"][DIGEST] == found && (found == digest(ours) || !(is_first || is_outdated));
     if intact && bundles(current).all(|trusted| trusted == bundle) {
         return None;
     }
-    let mut hooks = if intact { stored(current) } else { ours }.to_vec();
+    let (mut hooks, revision) = if intact { (stored(current).to_vec(), theirs) } else { (ours.to_vec(), REVISION) };
     hooks.iter_mut().for_each(|hook| hook["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(bundle).into());
     let metadata = json!({
         "name": MOORLINE,
         "resourceVersion": current["metadata"]["resourceVersion"],
         "labels": {"app.kubernetes.io/name": MOORLINE},
-        "annotations": {DIGEST: digest(&hooks)},
+        "annotations": {DIGEST: digest(&hooks), WRITER: format!("{revision}:{}", digest(&hooks))},
     });
     Some(json!({"metadata": metadata, "webhooks": hooks}))
 }
@@ -138,6 +153,26 @@ mod tests {
         let rotated = mended(&later, &ours, "new", false).unwrap();
         assert_eq!(rotated["webhooks"][0]["clientConfig"]["url"], "https://b/mutate");
         assert_eq!(bundles(&rotated).collect::<Vec<_>>(), ["new", "new"]);
+    }
+
+    #[test]
+    fn of_two_releases_behind_one_address_the_later_keeps_its_hooks() {
+        let ours = hooks("https://a");
+        let written = mended(&Value::Null, &ours, "ca", true).unwrap();
+        for (case, url, revision, is_mended) in [
+            ("release 0.1.0", "https://a", None, true),
+            ("at another address", "https://b", None, false),
+            ("a later release", "https://a", Some(REVISION + 1), false),
+        ] {
+            let mut theirs = written.clone();
+            theirs["webhooks"] = mended(&Value::Null, &hooks(url)[..1], "ca", true).unwrap()["webhooks"].clone();
+            let digest = digest(stored(&theirs));
+            theirs["metadata"]["annotations"][DIGEST] = json!(digest);
+            if let Some(revision) = revision {
+                theirs["metadata"]["annotations"][WRITER] = json!(format!("{revision}:{digest}"));
+            }
+            assert_eq!(mended(&theirs, &ours, "ca", false), is_mended.then(|| written.clone()), "{case}");
+        }
     }
 
     #[test]

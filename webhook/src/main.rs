@@ -24,7 +24,7 @@ use axum_server::tls_rustls::RustlsAcceptor;
 use clap::Parser;
 use jiff::SignedDuration;
 use moorline_certs::Lifetimes;
-use moorline_karmada::{Client, server};
+use moorline_karmada::server;
 use url::Url;
 
 use crate::app::App;
@@ -67,7 +67,8 @@ fn base_url(text: &str) -> Result<Url, String> {
     if url.scheme() == "https" && bare { Ok(url) } else { Err("expected https://HOST[:PORT], with no path".into()) }
 }
 
-#[tokio::main(worker_threads = 2)]
+// A review takes less time than waking a second thread for it.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let flags = Flags::parse();
     ensure!(
@@ -76,8 +77,8 @@ async fn main() -> anyhow::Result<()> {
     );
     server::init_logs(&flags.server.log_level).context("--log-level")?;
     let mut stop = Box::pin(server::stop_signal()?);
-    let (client, home) = (Client::connect(flags.server.kubeconfig.as_deref(), None).await?, &flags.server.namespace);
-    let app = Arc::new(App::start(&client, home));
+    let ((client, lease), home) = (flags.server.connect().await?, &flags.server.namespace);
+    let app = Arc::new(App::start(&client, home, lease));
     if let Some(address) = flags.server.probe_listen {
         server::serve_probes(address, &client, app.clone())
             .await
@@ -98,11 +99,9 @@ async fn main() -> anyhow::Result<()> {
     };
     let tls = tokio::select! { tls = prepared => tls, () = &mut stop => return Ok(()) };
 
-    let listener = tokio::net::TcpListener::bind(flags.listen)
-        .await
-        .with_context(|| format!("cannot listen on {}", flags.listen))?;
+    let listener = server::listen(flags.listen).with_context(|| format!("cannot listen on {}", flags.listen))?;
     let handle = axum_server::Handle::new();
-    let server = axum_server::from_tcp(listener.into_std()?)?
+    let server = axum_server::from_tcp(listener)?
         .acceptor(RustlsAcceptor::new(tls.clone()).acceptor(NoDelayAcceptor::new()))
         .first_request_timeout(Duration::from_secs(10))
         .handle(handle.clone());

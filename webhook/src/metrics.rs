@@ -13,6 +13,7 @@ type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 pub struct Metrics {
     pub registry: Registry,
+    pub cache_current: Gauge,
     reviews: Family<Labels<2>, Counter>,
     latency: Family<Labels<1>, Histogram>,
     expiry: Family<Labels<1>, Gauge>,
@@ -22,10 +23,16 @@ impl Metrics {
     pub fn new() -> Self {
         let mut it = Self {
             registry: Registry::with_prefix("moorline"),
+            cache_current: Gauge::default(),
             reviews: Family::default(),
             latency: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_125, 4.0, 9))),
             expiry: Family::default(),
         };
+        it.registry.register(
+            "webhook_cache_current",
+            "1 while the webhook can follow the rules",
+            it.cache_current.clone(),
+        );
         it.registry.register("admission_reviews", "Reviews, by hook and verdict", it.reviews.clone());
         it.registry.register("admission_seconds", "Time taken to answer a review", it.latency.clone());
         it.registry.register(

@@ -60,6 +60,7 @@ impl Registrar {
     pub async fn first_certificate(&mut self) -> RustlsConfig {
         _ = self.app.lease.clone().wait_for(Option::is_some).await;
         loop {
+            self.stand_by_while_uninstalled().await;
             let attempt = async {
                 let (material, _) = self.certificates(None).await?;
                 let tls =
@@ -73,6 +74,15 @@ impl Registrar {
                 }
                 Err(error) => self.failed(&error).await,
             }
+        }
+    }
+
+    async fn stand_by_while_uninstalled(&mut self) {
+        if self.app.is_uninstalled() {
+            self.has_registered = false;
+            self.app
+                .set_problem(Some("Moorline has been uninstalled, and stands by until it is installed again".into()));
+            _ = self.app.lease.clone().wait_for(|lease| !lease.as_ref().is_some_and(Lease::is_uninstalled)).await;
         }
     }
 
@@ -102,11 +112,7 @@ impl Registrar {
             }));
         }
         loop {
-            if self.app.is_uninstalled() {
-                self.has_registered = false;
-                self.app.set_problem(Some("Moorline has been uninstalled; restart it to install it again".into()));
-                _ = self.app.lease.clone().wait_for(|lease| !lease.as_ref().is_some_and(Lease::is_uninstalled)).await;
-            }
+            self.stand_by_while_uninstalled().await;
             match self.pass(&tls).await {
                 Ok(until) => {
                     self.last_failure.clear();

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, crds};
-use moorline_model::names::MOORLINE;
+use moorline_model::names::{MOORLINE, UNINSTALLED};
 use moorline_model::text::list;
 use serde_json::{Value, json};
 
@@ -90,9 +90,13 @@ pub async fn rights(session: &Session) -> Checked {
 pub async fn lease(session: &Session) -> Checked {
     let lease = Lease::read(session.client(), &session.home).await?;
     Ok(vec![match lease.holder(Timestamp::now()) {
-        _ if lease.is_uninstalled() => {
-            failure("Moorline has been uninstalled", "install it again, or restart its Pods")
-        }
+        _ if lease.is_uninstalled() => failure(
+            "Moorline has been uninstalled",
+            format!(
+                "install a new release, or run: kubectl -n {} annotate lease {MOORLINE} {UNINSTALLED}-",
+                session.home
+            ),
+        ),
         Some(holder) => ok(format!("the controller {holder} leads")),
         None => failure(
             format!("no controller holds the Lease in {}, so deletions stay held", session.home),

@@ -15,6 +15,13 @@ groups:
         annotations:
           summary: "No Moorline webhook is serving, so new policies are not protected."
           runbook: docs/operations.md#moorlinewebhookdown
+      - alert: MoorlineWebhookCutOff
+        expr: min(moorline_webhook_cache_current) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A Moorline webhook cannot read from Karmada, and answers from what it last saw."
+          runbook: docs/operations.md#moorlinewebhookcutoff
       - alert: MoorlineCertificateExpiring
         expr: min by (certificate) (moorline_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 15m

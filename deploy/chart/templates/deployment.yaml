@@ -2,30 +2,11 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "moorline.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
-  strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
-  selector:
-    matchLabels: {{- include "moorline.selector" . | nindent 6 }}
-  template:
-    metadata:
-      labels: {{- include "moorline.selector" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
-    spec:
-      {{- include "moorline.pod" . | nindent 6 }}
-      {{- with .Values.affinity }}
-      affinity: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "moorline.selector" $ | nindent 14 }}
-        {{- end }}
+  {{- if not .Values.controller.separate }}
+  # The sidecar has no say in readiness, so this is its time to list the fleet before an old Pod goes.
+  minReadySeconds: 10
+  {{- end }}
+  {{- include "moorline.servers" (list . (include "moorline.selector" .)) | nindent 2 }}
       containers:
         - name: webhook
           command: [moorline-webhook]
@@ -46,32 +27,19 @@ spec:
           ports:
             - {name: admission, containerPort: 8443}
             - {name: webhook, containerPort: 8080}
-          {{- include "moorline.probes" "webhook" | nindent 10 }}
+          {{- include "moorline.liveness" "webhook" | nindent 10 }}
+          {{- include "moorline.readiness" "webhook" | nindent 10 }}
           resources: {{- toYaml .Values.webhook.resources | nindent 12 }}
           volumeMounts:
-            {{- include "moorline.kubeconfigMount" . | nindent 12 }}
+            {{- include "moorline.mounts" . | nindent 12 }}
             {{- if .Values.webhook.certificateSecret }}
             - {name: tls, mountPath: /etc/tls, readOnly: true}
             {{- end }}
-        - name: controller
-          command: [moorline-controller]
-          args:
-            - --probe-listen=:8081
-            - {{ print "--namespace=" .Values.karmada.namespace | quote }}
-            - {{ print "--log-level=" .Values.logLevel | quote }}
-            - --qps={{ int .Values.controller.qps }}
-            {{- range .Values.controller.extraArgs }}
-            - {{ quote . }}
-            {{- end }}
-          {{- include "moorline.container" . | nindent 10 }}
-          ports:
-            - {name: controller, containerPort: 8081}
-          {{- include "moorline.probes" "controller" | nindent 10 }}
-          resources: {{- toYaml .Values.controller.resources | nindent 12 }}
-          volumeMounts:
-            {{- include "moorline.kubeconfigMount" . | nindent 12 }}
+        {{- if not .Values.controller.separate }}
+        {{- include "moorline.controller" . | nindent 8 }}
+        {{- end }}
       volumes:
-        {{- include "moorline.kubeconfigVolume" . | nindent 8 }}
+        {{- include "moorline.volumes" . | nindent 8 }}
         {{- with .Values.webhook.certificateSecret }}
         - name: tls
           secret: {secretName: {{ quote . }}}

@@ -6,4 +6,6 @@ spec:
   ports:
     - {name: admission, port: 443, targetPort: admission}
     - {name: webhook, port: 8080, targetPort: webhook}
+    {{- if not .Values.controller.separate }}
     - {name: controller, port: 8081, targetPort: controller}
+    {{- end }}

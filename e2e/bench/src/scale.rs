@@ -22,6 +22,7 @@ use crate::{plot, seed};
 
 const PATIENCE: Duration = Duration::from_secs(1200);
 const QUESTIONS: [&str; 3] = ["explain of one workload", "plan of one workload", "plan of one namespace's files"];
+const TO_ADOPT: usize = 3000;
 const EVENTS: usize = 2000;
 
 pub struct Reading {
@@ -93,7 +94,12 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
     let (originals, mut readings) = (seed::originals(api, &guarded[0]).await?, Vec::<Reading>::new());
     for &size in sizes {
         let known = readings.last().map_or(0, |it| it.size);
-        seed::grow(bed, &originals, known..size).await?;
+        // Adopting them all would take most of the run, so all but the last come with the stamp that the first got.
+        let adopted = if known == 0 { 0 } else { size.saturating_sub(TO_ADOPT).max(known) };
+        if known > 0 {
+            seed::grow(bed, &seed::stamped(api, &originals).await?, known..adopted).await?;
+        }
+        seed::grow(bed, &originals, adopted..size).await?;
         println!("{size} bindings, {} Works, {} clusters:", 2 * size, seed::CLUSTERS);
         let webhook = bed.moorline.start_webhook("").await?;
         adopt(bed, size).await?;

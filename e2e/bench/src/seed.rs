@@ -3,7 +3,7 @@
 //! One template, binding and Work are made through the API. The rest are copies of those, put into its etcd, which
 //! takes seconds where the API takes many minutes.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
@@ -12,6 +12,7 @@ use moorline_e2e::bed::object::{Object, plural};
 use moorline_e2e::bed::{Bed, cluster, namespace};
 use moorline_e2e::harness::fixtures::deployment;
 use moorline_model::names;
+use moorline_model::objects::records::{Record, Stamp};
 use serde_json::{Value, json};
 
 pub const CLUSTERS: usize = 100;
@@ -90,6 +91,15 @@ pub async fn originals(api: &Api, policy: &Object) -> Result<[Object; 3]> {
         api.delete(original).await?;
     }
     Ok([template, binding, work])
+}
+
+/// The originals, with the stamp that Moorline has written for the first workload.
+pub async fn stamped(api: &Api, [original, binding, work]: &[Object; 3]) -> Result<[Object; 3]> {
+    let first = api.get(&template(0).binding()).await?;
+    let stamp =
+        first["metadata"]["annotations"][Stamp::ANNOTATION].as_str().context("the first binding has no stamp")?;
+    let stamp = stamp.replace(first.text("/spec/resource/uid"), original.text("/metadata/uid"));
+    Ok([original.clone(), binding.annotate(Stamp::ANNOTATION, &stamp), work.clone()])
 }
 
 /// Adds workloads, each with a template, a binding and two Works.

@@ -5,6 +5,7 @@ pub mod delivery;
 pub mod doctor;
 pub mod drain;
 pub mod explain;
+pub mod installation;
 pub mod release;
 pub mod status;
 pub mod uninstall;

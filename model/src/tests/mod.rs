@@ -35,6 +35,7 @@ mod history;
 #[rustfmt::skip]
 mod holds;
 #[rustfmt::skip]
+mod installation;
 mod last_copy;
 #[rustfmt::skip]
 mod last_will;

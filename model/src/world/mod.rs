@@ -7,6 +7,7 @@ mod batches;
 mod ranges;
 mod rules;
 mod state;
+mod texts;
 mod update;
 mod wake;
 

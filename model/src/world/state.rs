@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::batches::Batch;
 use super::ranges::{paired, within};
 use super::rules::Rules;
+use super::texts::Texts;
 use crate::objects::records::Mover;
 use crate::objects::{
     Binding, Cluster, Key, Kind, Labels, Match, Meta, Policy, Selector, Target, Task, Template, Work, Workload,
@@ -22,8 +23,8 @@ pub struct World {
     pub(super) bindings: BTreeMap<Key, Arc<Binding>>,
     /// By binding.
     pub(super) works: BTreeMap<Key, Vec<Work>>,
-    /// Each Work's binding, for a Work that is known to be gone by its name alone.
-    pub(super) binding_of_work: BTreeMap<Key, Key>,
+    /// A Work's name, which is the same in every cluster, and its binding. A Work that is gone is known by its key alone.
+    pub(super) work_names: BTreeSet<(Arc<str>, Key)>,
     pub(super) templates: BTreeMap<Kind, Shelf>,
     pub(super) clusters: BTreeMap<Arc<str>, Arc<Cluster>>,
     /// Karmada's `SyncWorkFailed` Events by key: the binding's UID, and when it last failed.
@@ -46,6 +47,7 @@ pub struct World {
     pub(super) withdrawals: BTreeSet<(Timestamp, Key)>,
     /// Bindings that wait for a place among `max-moves`.
     pub(super) queued: BTreeSet<Key>,
+    pub(super) texts: Texts,
 }
 
 /// The templates of one kind.

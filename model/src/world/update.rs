@@ -93,7 +93,8 @@ impl Fact {
 
 impl World {
     /// Stores a fact, and says which decisions it may have changed.
-    pub fn learn(&mut self, fact: Fact, now: Timestamp) -> Wakes {
+    pub fn learn(&mut self, mut fact: Fact, now: Timestamp) -> Wakes {
+        self.share_names(&mut fact);
         let key = fact.key().clone();
         self.note_batch(&fact, now);
         match fact {
@@ -131,6 +132,63 @@ impl World {
                 }
             }
             Fact::Template(kind, template) => self.set_template(Workload { kind, key }, Some(template)),
+        }
+    }
+
+    /// A map keeps the key that it first got, so a new state of an object takes that over. Names are a third of a fleet.
+    fn share_names(&mut self, fact: &mut Fact) {
+        match fact {
+            Fact::Binding(binding) => {
+                if let Some((key, _)) = self.works.get_key_value(&binding.meta.key) {
+                    binding.meta.key = key.clone();
+                }
+                if let Some(template) = self.template(&binding.workload) {
+                    binding.workload.key = template.meta.key.clone();
+                }
+                self.texts.share_binding(binding);
+            }
+            Fact::Template(kind, template) => {
+                let workload = Workload { kind: kind.clone(), key: template.meta.key.clone() };
+                let stored = self.template(&workload).map(|it| &it.meta.key);
+                if let Some(key) = stored.or_else(|| Some(&self.binding_of(&workload)?.workload.key)) {
+                    template.meta.key = key.clone();
+                }
+                self.texts.share(&mut template.meta.key.namespace);
+                template.claim.iter_mut().for_each(|claim| self.texts.share_policy(&mut claim.policy));
+            }
+            Fact::Work(work) => {
+                if let Some((name, _)) = self.named_like(&work.key).next() {
+                    work.key.name = name.clone();
+                }
+                self.texts.share(&mut work.key.namespace);
+                if let Some(bound_to) = &mut work.binding {
+                    let stored = self.works.get_key_value(bound_to).map(|(key, _)| key);
+                    if let Some(key) = stored.or_else(|| Some(&self.binding(bound_to)?.meta.key)) {
+                        *bound_to = key.clone();
+                    }
+                    self.texts.share(&mut bound_to.namespace);
+                }
+            }
+            Fact::Policy(_) | Fact::Override(_) | Fact::Cluster(_) | Fact::Namespace(_) => {}
+            Fact::Config(..) | Fact::RenderFailure(..) => {}
+        }
+    }
+
+    fn named_like(&self, work: &Key) -> impl Iterator<Item = &(Arc<str>, Key)> + use<'_> {
+        let name = work.name.clone();
+        self.work_names.range((name.clone(), Key::default())..).take_while(move |(it, _)| *it == name)
+    }
+
+    /// The keys of all that is stored from one of the sources that grow with the fleet.
+    pub fn keys(&self, source: &Source) -> Option<Vec<Key>> {
+        match source {
+            Source::Bindings => Some(self.bindings.keys().cloned().collect()),
+            Source::Works => Some(self.works.values().flatten().map(|work| work.key.clone()).collect()),
+            Source::Templates(kind) => {
+                Some(self.templates.get(kind).map(|it| it.templates.keys().cloned().collect()).unwrap_or_default())
+            }
+            Source::Policies | Source::Overrides | Source::Clusters | Source::Namespaces => None,
+            Source::Config | Source::RenderFailures => None,
         }
     }
 
@@ -256,21 +314,22 @@ impl World {
     }
 
     fn set_work(&mut self, key: &Key, mut new: Option<Work>) -> Wakes {
-        let old_binding = self.binding_of_work.remove(key);
+        let has_it = |binding: &&Key| self.works(binding).iter().any(|work| work.key == *key);
+        let old_binding = self.named_like(key).map(|(_, binding)| binding).find(has_it).cloned();
         if let Some(bound_to) = &old_binding
             && let Some(works) = self.works.get_mut(bound_to)
         {
             works.retain(|work| work.key != *key);
+            if works.iter().all(|work| work.key.name != key.name) {
+                self.work_names.remove(&(key.name.clone(), bound_to.clone()));
+            }
             if works.is_empty() {
                 self.works.remove(bound_to);
             }
         }
-        // Sharing the binding's key saves two allocations for each Work.
         let bound_to = new.as_mut().and_then(|work| work.binding.take());
-        let bound_to =
-            bound_to.map(|bound_to| self.binding(&bound_to).map_or(bound_to, |binding| binding.meta.key.clone()));
         if let Some((bound_to, work)) = bound_to.clone().zip(new) {
-            self.binding_of_work.insert(key.clone(), bound_to.clone());
+            self.work_names.insert((key.name.clone(), bound_to.clone()));
             let works = self.works.entry(bound_to).or_default();
             works.reserve_exact(1);
             works.insert(works.partition_point(|other| other.key < work.key), work);

@@ -123,12 +123,11 @@ async fn at_rest(bed: &Bed, is_right: impl Fn(&Copies) -> bool) -> Result<Copies
         let is_passing = |it: &serde_json::Value| {
             ["Held", "Paused", "Leaving", "Moving", "Waiting"].iter().any(|state| it["state"] == *state)
         };
-        // An override that fails to render keeps some of these waiting for good.
+        // An override that fails to render keeps some of these waiting for good, and so does a move to nowhere.
+        let lasts =
+            |it: &serde_json::Value| it["state"] == "Refused" || it["reason"].to_string().contains("no cluster fits");
         let is_stuck = |it: &serde_json::Value| {
-            status
-                .items("/items")
-                .iter()
-                .any(|other| other["state"] == "Refused" && other["namespace"] == it["namespace"])
+            status.items("/items").iter().any(|other| lasts(other) && other["namespace"] == it["namespace"])
         };
         let is_busy = status.items("/items").iter().any(|it| is_passing(it) && !is_stuck(it));
         let now = copies(bed).await?;

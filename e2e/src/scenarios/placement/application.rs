@@ -114,10 +114,10 @@ async fn a_failback_that_one_workload_fails_is_rolled_back_whole(t: Case) -> Res
     // The primary refuses one of them, since it has an object of that name.
     t.member(M1)?.apply(&t.deployment("api", 0)).await?;
     t.label_clusters(&[M1], true).await?;
-    t.sees(M1, &web, "3").await?;
-    t.event_says(&web, &["MoveRolledBack"]).await?;
-    t.label_clusters(&[M1], false).await?;
     t.sees(M1, &web, "3 gone").await?;
+    // Before anything else is waited for, since the next try comes when the backoff ends.
+    t.label_clusters(&[M1], false).await?;
+    t.event_says(&web, &["MoveRolledBack"]).await?;
     t.sees(M1, &service, "there gone").await?;
     t.sees(M2, &web, "3").await?;
     t.sees(M2, &api, "3").await

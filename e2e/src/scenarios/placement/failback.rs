@@ -145,6 +145,8 @@ async fn a_primary_that_never_gets_healthy_is_rolled_back_and_backs_off(t: Case)
     t.label_clusters(&[M1], true).await?;
     t.sees(M1, &web, "4 gone").await?;
     t.moves(&web, since, &[(M2, 4)]).await?;
-    t.event_says(&web, &["roll"]).await?;
-    t.linger(PAST_STABLE).await
+    t.linger(PAST_STABLE).await?;
+    // The next try is due when the backoff ends, however long the Event takes.
+    t.label_clusters(&[M1], false).await?;
+    t.event_says(&web, &["roll"]).await
 }

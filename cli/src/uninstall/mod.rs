@@ -1,5 +1,8 @@
 //! `moorline uninstall`. Each stage reads the state anew, so it can be interrupted and run again.
 
+mod job;
+mod remains;
+
 use std::time::Duration;
 
 use anyhow::bail;
@@ -7,7 +10,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use moorline_karmada::client::found;
 use moorline_karmada::lease::Lease;
-use moorline_karmada::{Collection, crds, history};
+use moorline_karmada::{Collection, crds, history, installation};
 use moorline_model::World;
 use moorline_model::commands::uninstall::{is_exposed, notes, prepare, steps};
 use moorline_model::facts::works::unpaused;
@@ -35,13 +38,16 @@ pub struct Flags {
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let (client, home) = (session.client(), &session.home);
+    if job::is_stale().await? {
+        bail!("this Job is left over from an earlier release, so it uninstalls nothing; delete it");
+    }
     session.world().await?;
     output::remark(
         "This stops Moorline's servers from acting, rolls back its moves, and removes its webhooks, finalizers, pauses, \
          holds and records in every namespace, and its history. Withdrawals that have not begun are dropped.",
     );
     output::confirm(flags.yes)?;
-    Lease::mark_uninstalled(client, home).await?;
+    Lease::end_installation(client, home, installation::own()?.as_deref()).await?;
     tokio::time::sleep(TO_NOTICE).await;
     make_safe(session).await?;
 
@@ -68,11 +74,11 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     }
 
     let items: Vec<_> = left.iter().map(|(workload, note)| json!({"workload": workload, "note": note})).collect();
-    session.format.print(&json!({"items": items}), || {
-        let notes = left.iter().map(|(workload, note)| output::line(&format!("{workload} {note}")));
-        notes
-            .chain([output::line("Moorline is uninstalled. Its servers stand by until they are removed or restarted.")])
-            .collect()
+    let remains = remains::find(session).await;
+    session.format.print(&json!({"items": items, "remains": remains}), || {
+        let notes = left.iter().map(|(workload, note)| format!("{workload} {note}"));
+        let end = "Moorline is uninstalled. Its servers stand by until they are removed.".to_owned();
+        notes.chain(remains.iter().map(ToString::to_string)).chain([end]).map(|it| output::line(&it)).collect()
     })?;
     Ok(Exit::Done)
 }
