@@ -3,6 +3,7 @@
 //! Nothing here links against the product. It is driven as a user drives it, through its programs and Karmada's API.
 
 pub mod bed;
+pub mod chart;
 pub mod demo;
 pub mod harness;
 pub mod scenarios;

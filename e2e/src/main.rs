@@ -8,7 +8,7 @@ use clap::{Args, Parser};
 use moorline_e2e::bed::processes;
 use moorline_e2e::harness::{self, Suite};
 use moorline_e2e::tools::Tools;
-use moorline_e2e::{demo, scenarios, wait, workspace};
+use moorline_e2e::{chart, demo, scenarios, wait, workspace};
 
 /// Runs Moorline against real API servers on loopback.
 ///
@@ -28,6 +28,8 @@ enum Command {
     TestAll,
     /// Runs scenarios
     Scenarios(Selection),
+    /// Tests the chart and an image in the cluster that KUBECONFIG names, in two namespaces of its own
+    Chart(chart::Images),
     /// Prints a PATH prefix that holds etcd, kube-apiserver, kube-controller-manager, kubectl and helm
     Tools,
     /// Becomes the given program, which then dies with its parent
@@ -74,7 +76,13 @@ fn main() -> Result<ExitCode> {
         Command::TestAll => {
             let tools = prepare(false)?;
             workspace::cargo(&["test", "--workspace"], &tools)?;
+            println!("not run: the chart test (needs a host cluster with kubelets: cargo chart-test)");
             run(scenarios::suite(), tools, harness::DEFAULT_JOBS, false)?
+        }
+        Command::Chart(images) => {
+            let tools = Tools::get()?;
+            tokio::runtime::Runtime::new()?.block_on(chart::run(tools, images))?;
+            true
         }
         Command::Scenarios(selection) => select(selection)?,
     };

@@ -29,6 +29,11 @@ pub fn program(name: &str) -> Option<PathBuf> {
     folders.map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
+/// The folder with the servers of the last release.
+pub fn previous() -> Option<PathBuf> {
+    env::var_os("MOORLINE_PREVIOUS_BIN").and_then(|folder| std::path::absolute(folder).ok())
+}
+
 /// Runs Cargo at the top of the checkout, with the tools on PATH.
 pub fn cargo(arguments: &[&str], tools: &Tools) -> Result<()> {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));

@@ -1,5 +1,6 @@
 //! Moorline's servers in the bed: run under the chart's own RBAC, with the webhook's replicas behind one address.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -42,6 +43,17 @@ pub fn secret() -> Object {
 pub fn hooks() -> [Object; 2] {
     ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]
         .map(|kind| Object::new("admissionregistration.k8s.io/v1", kind, "moorline"))
+}
+
+/// An override that selects everything in `default`, and changes nothing.
+pub fn probe() -> Object {
+    Object::new(super::POLICY_API, "OverridePolicy", "probe").within("default").spec(serde_json::json!({}))
+}
+
+/// Succeeds if the API server calls the webhook. The hooks fail open, so only their effect shows that.
+pub async fn admits(api: &Api) -> Result<()> {
+    ensure!(api.dry_create(&probe()).await?.object()?.has_finalizer(FINALIZER), "a new override got no finalizer");
+    Ok(())
 }
 
 /// One running webhook or controller.
@@ -92,20 +104,36 @@ impl Moorline {
     }
 
     pub async fn start_webhook(&self, more_flags: &str) -> Result<Replica> {
-        let replica = self.launch(WEBHOOK, "moorline.kubeconfig", more_flags).await?;
-        self.fleet.servers.wait_ready(&replica.name, &replica.probes).await?;
-        self.service.add(replica.port);
-        Ok(replica)
+        self.when_ready(self.launch(WEBHOOK, "moorline.kubeconfig", more_flags).await?).await
     }
 
     pub async fn start_controller(&self, more_flags: &str) -> Result<Replica> {
-        let replica = self.launch(CONTROLLER, "moorline.kubeconfig", more_flags).await?;
+        self.when_ready(self.launch(CONTROLLER, "moorline.kubeconfig", more_flags).await?).await
+    }
+
+    /// Waits for a replica, and puts a webhook into the Service.
+    pub async fn when_ready(&self, replica: Replica) -> Result<Replica> {
         self.fleet.servers.wait_ready(&replica.name, &replica.probes).await?;
+        if replica.name.starts_with(WEBHOOK) {
+            self.service.add(replica.port);
+        }
         Ok(replica)
     }
 
     /// Starts a server with a kubeconfig from the bed's folder, and waits for nothing.
     pub async fn launch(&self, program: &str, kubeconfig: &str, more_flags: &str) -> Result<Replica> {
+        self.launch_from(&self.fleet.servers.own_program(program)?, &[], kubeconfig, more_flags).await
+    }
+
+    /// The same for any build of a server, with variables as `NAME=VALUE`.
+    pub async fn launch_from(
+        &self,
+        path: &Path,
+        variables: &[String],
+        kubeconfig: &str,
+        more_flags: &str,
+    ) -> Result<Replica> {
+        let program = path.file_name().unwrap_or_default().to_string_lossy();
         self.rights.get_or_try_init(|| self.grant_rights()).await?;
         let (servers, port, probes) = (&self.fleet.servers, free_port()?, free_port()?);
         let mut arguments = format!("--kubeconfig={kubeconfig} --probe-listen=127.0.0.1:{probes} {more_flags}");
@@ -113,7 +141,8 @@ impl Moorline {
             arguments += &format!(" --listen=127.0.0.1:{port} --url={}", self.url());
         }
         let name = format!("{program}-{}", self.started.fetch_add(1, Ordering::Relaxed) + 1);
-        servers.processes.start(&name, &servers.own_program(program)?, flags(&arguments))?;
+        let command = [variables, &[path.to_string_lossy().into()], &flags(&arguments)].concat();
+        servers.processes.start(&name, Path::new("env"), command)?;
         let replica =
             Replica { name, port, probes: Api::new(&format!("http://127.0.0.1:{probes}"), &servers.pki.ca, "")? };
         self.running.lock().push(replica.clone());
@@ -168,12 +197,8 @@ impl Moorline {
         self.running.lock().retain(|other| other.name != replica.name);
     }
 
-    /// Succeeds if the API server calls the webhook. The hooks fail open, so only their effect shows that.
     pub async fn admits(&self) -> Result<()> {
-        let probe = Object::new(super::POLICY_API, "OverridePolicy", "probe").within("default");
-        let answer = self.fleet.api.dry_create(&probe.spec(serde_json::json!({}))).await?.object()?;
-        ensure!(answer.has_finalizer(FINALIZER), "a new override got no finalizer");
-        Ok(())
+        admits(&self.fleet.api).await
     }
 
     pub async fn wait_admitting(&self) -> Result<()> {

@@ -161,7 +161,7 @@ pub fn become_tethered(command: &[OsString]) -> anyhow::Error {
     if Path::new(program).ends_with("kube-apiserver") || Path::new(program).ends_with("etcd") {
         // These spend much of a small machine on garbage collection, and memory is the cheaper of the two, up to a
         // limit. Karmada's own programs keep Go's defaults, since the benchmarks compare with them.
-        command.env("GOGC", "300").env("GOMEMLIMIT", "9GiB");
+        command.env("GOGC", "300").env("GOMEMLIMIT", "16GiB");
     }
     let error = command.args(arguments).exec();
     anyhow::Error::new(error).context(format!("cannot run {}", program.display()))

@@ -1,4 +1,4 @@
-//! Runs the command lines that a user would: `kubectl`, `helm` and `moorline`, pointed at the bed and nowhere else.
+//! Runs the command lines that a user would: `kubectl`, `helm` and `moorline`, pointed at the bed unless they say so.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -39,6 +39,13 @@ impl Shell {
         for variable in PROXY_VARIABLES {
             command.env_remove(variable);
         }
+        Self { command, input: Vec::new() }
+    }
+
+    /// `program` with `words`, in the user's own environment.
+    pub fn outside(program: &Path, words: &str) -> Self {
+        let mut command = Command::new(program);
+        command.args(words.split_whitespace());
         Self { command, input: Vec::new() }
     }
 

@@ -1,9 +1,10 @@
-//! What a scenario needs of Karmada. Where that is missing, the scenario is reported as not run, with the reason.
+//! What a scenario needs beyond the bed. Where that is missing, the scenario is reported as not run, with the reason.
 
 use anyhow::Result;
 
 use super::Scenario;
 use crate::bed::karmada::Backend;
+use crate::workspace;
 
 #[derive(Clone, Copy)]
 pub enum Need {
@@ -13,6 +14,8 @@ pub enum Need {
     Field(&'static str),
     /// A real release whose folder of programs has this one.
     Program(&'static str),
+    /// The servers of Moorline's last release.
+    Previous,
 }
 
 impl Need {
@@ -27,6 +30,9 @@ impl Need {
         Ok(match self {
             Self::Real(what) => matches!(backend, Backend::StandIn).then(|| format!("needs real Karmada, for {what}")),
             Self::Field(name) => (!backend.has_field(name)?).then(|| format!("needs a real Karmada that has `{name}`")),
+            Self::Previous => {
+                workspace::previous().is_none().then(|| "needs MOORLINE_PREVIOUS_BIN, from .ci/previous".into())
+            }
             Self::Program(name) => (!backend.has_program(name)).then(|| format!("needs Karmada's `{name}` program")),
         })
     }

@@ -73,6 +73,7 @@ pub fn suite() -> Suite {
         deletion::pair::alone(),
         deletion::admission::alone(),
         placement::interrupted::alone(),
+        placement::upgrade::alone(),
         cli::incident::alone(),
         operations::health::alone(),
         operations::hangs::alone(),
@@ -137,6 +138,7 @@ fn steady() -> Round {
         cli::files::steady(),
         cli::repair::steady(),
         operations::chart::steady(),
+        operations::connection::steady(),
         deletion::admission::steady(),
     ];
     Round::new(&[], scenarios)
@@ -168,7 +170,7 @@ fn pull_mode() -> Round {
 }
 
 fn api_outage() -> Round {
-    Round::new(&API_OUTAGE, [lifecycle::pauses::across_an_api_outage()])
+    Round::new(&API_OUTAGE, [lifecycle::pauses::across_an_api_outage(), operations::connection::across_an_api_outage()])
 }
 
 fn restarts() -> Round {

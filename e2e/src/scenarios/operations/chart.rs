@@ -1,6 +1,7 @@
 //! The chart and the rendered manifests, against a real API server. A member plays the host cluster.
 //!
-//! No Pod runs there, so this shows that the objects are accepted, and that the programs take the chart's flags.
+//! No Pod runs there, so this shows that the objects are accepted, and that the programs take the chart's flags. The
+//! [chart test](crate::chart) runs them.
 
 use std::fs;
 
@@ -11,7 +12,7 @@ use crate::bed::moorline::{CONTROLLER, WEBHOOK};
 use crate::bed::object::Object;
 use crate::bed::shell::Shell;
 use crate::bed::{SYSTEM_NAMESPACE, namespace};
-use crate::harness::fixtures::M2;
+use crate::harness::fixtures::{M1, M2};
 use crate::harness::{Case, Scenario};
 use crate::{scenarios, workspace};
 
@@ -22,6 +23,8 @@ pub fn steady() -> Vec<Scenario> {
         the_optional_parts_render_and_bad_values_are_refused,
         the_rendered_manifests_match_the_chart_and_are_accepted,
         the_own_identity_script_gives_a_kubeconfig_with_few_rights,
+        the_own_identity_script_removes_all_that_it_made,
+        a_release_has_checksums_and_a_krew_manifest,
     ]
 }
 
@@ -58,7 +61,9 @@ async fn the_chart_installs_with_its_defaults_under_the_restricted_profile(t: Ca
     ensure!(servers.count("/spec/replicas") == 2, "it has {} replicas", servers["spec"]["replicas"]);
     ensure!(!servers.items("/spec/template/spec/topologySpreadConstraints").is_empty(), "the replicas are not spread");
     for container in servers.items("/spec/template/spec/containers") {
-        let parts = [&container["readinessProbe"], &container["livenessProbe"], &container["resources"]["requests"]];
+        let parts = [&container["livenessProbe"], &container["resources"]["requests"]];
+        let decides_readiness = container["readinessProbe"].is_object();
+        ensure!(decides_readiness == (container["name"] == "webhook"), "the webhook alone must decide readiness");
         ensure!(parts.iter().all(|part| part.is_object()), "{} lacks a probe or its requests", container["name"]);
     }
     let uninstalls =
@@ -93,19 +98,25 @@ async fn each_preset_mounts_its_kubeconfig_secret(t: Case) -> Result<()> {
         let mounted = ["secretName", "items/0/key"]
             .map(|part| servers.text(&format!("/spec/template/spec/volumes/0/secret/{part}")));
         ensure!(mounted == [secret, key], "{values} mounts {mounted:?}");
-        ensure!(of_kind(&rendered, "ServiceAccount").is_ok() == secret.is_empty(), "{values} has the wrong identity");
+        let account = servers.text("/spec/template/spec/serviceAccountName");
+        ensure!(of_kind(&rendered, "ServiceAccount")?.name() == account, "{values} lacks {account}");
+        ensure!(of_kind(&rendered, "ClusterRole").is_ok() == secret.is_empty(), "{values} has the wrong identity");
         t.member(M2)?.dry_create(&servers.named("preset")).await?.ok()?;
     }
     Ok(())
 }
 
 async fn the_optional_parts_render_and_bad_values_are_refused(t: Case) -> Result<()> {
-    let all = "networkPolicy.enabled=true,serviceMonitor.enabled=true,prometheusRule.enabled=true,webhook.certificateSecret=tls";
+    let all = "controller.separate=true,networkPolicy.enabled=true,serviceMonitor.enabled=true,prometheusRule.enabled=true,webhook.certificateSecret=tls";
     let rendered = objects(with_chart(helm(&t, &format!("template moorline --set {all}")))).await?;
     of_kind(&rendered, "ServiceMonitor")?;
     of_kind(&rendered, "PrometheusRule")?;
-    for kind in ["NetworkPolicy", "Deployment"] {
-        t.member(M2)?.dry_create(of_kind(&rendered, kind)?).await?.ok()?;
+    for kind in ["NetworkPolicy", "Deployment", "Service", "PodDisruptionBudget"] {
+        let objects: Vec<_> = rendered.iter().filter(|it| it.kind() == kind).collect();
+        ensure!(objects.len() == 2, "a separate controller should make two of {kind}, not {}", objects.len());
+        for object in objects {
+            t.member(M2)?.dry_create(&object.named("optional")).await?.ok()?;
+        }
     }
     for (value, named) in [("karmada.preset=guess", "preset"), ("replicass=3", "replicass")] {
         with_chart(helm(&t, &format!("template moorline --set {value}"))).exits(1).await?.says(&["schema", named])?;
@@ -140,6 +151,51 @@ async fn the_own_identity_script_gives_a_kubeconfig_with_few_rights(t: Case) -> 
         let replica = t.bed.moorline.launch(program, &format!("{}/kubeconfig", t.namespace), flags).await?;
         t.bed.fleet.servers.wait_ready(&replica.name, &replica.probes).await?;
         t.bed.moorline.stop(&replica).await?;
+    }
+    Ok(())
+}
+
+/// In a member, since the bed's own Moorline needs the identity in the control plane.
+async fn the_own_identity_script_removes_all_that_it_made(t: Case) -> Result<()> {
+    let (member, home) = (t.member(M1)?, format!("--set karmada.namespace={}", t.namespace));
+    let mut made = objects(with_chart(helm(
+        &t,
+        &format!("template moorline -s templates/rbac.yaml --set rbac.create=true {home}"),
+    )))
+    .await?;
+    made.push(Object::new("v1", "Secret", "moorline-token").within(&t.namespace));
+    member.apply_all(&made).await?;
+    // The second time nothing is left, and the namespace comes from the flag.
+    for flags in ["", &home] {
+        script(&t, "own-identity.sh", &format!("--remove {flags}"))?
+            .env("KUBECONFIG", &format!("{M1}.kubeconfig"))
+            .ok()
+            .await?;
+    }
+    for object in &made {
+        ensure!(member.find(object).await?.is_none(), "{object} is left");
+    }
+    Ok(())
+}
+
+async fn a_release_has_checksums_and_a_krew_manifest(t: Case) -> Result<()> {
+    let platforms = ["darwin-amd64", "darwin-arm64", "linux-amd64", "linux-arm64"];
+    for platform in platforms {
+        t.write(&format!("programs/{platform}/moorline"), platform)?;
+    }
+    let (url, out) = ("https://moorline.test/releases/download/v1.2.3", t.folder().join("out"));
+    script(&t, "package.sh", &format!("1.2.3 {url}"))?.path(&t.folder().join("programs")).path(&out).ok().await?;
+    let (sums, manifest) =
+        (fs::read_to_string(out.join("checksums.txt"))?, fs::read_to_string(out.join("moorline.yaml"))?);
+    let listed = Object::parse_all(&manifest)?.remove(0).items("/spec/platforms").to_vec();
+    ensure!(listed.len() == platforms.len(), "it lists {listed:?}");
+    for (entry, platform) in listed.into_iter().map(Object).zip(platforms) {
+        let archive = format!("moorline-1.2.3-{platform}.tar.gz");
+        let selected = ["os", "arch"].map(|key| entry.text(&format!("/selector/matchLabels/{key}"))).join("-");
+        ensure!(selected == platform && entry["uri"] == format!("{url}/{archive}"), "{platform} has {}", entry.0);
+        ensure!(sums.contains(&format!("{}  {archive}", entry.text("/sha256"))), "{archive} has another checksum");
+        let words = format!("-xzO {} -f", entry.text("/bin"));
+        Shell::new(&t.bed.fleet, "tar".as_ref(), &words).path(&out.join(archive)).ok().await?.says(&[platform])?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 pub mod certificates;
 pub mod chart;
+pub mod connection;
 pub mod gitops;
 pub mod hangs;
 pub mod health;

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::bed::moorline::{FINALIZER, hooks};
+use crate::bed::api::mentions;
+use crate::bed::moorline::{CONTROLLER, FINALIZER, Replica, WEBHOOK, hooks, secret};
 use crate::bed::object::{MOORLINE, Object};
 use crate::harness::fixtures::{M1, M2};
 use crate::harness::{Case, Scenario};
-use crate::scenarios;
+use crate::{scenarios, wait};
 
 pub fn alone() -> Vec<Scenario> {
-    scenarios![operations: uninstall_works_with_the_servers_up, uninstall_works_with_the_servers_down]
+    scenarios![operations: uninstall_works_with_the_servers_up, uninstall_works_with_the_servers_down, an_uninstall_stands_until_the_next_installation]
 }
 
 async fn uninstall_works_with_the_servers_up(t: Case) -> Result<()> {
@@ -22,6 +23,42 @@ async fn uninstall_works_with_the_servers_up(t: Case) -> Result<()> {
 
 async fn uninstall_works_with_the_servers_down(t: Case) -> Result<()> {
     uninstall(&t, true).await
+}
+
+/// Starts both servers as the chart does, with the token of a ServiceAccount that stands for one installation.
+async fn start_as(t: &Case, installation: &str) -> Result<Vec<Replica>> {
+    let account = t.api.apply(&Object::new("v1", "ServiceAccount", installation).within(&t.namespace)).await?;
+    let variables =
+        [format!("MOORLINE_INSTALLATION_TOKEN={}", t.write(installation, t.api.token(&account).await?)?.display())];
+    let mut replicas = Vec::new();
+    for program in [WEBHOOK, CONTROLLER] {
+        let path = t.bed.fleet.servers.own_program(program)?;
+        replicas.push(t.bed.moorline.launch_from(&path, &variables, "moorline.kubeconfig", "").await?);
+    }
+    Ok(replicas)
+}
+
+async fn an_uninstall_stands_until_the_next_installation(t: Case) -> Result<()> {
+    let moorline = &t.bed.moorline;
+    let install = async |name: &str| {
+        moorline.stop_all("moorline").await?;
+        for replica in start_as(&t, name).await? {
+            moorline.when_ready(replica).await?;
+        }
+        moorline.wait_admitting().await
+    };
+    install("first").await?;
+    moorline.command("uninstall --yes")?.ok().await?;
+    moorline.stop_all("moorline").await?;
+    for replica in start_as(&t, "first").await? {
+        wait::until("it to stand by", || async {
+            mentions(&t.bed.fleet.servers.processes.log(&replica.name), &["stands by"])
+        })
+        .await?;
+    }
+    t.linger(3).await?;
+    nothing_is_left(&t).await?;
+    install("second").await
 }
 
 async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
@@ -50,12 +87,11 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     t.api.get(&hooks()[0]).await?;
     // The chart's hook runs it as Moorline itself, with the servers up.
     let identity = if servers_down { "karmada" } else { "moorline" };
-    t.bed
-        .moorline
-        .command(&format!("uninstall --yes --kubeconfig {identity}.kubeconfig"))?
-        .ok()
-        .await?
-        .says(&[frozen.name()])?;
+    t.bed.moorline.command(&format!("uninstall --yes --kubeconfig {identity}.kubeconfig"))?.ok().await?.says(&[
+        frozen.name(),
+        "ClusterRoleBinding moorline stays",
+        "own-identity.sh --remove",
+    ])?;
     t.linger(3).await?;
     nothing_is_left(t).await?;
     t.bed.moorline.command("uninstall --yes")?.ok().await?;
@@ -67,7 +103,7 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
 }
 
 async fn nothing_is_left(t: &Case) -> Result<()> {
-    for hook in hooks() {
+    for hook in hooks().into_iter().chain([secret()]) {
         ensure!(t.api.find(&hook).await?.is_none(), "{hook} is still there");
     }
     let stored = t

@@ -13,6 +13,7 @@ pub mod rebalance;
 pub mod scheduler;
 pub mod unguarded;
 pub mod unmovable;
+pub mod upgrade;
 
 use std::time::Duration;
 
