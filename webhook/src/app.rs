@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use moorline_karmada::Client;
 use moorline_karmada::act::Actor;
 use moorline_karmada::cache::Cache;
@@ -11,7 +11,6 @@ use moorline_karmada::history::Journal;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::RULES;
-use moorline_model::settings::later;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
@@ -22,8 +21,6 @@ use crate::metrics::Metrics;
 /// A read on the admission path must leave time to answer.
 const READ: Duration = Duration::from_secs(3);
 const PING: Duration = Duration::from_secs(1);
-/// How long after an outage a controller has surely renewed the Lease, and this process has seen that.
-const TO_RENEW: SignedDuration = SignedDuration::from_secs(30);
 
 pub struct App {
     pub cache: Arc<Cache>,
@@ -64,12 +61,8 @@ impl App {
     }
 
     pub fn controller_is_up(&self, now: Timestamp) -> bool {
-        // No Lease is renewed during an outage of the API server, so for a while the last holder before it counts. If
-        // that server is there and only Moorline is shut out, as by a revoked token, nobody would end a pause.
-        let is_shut_out = self.cut_off_since.lock().is_some_and(|since| later(since, TO_RENEW) < now);
-        let outage = self.cache.world.read().rules.outage;
-        let outage = outage.filter(|it| !is_shut_out && now < later(it.lasted_until, TO_RENEW));
-        self.lease.borrow().as_ref().is_some_and(|lease| lease.holder(outage.map_or(now, |it| it.began)).is_some())
+        let at = self.cache.world.read().rules.lease_counts_at(*self.cut_off_since.lock(), now);
+        self.lease.borrow().as_ref().is_some_and(|lease| lease.holder(at).is_some())
     }
 
     pub fn is_uninstalled(&self) -> bool {

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::answer::{Report, State};
 use crate::facts::claim;
 use crate::names::binding_name;
-use crate::objects::{Binding, Key, Kind, Lag, Scheduled, Workload};
+use crate::objects::{Binding, Key, Kind, Lag, Scheduled, Workload, is_collision};
 use crate::plan::Estate;
 use crate::settings::later;
 use crate::text::list;
@@ -114,7 +114,7 @@ pub fn has_health(kind: &Kind) -> bool {
 
 /// A member's error with its remedy, as the end of a sentence about the member.
 pub fn refusal(error: &str) -> String {
-    let remedy = if error.contains("already exist") {
+    let remedy = if is_collision(error) {
         "to take that object over, set conflictResolution: Overwrite in the policy; or else delete it there"
     } else if error.contains("immutable") || error.contains("may not change") {
         "that field cannot change, so undo the edit, or delete the copy there to have it made anew"

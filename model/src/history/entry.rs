@@ -83,7 +83,8 @@ pub(super) fn cleanup_link(binding_uid: &str, due: Option<Timestamp>) -> String 
     format!("cleanup/{binding_uid}/{}", due.unwrap_or_default().as_millisecond())
 }
 
-/// The edit that gave a policy this generation, and took `part` out of it: a selector or the placement.
+/// The edit that gave a policy this generation, and took `part` out of it: a selector or the placement. A release
+/// that adds a field to either has no actor for what an edit from before the upgrade causes after it.
 pub(super) fn edit_link(uid: &str, generation: i64, part: &impl std::fmt::Debug) -> String {
     format!("edit/{uid}/{generation}/{:x}", digest(&format!("{part:?}")))
 }

@@ -26,6 +26,11 @@ pub enum Lag {
     Unassessed,
 }
 
+/// Whether Karmada's error says that the member has such an object, which Karmada does not manage.
+pub(crate) fn is_collision(error: &str) -> bool {
+    error.contains("already exist")
+}
+
 /// An entry of `status.aggregatedStatus`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

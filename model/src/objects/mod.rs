@@ -17,6 +17,7 @@ mod work;
 
 pub use binding::{Binding, Eviction, Requirer, Scheduled, Scheduling};
 pub use cluster::{Cluster, Taint};
+pub(crate) use delivery::is_collision;
 pub use delivery::{Delivery, Lag};
 pub use envelope::cause;
 pub use meta::{Claim, Key, Labels, Meta, MetaOnly, RawMeta, has_finalizer};

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::cluster::Condition;
+use super::delivery::is_collision;
 use super::meta::{Key, RawMeta};
 use crate::names;
 
@@ -158,7 +159,7 @@ impl From<Raw> for Work {
             deletes_claims: !manifest.spec.volume_claim_templates.is_empty()
                 && manifest.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete",
             applied: Condition::find(&status.conditions, "Applied", "True").is_some(),
-            collides: failure.is_some_and(|failure| failure.message.contains("already exist")),
+            collides: failure.is_some_and(|failure| is_collision(&failure.message)),
             refused: failure.is_some(),
             healthy: member.is_some_and(|member| member.health == "Healthy"),
             ready_replicas: readiness.ready_replicas,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::contents::{self, Side};
 use super::estate::Estate;
-use super::future::{Course, Future, named_by};
+use super::future::{Future, Prospect, named_by};
 use super::notices;
 use super::render::{REPLICAS, with_works};
 use super::report::{Change, Counts, Deed, Plan};
@@ -31,13 +31,18 @@ pub fn plan(estate: &Estate, request: &Request) -> Plan {
 
     let future = Future::new(estate, &edits, &preview, &outcomes);
     let present = || future.world.bindings().filter(|it| it.meta.deleted.is_none());
-    let courses = present().map(|it| (&it.workload, future.course(it))).collect();
-    let mut fleet =
-        Fleet { future: &future, courses, outcomes: BTreeMap::new(), parents: BTreeMap::new(), users: BTreeMap::new() };
+    let prospects = present().map(|it| (&it.workload, future.prospect(it))).collect();
+    let mut fleet = Fleet {
+        future: &future,
+        prospects,
+        outcomes: BTreeMap::new(),
+        parents: BTreeMap::new(),
+        users: BTreeMap::new(),
+    };
     outcomes.iter().for_each(|it| fleet.outcomes.entry(&it.workload).or_default().push(it));
     for binding in present() {
-        let (workload, course) = (&binding.workload, &fleet.courses[&binding.workload]);
-        let (brought, doubt) = future.dependencies(binding, course);
+        let (workload, prospect) = (&binding.workload, &fleet.prospects[&binding.workload]);
+        let (brought, doubt) = future.dependencies(binding, prospect);
         doubt.into_iter().for_each(|doubt| plan.doubt(workload, doubt));
         brought.into_iter().for_each(|it| fleet.parents.entry(it).or_default().push(binding));
         named_by(workload, future.template(workload))
@@ -45,13 +50,13 @@ pub fn plan(estate: &Estate, request: &Request) -> Plan {
             .for_each(|it| fleet.users.entry(it).or_default().push(workload));
     }
     present().for_each(|binding| fleet.compare(binding, &mut plan));
-    notices::add(&future, request, &fleet.courses, &fleet.parents, &mut plan);
+    notices::add(&future, request, &fleet.prospects, &fleet.parents, &mut plan);
     plan
 }
 
 struct Fleet<'a> {
     future: &'a Future<'a>,
-    courses: BTreeMap<&'a Workload, Course<'a>>,
+    prospects: BTreeMap<&'a Workload, Prospect<'a>>,
     /// What Moorline's own rules do to each workload.
     outcomes: BTreeMap<&'a Workload, Vec<&'a Outcome>>,
     /// For each object, the workloads that would bring it along.
@@ -63,27 +68,38 @@ struct Fleet<'a> {
 const WHOLE: Spot = Spot { is_sure: true, replicas: None };
 
 impl Fleet<'_> {
-    fn parents(&self, workload: &Workload) -> impl Iterator<Item = (&Binding, &Course<'_>)> {
-        self.parents.get(workload).into_iter().flatten().map(|it| (*it, &self.courses[&it.workload]))
+    fn parents(&self, workload: &Workload) -> impl Iterator<Item = (&Binding, &Prospect<'_>)> {
+        self.parents.get(workload).into_iter().flatten().map(|it| (*it, &self.prospects[&it.workload]))
+    }
+
+    /// The clusters where it is held for a move or a pause that this change may bring to its end.
+    fn ending_holds<'b>(&self, binding: &'b Binding) -> BTreeSet<&'b str> {
+        let goes_on =
+            |it: &Binding| self.prospects.get(&it.workload).is_some_and(|it| it.is_touched && it.nowhere.is_none());
+        let is_lasting =
+            |name: &str| binding.records.holds.iter().flat_map(|it| it.lasting.values()).any(|it| it.contains(name));
+        let held = binding.required_for(&binding.meta.key).iter().map(|it| it.name.as_str());
+        held.filter(|name| !is_lasting(name) && (goes_on(binding) || self.future.world.parents(binding).any(goes_on)))
+            .collect()
     }
 
     /// The clusters that have a copy now, and those that would have one.
     fn spots(&self, binding: &Binding) -> [BTreeMap<String, Spot>; 2] {
         let (future, workload) = (self.future, &binding.workload);
         let (mut before, mut after) =
-            (Destination::present(binding).clusters, self.courses[workload].destination.clusters.clone());
+            (Destination::present(binding).clusters, self.prospects[workload].destination.clusters.clone());
         binding.targets().into_iter().for_each(|name| _ = before.entry(name.into()).or_insert(WHOLE));
-        let required = self.parents(workload).flat_map(|(_, course)| &course.destination.clusters);
+        let required = self.parents(workload).flat_map(|(_, prospect)| &prospect.destination.clusters);
         let mut required: Vec<(&str, bool)> = required.map(|(name, spot)| (name.as_str(), spot.is_sure)).collect();
-        // A hold stays as it is, and so does the entry of a parent that has not been read.
+        // The entry of a parent that has not been read stays as it is.
         let unknown = binding
             .required_by
             .iter()
             .filter(|it| it.is(&binding.meta.key) || future.world.binding(&it.key()).is_none());
+        let (unknown, ending) = (unknown.flat_map(|it| &it.clusters), self.ending_holds(binding));
         required.extend(
             unknown
-                .flat_map(|it| &it.clusters)
-                .map(|it| (it.name.as_str(), true))
+                .map(|it| (it.name.as_str(), !ending.contains(&*it.name)))
                 .filter(|_| !future.removed.contains(workload)),
         );
         let is_copied = |world: &World| {
@@ -104,20 +120,29 @@ impl Fleet<'_> {
     }
 
     fn compare(&self, binding: &Binding, plan: &mut Plan) {
-        let (future, workload, course) = (self.future, &binding.workload, &self.courses[&binding.workload]);
+        let (future, workload, prospect) = (self.future, &binding.workload, &self.prospects[&binding.workload]);
         let [before, after] = self.spots(binding);
         let outcomes = self.outcomes.get(workload).map_or(&[][..], Vec::as_slice);
         let mut settled = self.by_moorline(binding, outcomes, &before, &after, plan);
-        course.destination.doubt.iter().for_each(|doubt| plan.doubt(workload, doubt));
-        let following =
-            after.iter().filter(|(name, spot)| !spot.is_sure && !course.destination.clusters.contains_key(*name));
-        if let Some(names) = Some(list(following.map(|it| it.0))).filter(|it| !it.is_empty()) {
+        prospect.destination.doubt.iter().for_each(|doubt| plan.doubt(workload, doubt));
+        let open =
+            after.iter().filter(|(name, spot)| !spot.is_sure && !prospect.destination.clusters.contains_key(*name));
+        let ending = self.ending_holds(binding);
+        let (held, following): (Vec<_>, Vec<_>) = open.map(|it| it.0).partition(|name| ending.contains(name.as_str()));
+        if !held.is_empty() {
+            plan.doubt(
+                workload,
+                format!("it is held in {} for a move or a pause, and leaves when that ends", list(held)),
+            );
+        }
+        if !following.is_empty() {
+            let names = list(following);
             plan.doubt(workload, format!("whether it is in {names} follows a workload whose placement is not judged"));
         }
-        if let Some(why) = course.nowhere.as_ref().filter(|_| !course.destination.clusters.is_empty()) {
+        if let Some(why) = prospect.nowhere.as_ref().filter(|_| !prospect.destination.clusters.is_empty()) {
             let reason =
                 format!("no cluster fits ({why}), so it stays: under keep-last-copy, or in a guarded move that stalls");
-            course
+            prospect
                 .destination
                 .clusters
                 .keys()
@@ -126,7 +151,7 @@ impl Fleet<'_> {
         let is_edited = future.edits_template(workload) || future.edits_overrides(workload);
         let is_frozen = outcomes.iter().any(|it| it.action == Effect::Freeze);
         let resumes =
-            (binding.suspended || self.may_be_behind(binding)) && course.policy.is_some() && course.is_touched;
+            (binding.suspended || self.may_be_behind(binding)) && prospect.policy.is_some() && prospect.is_touched;
         for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             let Some(cluster) = future.world.cluster(name).filter(|_| !settled.remove(name)) else { continue };
             match (before.get(name), after.get(name)) {
@@ -191,28 +216,30 @@ impl Fleet<'_> {
 
     fn still_needed(&self, workload: &Workload, clusters: &[String]) -> String {
         let runs_there =
-            |it: &&&Workload| clusters.iter().any(|name| self.courses[**it].destination.clusters.contains_key(name));
+            |it: &&&Workload| clusters.iter().any(|name| self.prospects[**it].destination.clusters.contains_key(name));
         let users = list(self.users.get(workload).into_iter().flatten().filter(runs_there));
         if users.is_empty() { users } else { format!("; {users} still needs it there") }
     }
 
     fn leave(&self, binding: &Binding, cluster: &Cluster) -> Change {
         let (future, world, name) = (self.future, &self.future.world, cluster.name());
-        let (workload, course) = (&binding.workload, &self.courses[&binding.workload]);
+        let (workload, prospect) = (&binding.workload, &self.prospects[&binding.workload]);
         let mut brought_by =
             world.parents(binding).filter(|it| binding.required_for(&it.meta.key).iter().any(|it| it.name == name));
-        let parent = brought_by.next().and_then(|it| Some((it, self.courses.get(&it.workload)?)));
-        let (why, guard) = match (course.policy.filter(|_| binding.is_in(name)), parent) {
+        let parent = brought_by.next().and_then(|it| Some((it, self.prospects.get(&it.workload)?)));
+        let (why, guard) = match (prospect.policy.filter(|_| binding.is_in(name)), parent) {
             (Some(policy), _) => {
-                let why = eligibility::why_out(world, binding, &policy.placement, course.destination.group, cluster);
-                let rest = if course.nowhere.is_some() { ", and no other cluster fits" } else { "" };
+                let why = eligibility::why_out(world, binding, &policy.placement, prospect.destination.group, cluster);
+                let rest = if prospect.nowhere.is_some() { ", and no other cluster fits" } else { "" };
                 (format!("under {policy}, {why}{rest}"), future.guard(binding, Some(policy)))
             }
-            (None, Some((parent, course))) if self.parents(workload).any(|(it, _)| it.workload == parent.workload) => {
-                (format!("it follows {}", parent.workload), future.guard(parent, course.policy))
+            (None, Some((parent, prospect)))
+                if self.parents(workload).any(|(it, _)| it.workload == parent.workload) =>
+            {
+                (format!("it follows {}", parent.workload), future.guard(parent, prospect.policy))
             }
-            (None, Some((parent, course))) => {
-                let why = match course.policy.filter(|it| !it.propagates_deps) {
+            (None, Some((parent, prospect))) => {
+                let why = match prospect.policy.filter(|it| !it.propagates_deps) {
                     Some(policy) => format!("{policy} does not have propagateDeps"),
                     None => format!("{} no longer refers to it", parent.workload),
                 };
@@ -220,7 +247,7 @@ impl Fleet<'_> {
             }
             (None, None) => ("the workload that brought it is going".into(), Err("nothing holds it".into())),
         };
-        if binding.preserves && course.policy.is_none_or(|it| it.preserves) {
+        if binding.preserves && prospect.policy.is_none_or(|it| it.preserves) {
             return Change::new(
                 workload,
                 Deed::Detach,
@@ -247,16 +274,16 @@ impl Fleet<'_> {
 
     /// Whether its policy stops suspending dispatching to this cluster.
     fn unsuspends(&self, binding: &Binding, cluster: &String) -> bool {
-        let course = &self.courses[&binding.workload];
-        course.is_touched
+        let prospect = &self.prospects[&binding.workload];
+        prospect.is_touched
             && binding.suspended_by_user().any(|it| it == cluster)
-            && course.policy.is_some_and(|it| !it.suspends_in.contains(cluster))
+            && prospect.policy.is_some_and(|it| !it.suspends_in.contains(cluster))
     }
 
     fn stay_or_arrive(&self, binding: &Binding, cluster: &Cluster, old: Option<&Spot>, new: &Spot, plan: &mut Plan) {
         let (future, workload, name) = (self.future, &binding.workload, cluster.name());
-        let course = &self.courses[workload];
-        let is_lazy = course.policy.is_some_and(|it| it.lazy) && !future.edits_template(workload);
+        let prospect = &self.prospects[workload];
+        let is_lazy = prospect.policy.is_some_and(|it| it.lazy) && !future.edits_template(workload);
         if !new.is_sure && (old.is_none() || (is_lazy && !future.edits_overrides(workload))) {
             return;
         } else if future.estate.is_unread(workload) {
@@ -269,7 +296,7 @@ impl Fleet<'_> {
                 side,
                 new,
                 match (
-                    course.policy.filter(|_| course.destination.clusters.contains_key(name)),
+                    prospect.policy.filter(|_| prospect.destination.clusters.contains_key(name)),
                     self.parents(workload).next(),
                 ) {
                     (Some(policy), _) => format!("{policy} places it there"),
@@ -278,19 +305,19 @@ impl Fleet<'_> {
                 },
             ),
         };
-        let is_suspended = course.policy.is_some_and(|it| it.suspends || it.suspends_in.iter().any(|it| it == name));
+        let is_suspended = prospect.policy.is_some_and(|it| it.suspends || it.suspends_in.iter().any(|it| it == name));
         let was_suspended = binding.suspended || binding.suspended_by_user().any(|it| it == name);
         let differs = changes.as_ref().is_ok_and(|it| !it.is_empty());
         if is_suspended && differs {
             changes =
                 Err(format!("dispatching to {name} is suspended, so the change gets there only when that is lifted"));
-        } else if was_suspended && !is_suspended && old.is_some() && (differs || course.is_touched) {
+        } else if was_suspended && !is_suspended && old.is_some() && (differs || prospect.is_touched) {
             changes = Err(format!(
                 "it is paused or suspended in {name}, so the copy there may be older than what renders now, and is replaced when that ends"
             ));
-        } else if differs && course.policy.is_none() && binding.is_placed() && future.edits_template(workload) {
+        } else if differs && prospect.policy.is_none() && binding.is_placed() && future.edits_template(workload) {
             changes = Err("it has no policy, so an edit of its template reaches the members only when something else renders it again".into());
-        } else if old.is_some() && self.may_be_behind(binding) && (differs || course.policy.is_some()) {
+        } else if old.is_some() && self.may_be_behind(binding) && (differs || prospect.policy.is_some()) {
             changes = Err("it has had no policy, or a Lazy one, so its copies may be older than its template, and this renders them anew".into());
         }
         match changes {
@@ -314,14 +341,15 @@ impl Fleet<'_> {
 
     /// A cluster that loses replicas to another is part of a move.
     fn with_guard(&self, binding: &Binding, change: Change) -> Change {
-        let course = &self.courses[&binding.workload];
-        let is_edited = |old| course.policy.is_some_and(|it| it.placement.differs_for(old, &binding.scheduling.group));
+        let prospect = &self.prospects[&binding.workload];
+        let is_edited =
+            |old| prospect.policy.is_some_and(|it| it.placement.differs_for(old, &binding.scheduling.group));
         let shrinks =
             change.action == Deed::Rescale && change.replicas.is_some_and(|it| it.after < it.before && it.after > 0);
         if !shrinks || !binding.placement.as_deref().is_some_and(is_edited) {
             return change;
         }
-        let guard = self.future.guard(binding, course.policy);
+        let guard = self.future.guard(binding, prospect.policy);
         Change { reason: format!("{}; {}", change.reason, guarding(&guard)), guarded: Some(guard.is_ok()), ..change }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::estate::Estate;
-use super::render::{REPLICAS, Source};
+use super::render::{Overriding, REPLICAS};
 use super::request::Edits;
 use super::scheduler::{Destination, Size, schedule};
 use crate::facts::exposure::{self, Exposure};
@@ -32,7 +32,7 @@ pub struct Future<'a> {
 }
 
 /// Where one workload's own policy would have it.
-pub struct Course<'a> {
+pub struct Prospect<'a> {
     pub policy: Option<&'a Policy>,
     pub destination: Destination,
     /// Its template, its policy or its choice of policy changes.
@@ -91,25 +91,21 @@ impl<'a> Future<'a> {
         self.edits.touches(&Target::Template(workload.clone()))
     }
 
-    pub fn template(&self, workload: &Workload) -> Option<&'a Value> {
-        let target = Target::Template(workload.clone());
-        self.edits
-            .objects
-            .get(&target)
-            .or_else(|| self.estate.object(&target))
-            .filter(|_| !self.edits.deleted.contains(&target))
+    /// As the files have it, or else as it is.
+    fn latest(&self, target: &Target) -> Option<&'a Value> {
+        self.edits.objects.get(target).or_else(|| self.estate.object(target))
     }
 
-    pub fn overrides(&self, namespace: &str) -> Vec<Source<'_>> {
+    pub fn template(&self, workload: &Workload) -> Option<&'a Value> {
+        let target = Target::Template(workload.clone());
+        self.latest(&target).filter(|_| !self.edits.deleted.contains(&target))
+    }
+
+    pub fn overrides(&self, namespace: &str) -> Vec<Overriding<'_>> {
         let remaining = self.world.rules.overrides_reaching(namespace).filter_map(|it| {
             let target = Target::Override(it.meta.key.clone());
             let remains = !self.edits.deleted.contains(&target) || self.held_overrides.contains(&it.meta.key);
-            self.edits
-                .objects
-                .get(&target)
-                .or_else(|| self.estate.object(&target))
-                .filter(|_| remains)
-                .map(|whole| (it, whole))
+            self.latest(&target).filter(|_| remains).map(|whole| (it, whole))
         });
         remaining.collect()
     }
@@ -129,27 +125,27 @@ impl<'a> Future<'a> {
             || claim::awaited(&self.estate.world, policy) != claim::awaited(&self.world, policy)
     }
 
-    pub fn course<'b>(&'b self, binding: &'b Binding) -> Course<'b> {
+    pub fn prospect<'b>(&'b self, binding: &'b Binding) -> Prospect<'b> {
         let (world, workload, present) = (&self.world, &binding.workload, Destination::present(binding));
         let is_claimable = claim::why_unclaimable(world, workload).is_none() && !binding.managed_elsewhere;
         let (owner, had) = (claim::owner(world, binding), claim::owner(&self.estate.world, binding));
         let suitors = if is_claimable { claim::suitors(world, workload) } else { Vec::new() };
         let policy = owner.or(suitors.first().copied()).filter(|_| is_claimable);
         let is_touched = self.edits_template(workload) || had.into_iter().chain(policy).any(|it| self.is_edited(it));
-        let course = |destination| Course { policy, destination, is_touched, nowhere: None, may_bring: None };
+        let prospect = |destination| Prospect { policy, destination, is_touched, nowhere: None, may_bring: None };
         let divides = policy.is_some_and(|it| it.placement.divides()) || binding.is_divided();
         let anywhere = |policies: &[&Policy], may_stay: bool, doubt: String| {
             let allowed = world.clusters().filter(|it| policies.iter().any(|policy| policy.placement.allows(it)));
             let names = allowed
                 .map(|it| it.name().to_owned())
                 .chain(Share::names(&binding.clusters).into_iter().filter(|_| may_stay));
-            Course { is_touched: true, ..course(Destination::among(names, divides, doubt)) }
+            Prospect { is_touched: true, ..prospect(Destination::among(names, divides, doubt)) }
         };
-        let open = |policies: &[&Policy], may_stay: bool, doubt: String| Course {
+        let open = |policies: &[&Policy], may_stay: bool, doubt: String| Prospect {
             may_bring: Some(policies.iter().any(|it| it.propagates_deps)),
             ..anywhere(policies, may_stay, doubt)
         };
-        let gone = Course { policy: None, is_touched: true, ..course(Destination::default()) };
+        let gone = Prospect { policy: None, is_touched: true, ..prospect(Destination::default()) };
         if self.edits.deleted.contains(&Target::Template(workload.clone())) {
             return gone;
         }
@@ -161,15 +157,15 @@ impl<'a> Future<'a> {
             );
             return match (self.removed.contains(workload), passing.is_empty()) {
                 (true, true) => gone,
-                (true, false) => Course { destination: Destination::among([], divides, doubt), ..gone },
-                (false, true) => course(present),
+                (true, false) => Prospect { destination: Destination::among([], divides, doubt), ..gone },
+                (false, true) => prospect(present),
                 (false, false) => open(&passing, true, doubt),
             };
         };
         if let Some(doubt) = self.contested(binding, owner, &suitors) {
             return open(&suitors, owner.is_some(), doubt);
         } else if !is_touched {
-            return course(present);
+            return prospect(present);
         }
         let destination = schedule(world, binding, &policy.placement, self.size(binding));
         let settings = world.rules.config.with(&policy.settings);
@@ -200,11 +196,11 @@ impl<'a> Future<'a> {
                     "its present group no longer fits, so failback takes it to an earlier one".into(),
                 );
             }
-            return Course { nowhere, ..course(if stays { present } else { destination }) };
+            return Prospect { nowhere, ..prospect(if stays { present } else { destination }) };
         }
         match self.moved_by_moorline(binding, policy, &destination) {
             Some(doubt) => anywhere(&[policy], false, doubt),
-            None => course(destination),
+            None => prospect(destination),
         }
     }
 
@@ -308,16 +304,16 @@ impl<'a> Future<'a> {
     }
 
     /// The dependencies that the workload would bring along, and why those cannot all be known.
-    pub fn dependencies(&self, binding: &Binding, course: &Course) -> (BTreeSet<Workload>, Option<&'static str>) {
+    pub fn dependencies(&self, binding: &Binding, prospect: &Prospect) -> (BTreeSet<Workload>, Option<&'static str>) {
         let workload = &binding.workload;
         let attached = self.world.dependencies(binding).filter(|it| !it.required_for(&binding.meta.key).is_empty());
         let mut brought: BTreeSet<Workload> = attached.map(|it| it.workload.clone()).collect();
         let brings =
-            course.policy.filter(|_| course.is_touched).map_or(binding.propagates_deps, |it| it.propagates_deps);
-        if let Some(may_bring) = course.may_bring {
+            prospect.policy.filter(|_| prospect.is_touched).map_or(binding.propagates_deps, |it| it.propagates_deps);
+        if let Some(may_bring) = prospect.may_bring {
             brought.extend(named_by(workload, self.template(workload).filter(|_| may_bring)));
             return (brought, None);
-        } else if course.policy.is_none() {
+        } else if prospect.policy.is_none() {
             // Karmada goes on bringing along what it finds for a binding that has lost its claim.
             let is_new = |it: &Workload| {
                 binding.propagates_deps && self.edits_template(it) && self.estate.template(it).is_none()
@@ -333,7 +329,7 @@ impl<'a> Future<'a> {
         let is_left_over = workload.kind.is_known() && claim::owner(&self.estate.world, binding).is_none();
         brought.retain(|it| !before.contains(it) && !is_left_over);
         brought.extend(after.into_iter().filter(|it| {
-            course.is_touched
+            prospect.is_touched
                 || self.edits_template(it)
                 || self.world.binding_of(it).is_some_and(|it| !it.required_for(&binding.meta.key).is_empty())
         }));
@@ -346,7 +342,7 @@ impl<'a> Future<'a> {
         (
             brought,
             Some(doubt).filter(|_| {
-                course.is_touched && is_news && (!workload.kind.is_known() || self.estate.is_unread(workload))
+                prospect.is_touched && is_news && (!workload.kind.is_known() || self.estate.is_unread(workload))
             }),
         )
     }

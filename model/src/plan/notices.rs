@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::future::{Course, Future};
+use super::future::{Future, Prospect};
 use super::report::Plan;
 use super::request::Request;
 use super::selectors::near_misses;
 use crate::facts::claim;
 use crate::manifest::{items, text};
-use crate::objects::{Binding, Kind, Lag, Target, Workload};
+use crate::objects::{Binding, Kind, Lag, Target, Workload, is_collision};
 use crate::settings::Config;
 use crate::settings::catalog::REBALANCE;
 use crate::settings::value::nearest;
@@ -19,7 +19,7 @@ use crate::text::{list, quoted};
 pub fn add(
     future: &Future,
     request: &Request,
-    courses: &BTreeMap<&Workload, Course>,
+    prospects: &BTreeMap<&Workload, Prospect>,
     parents: &BTreeMap<Workload, Vec<&Binding>>,
     plan: &mut Plan,
 ) {
@@ -53,21 +53,18 @@ pub fn add(
             "the moves that a new default of rebalance or failback, or a new mode, starts in the fleet are not planned",
         );
     }
-    for (workload, course) in courses {
+    for (workload, prospect) in prospects {
         let lagging = world.binding_of(workload).into_iter().flat_map(|it| &it.delivery.lagging);
-        let colliding = list(
-            lagging
-                .filter(|(_, lag)| matches!(lag, Lag::Refused(error) if error.contains("already exist")))
-                .map(|it| &it.0),
-        );
-        if !colliding.is_empty() && course.is_touched && course.policy.is_some_and(|it| it.overwrites) {
+        let colliding =
+            list(lagging.filter(|(_, lag)| matches!(lag, Lag::Refused(error) if is_collision(error))).map(|it| &it.0));
+        if !colliding.is_empty() && prospect.is_touched && prospect.policy.is_some_and(|it| it.overwrites) {
             plan.doubt(
                 workload,
                 format!("it overwrites an object of that name in {colliding}, whose contents are not known"),
             );
         }
         if let Some(why) =
-            course.nowhere.as_ref().filter(|_| world.binding_of(workload).is_some_and(|it| it.clusters.is_empty()))
+            prospect.nowhere.as_ref().filter(|_| world.binding_of(workload).is_some_and(|it| it.clusters.is_empty()))
         {
             plan.warnings.push(format!("no cluster fits {workload}: {why}"));
         }
@@ -79,7 +76,7 @@ pub fn add(
             continue;
         };
         let is_new = future.estate.object(target).is_none() && edits.objects.contains_key(target);
-        match courses.get(workload) {
+        match prospects.get(workload) {
             _ if future.estate.is_unread(workload) => plan.doubt(workload, "the live object cannot be read"),
             _ if !edits.touches(target) => {}
             _ if workload.kind == Kind::cluster() => {
@@ -91,9 +88,9 @@ pub fn add(
             None if edits.objects.contains_key(target) => {
                 plan.doubt(workload, "its binding is going, or is for another version or group of its kind")
             }
-            Some(course)
+            Some(prospect)
                 if is_new
-                    && course.policy.is_none()
+                    && prospect.policy.is_none()
                     && !parents.contains_key(workload)
                     && workload.kind != Kind::namespace() =>
             {

@@ -15,7 +15,7 @@ use crate::world::{self, World};
 pub const REPLICAS: &str = "/spec/replicas";
 
 /// An override, and its whole object.
-pub type Source<'a> = (&'a Override, &'a Value);
+pub type Overriding<'a> = (&'a Override, &'a Value);
 
 pub struct Rendered<'a> {
     /// Or why it could not be made. Karmada then leaves the member's copy as it is.
@@ -30,7 +30,7 @@ pub fn render<'a>(
     template: &Value,
     replicas: Option<i32>,
     cluster: &Cluster,
-    all: &[Source<'a>],
+    all: &[Overriding<'a>],
 ) -> Rendered<'a> {
     let (mut copy, mut overrides) = (template.clone(), Vec::new());
     if let Some((field, replicas)) = copy.pointer_mut(REPLICAS).zip(replicas) {
@@ -51,10 +51,10 @@ pub fn render<'a>(
                 .map(Selector::precision)
                 .max()
         };
-        let selects = |(it, _): &&Source| {
+        let selects = |(it, _): &&Overriding| {
             it.meta.key.cluster_wide() == cluster_wide && it.selects(workload, Some(&labels)) == Match::Yes
         };
-        let mut matching: Vec<&Source> = all.iter().filter(selects).collect();
+        let mut matching: Vec<&Overriding> = all.iter().filter(selects).collect();
         matching.sort_by_key(|(it, _)| (precision(it).unwrap_or(0), &it.meta.key.name));
         for (it, whole) in matching {
             // The deprecated form is one rule at the top level.
@@ -80,7 +80,7 @@ pub fn render<'a>(
 
 impl Estate {
     /// The users' overrides that can apply in a namespace. One that is being deleted still does.
-    pub fn overrides(&self, namespace: &str) -> Vec<Source<'_>> {
+    pub fn overrides(&self, namespace: &str) -> Vec<Overriding<'_>> {
         let reaching = self.world.rules.overrides_reaching(namespace);
         reaching.filter_map(|it| Some((it, self.object(&Target::Override(it.meta.key.clone()))?))).collect()
     }

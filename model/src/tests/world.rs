@@ -117,3 +117,19 @@ fn bad_settings_of_clusters_and_the_configmap_are_found() {
     let named: Vec<String> = world.stray_problems("home").iter().map(|(kind, key, _)| format!("{} {key}", kind.name)).collect();
     assert_eq!(named, ["Cluster m2", "ConfigMap home/moorline"]);
 }
+
+#[test]
+fn an_outage_excuses_the_lease_only_for_a_while() {
+    let ago = |seconds: i64| now() - jiff::SignedDuration::from_secs(seconds);
+    for (case, outage, cut_off, expected) in [
+        ("no outage", None, None, 0),
+        ("the API server is back, and the watch is not", Some(2), None, 300),
+        ("it calls a moment before it can be called", Some(2), Some(1), 300),
+        ("the outage is long over", Some(31), None, 0),
+        ("it has been calling a webhook that it shuts out", Some(2), Some(31), 0),
+    ] {
+        let mut rules = crate::World::default().rules;
+        outage.into_iter().flat_map(|ended| (ended..=300).rev()).for_each(|it| rules.unreachable(ago(it)));
+        assert_eq!(rules.lease_counts_at(cut_off.map(ago), now()), ago(expected), "{case}");
+    }
+}

@@ -12,6 +12,8 @@ use crate::settings::{Config, later};
 
 /// How long one of Karmada's watches may stay away once its API server is back: twice their longest backoff.
 pub const WATCH_RETURNS: SignedDuration = SignedDuration::from_mins(2);
+/// How long after an outage a controller has surely renewed the Lease, and the webhook has seen that.
+const TO_RENEW: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -97,6 +99,16 @@ impl Rules {
     /// The outage after which Karmada's watches may still be away.
     pub fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
         self.outage.filter(|outage| now < later(outage.lasted_until, WATCH_RETURNS))
+    }
+
+    /// The moment at which someone must have held the Lease for a controller to count as up. None is renewed during an
+    /// outage, so for a while that is the outage's start. But if the API server has long been calling a webhook that
+    /// cannot call back, as with a revoked token, it is Moorline that is down, and nobody would end a pause.
+    pub fn lease_counts_at(&self, cut_off_since: Option<Timestamp>, now: Timestamp) -> Timestamp {
+        let is_recent = |at: Timestamp| now < later(at, TO_RENEW);
+        self.outage
+            .filter(|it| is_recent(it.lasted_until) && cut_off_since.is_none_or(is_recent))
+            .map_or(now, |it| it.began)
     }
 
     /// Notes that a watch could not reach the API server.
