@@ -15,6 +15,8 @@ use moorline_e2e::bed::servers::Servers;
 use moorline_e2e::bed::{Bed, CLUSTER_NAMESPACE, SYSTEM_NAMESPACE, namespace};
 use moorline_e2e::tools::Tools;
 use moorline_e2e::{wait, workspace};
+use moorline_karmada::watch::Pages;
+use moorline_karmada::{Client, Collection};
 use serde_json::json;
 
 use crate::measure::{self, compare};
@@ -28,6 +30,7 @@ const EVENTS: usize = 2000;
 pub struct Reading {
     pub size: usize,
     pub start_up: f64,
+    plain_list: f64,
     /// Of the controller, the API server and etcd.
     start_up_cpu: [f64; 3],
     pub memory: f64,
@@ -71,6 +74,7 @@ pub async fn run(sizes: &[usize], plot: Option<&Path>) -> Result<()> {
             last.size as f64 / first.size as f64
         );
         compare("  Start-up of the controller", "s", last.start_up, first.start_up);
+        compare("  A plain list of the same objects", "s", last.plain_list, first.plain_list);
         for (index, whose) in ["its own", "the API server's", "etcd's"].into_iter().enumerate() {
             compare(&format!("    {whose} CPU in that time"), "s", last.start_up_cpu[index], first.start_up_cpu[index]);
         }
@@ -104,6 +108,7 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
         let webhook = bed.moorline.start_webhook("").await?;
         adopt(bed, size).await?;
 
+        let plain_list = plain_list(bed).await?;
         let cpu = |process: &str| measure::cpu(bed, process).map(|spent| spent.as_secs_f64());
         let (started, api_server, etcd) = (Instant::now(), cpu("karmada")?, cpu("etcd")?);
         let controller = start_controller(bed, "").await?;
@@ -125,10 +130,38 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
         println!(
             "  start-up {start_up:.1}s, status {status:.1}s, event {event:.0}us, memory {memory:.0} and {webhook_memory:.0} MiB"
         );
-        readings.push(Reading { size, start_up, start_up_cpu, memory, webhook_memory, event, status, questions });
+        compare("  Start-up against a plain list", "s", start_up, plain_list);
+        readings.push(Reading {
+            size,
+            start_up,
+            plain_list,
+            start_up_cpu,
+            memory,
+            webhook_memory,
+            event,
+            status,
+            questions,
+        });
         bed.moorline.stop_all("moorline").await?;
     }
     Ok(readings)
+}
+
+/// Seconds to list the bindings, the Works and the templates' metadata side by side, in kubectl's pages, decoding none.
+async fn plain_list(bed: &Bed) -> Result<f64> {
+    let (client, started) = (Client::connect(Some(&bed.fleet.kubeconfig), None).await?, Instant::now());
+    let lists = [
+        Collection::new("work.karmada.io/v1alpha2", "resourcebindings"),
+        Collection::new("work.karmada.io/v1alpha1", "works"),
+        Collection::new("apps/v1", "deployments").metadata(),
+    ];
+    let read = lists.map(async |collection| {
+        let mut pages = Pages::new(&client, collection).of_size(500);
+        while pages.next().await?.is_some() {}
+        anyhow::Ok(())
+    });
+    futures::future::try_join_all(read).await?;
+    Ok(started.elapsed().as_secs_f64())
 }
 
 /// The median time of each of [`QUESTIONS`], in seconds.

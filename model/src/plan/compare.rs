@@ -67,6 +67,10 @@ struct Fleet<'a> {
 
 const WHOLE: Spot = Spot { is_sure: true, replicas: None };
 
+fn is_kept(binding: &Binding, cluster: &str) -> bool {
+    binding.records.holds.iter().flat_map(|it| it.lasting.values()).any(|it| it.contains(cluster))
+}
+
 impl Fleet<'_> {
     fn parents(&self, workload: &Workload) -> impl Iterator<Item = (&Binding, &Prospect<'_>)> {
         self.parents.get(workload).into_iter().flatten().map(|it| (*it, &self.prospects[&it.workload]))
@@ -76,11 +80,11 @@ impl Fleet<'_> {
     fn ending_holds<'b>(&self, binding: &'b Binding) -> BTreeSet<&'b str> {
         let goes_on =
             |it: &Binding| self.prospects.get(&it.workload).is_some_and(|it| it.is_touched && it.nowhere.is_none());
-        let is_lasting =
-            |name: &str| binding.records.holds.iter().flat_map(|it| it.lasting.values()).any(|it| it.contains(name));
         let held = binding.required_for(&binding.meta.key).iter().map(|it| it.name.as_str());
-        held.filter(|name| !is_lasting(name) && (goes_on(binding) || self.future.world.parents(binding).any(goes_on)))
-            .collect()
+        held.filter(|name| {
+            !is_kept(binding, name) && (goes_on(binding) || self.future.world.parents(binding).any(goes_on))
+        })
+        .collect()
     }
 
     /// The clusters that have a copy now, and those that would have one.
@@ -97,11 +101,12 @@ impl Fleet<'_> {
             .iter()
             .filter(|it| it.is(&binding.meta.key) || future.world.binding(&it.key()).is_none());
         let (unknown, ending) = (unknown.flat_map(|it| &it.clusters), self.ending_holds(binding));
-        required.extend(
-            unknown
-                .map(|it| (it.name.as_str(), !ending.contains(&*it.name)))
-                .filter(|_| !future.removed.contains(workload)),
-        );
+        let removals = self.outcomes.get(workload).into_iter().flatten().filter(|it| it.action.removes());
+        let emptied: BTreeSet<&String> = removals.flat_map(|it| &it.clusters).collect();
+        // Its own removal leaves a hold that is there for the sake of a workload which it was kept without.
+        let stays =
+            |name: &String| !future.removed.contains(workload) || (is_kept(binding, name) && !emptied.contains(name));
+        required.extend(unknown.filter(|it| stays(&it.name)).map(|it| (it.name.as_str(), !ending.contains(&*it.name))));
         let is_copied = |world: &World| {
             workload.kind == Kind::namespace() && world.template(workload).is_some_and(namespaces::is_copied)
         };

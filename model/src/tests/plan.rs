@@ -118,6 +118,7 @@ fn dependencies_follow() {
         ("its own policy lets go as its workload does", mounting(web(), "Secret").another_policy("own").set("policy own", "spec.resourceSelectors", json!([{"apiVersion": "v1", "kind": "Secret"}])).annotated("policy own", "on-delete", "Withdraw").focus("token").claimed_by("own").scheduled(&[("m1", 0)]).focus("web").then().without("policy own").template("spec.template.spec.volumes", Null), &["leave token in m1: *", "change web *"]),
         ("the reference goes", with().then().template("spec.template.spec.volumes", Null), &["leave token in m1 m2: *no longer refers to it; *", "change web *"]),
         ("it is deleted while in use", with().then().without("template token"), &["withdraw token in m1 m2: *; Deployment team/web still needs it there"]),
+        ("a copy that is kept outlasts its own policy", web().setting("on-delete", "Withdraw").record("holds", json!({"lasting": {"gone": ["m2"]}})).binding("spec.requiredBy", json!([{"namespace": "team", "name": "web-deployment", "clusters": [{"name": "m2"}]}])).then().without("policy place"), &["withdraw web in m1: *"]),
         ("a withdrawal is said once", with().setting("on-delete", "Withdraw").then().without("policy place"), &["withdraw token in m1 m2: *", "withdraw web in m1 m2: *"]),
         ("a Secret's value", with().set("template token", "data.key", "b2xk").then().set("template token", "stringData", json!({"key": "new", "more": "x"})), &[r#"change token in m1 m2 [/data/key "(hidden)" "(hidden)"] [/data/more null "(hidden)"]: *"#]),
     ]);
