@@ -9,6 +9,9 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+/// Tasks that an idle queue has room for.
+const ROOM: usize = 1024;
+
 /// The lower number goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
@@ -67,6 +70,9 @@ impl State {
                 }
             }
         }
+        // A pass over a large fleet leaves megabytes of room.
+        self.lanes.iter_mut().for_each(|lane| lane.shrink_to(ROOM));
+        self.waiting.shrink_to(ROOM);
         None
     }
 }

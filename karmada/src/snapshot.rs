@@ -110,7 +110,7 @@ impl Loader<'_> {
     async fn list(&self, source: &Source, collection: Collection) -> Result<(), Error> {
         let is_large = matches!(source, Source::Bindings | Source::Works | Source::Templates(_));
         let collection = if is_large && self.depth == Depth::Reports { collection.cached() } else { collection };
-        let mut pages = Pages::new(self.client, collection.clone());
+        let mut pages = Pages::new(self.client, collection.clone()).growing();
         let mut page = pages.next().await?;
         while let Some(mut objects) = page {
             // The server prepares the next page while this one is decoded, on as many cores as there are.

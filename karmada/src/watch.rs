@@ -14,6 +14,10 @@ use crate::client::{JSON, decode};
 use crate::{Client, Collection, Error};
 
 const PAGE: usize = 500;
+/// etcd counts all the remaining keys for each page, so a list in pages of one size takes quadratic time. Pages that
+/// grow with the collection keep it linear, and hold a hundredth of it at a time.
+const MOST_PAGES: usize = 100;
+const LARGEST_PAGE: usize = 4 * PAGE;
 /// The server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u64 = 60;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 15);
@@ -28,6 +32,7 @@ struct Head {
     namespace: String,
     resource_version: String,
     r#continue: String,
+    remaining_item_count: usize,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,17 +66,23 @@ pub struct Pages<'a> {
     client: &'a Client,
     collection: Collection,
     size: usize,
+    grows: bool,
     next: Option<String>,
     version: String,
 }
 
 impl<'a> Pages<'a> {
     pub fn new(client: &'a Client, collection: Collection) -> Self {
-        Self { client, collection, size: PAGE, next: Some(String::new()), version: String::new() }
+        Self { client, collection, size: PAGE, grows: false, next: Some(String::new()), version: String::new() }
     }
 
     pub fn of_size(self, size: usize) -> Self {
         Self { size, ..self }
+    }
+
+    /// For a reader that will take every page.
+    pub fn growing(self) -> Self {
+        Self { grows: true, ..self }
     }
 
     pub fn is_done(&self) -> bool {
@@ -89,6 +100,9 @@ impl<'a> Pages<'a> {
         let text =
             self.client.call(Method::GET, &path, &accept(&self.collection, "PartialObjectMetadataList"), None).await?;
         let page: Page = decode(&self.collection.path(), &text)?;
+        if self.grows {
+            self.size = self.size.max((page.metadata.remaining_item_count / MOST_PAGES).min(LARGEST_PAGE));
+        }
         self.next = Some(page.metadata.r#continue).filter(|token| !token.is_empty());
         self.version = page.metadata.resource_version;
         Ok(Some(page.items.unwrap_or_default()))
@@ -120,7 +134,7 @@ pub enum Event<'a> {
 pub struct Watch {
     client: Client,
     collection: Collection,
-    page: usize,
+    page: Option<usize>,
     known: Known,
     version: Option<String>,
     /// The server that the version came from.
@@ -155,7 +169,7 @@ impl Known {
 impl Watch {
     pub fn new(client: &Client, collection: Collection) -> Self {
         let known = Known::Kept(HashSet::new());
-        Self { client: client.clone(), collection, page: PAGE, known, version: None, server: client.server() }
+        Self { client: client.clone(), collection, page: None, known, version: None, server: client.server() }
     }
 
     /// For a sink that stores the objects, and so can name them. That saves a second copy of every key.
@@ -165,7 +179,7 @@ impl Watch {
 
     /// For objects so large that a usual page would be a burden.
     pub fn in_pages_of(self, page: usize) -> Self {
-        Self { page, ..self }
+        Self { page: Some(page), ..self }
     }
 
     /// Runs until it is dropped.
@@ -245,7 +259,11 @@ impl Watch {
     }
 
     async fn relist(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
-        let mut pages = Pages::new(&self.client, self.collection.clone()).of_size(self.page);
+        let pages = Pages::new(&self.client, self.collection.clone());
+        let mut pages = match self.page {
+            Some(size) => pages.of_size(size),
+            None => pages.growing(),
+        };
         let before = self.known.sorted();
         let mut is_seen = vec![false; before.len()];
         while let Some(page) = pages.next().await? {

@@ -44,7 +44,8 @@ pub struct Reading {
 async fn bare_bed() -> Result<Bed> {
     let folder = workspace::cache().join(format!("runs/scale-{}", std::process::id()));
     let (servers, backend) = (Servers::start(&folder, Tools::get()?).await?, Backend::from_environment()?);
-    let (api, kubeconfig) = servers.api_server("karmada", "").await?;
+    // Every five minutes this check reads all of etcd, which would triple whichever reading it fell into.
+    let (api, kubeconfig) = servers.api_server("karmada", "--feature-gates=DetectCacheInconsistency=false").await?;
     api.apply_all(&[namespace(SYSTEM_NAMESPACE), namespace(CLUSTER_NAMESPACE)]).await?;
     backend.start_api(&servers, &api).await?;
     for kind in ["mutating", "validating"] {

@@ -105,7 +105,9 @@ pub async fn stamped(api: &Api, [original, binding, work]: &[Object; 3]) -> Resu
 /// Adds workloads, each with a template, a binding and two Works.
 pub async fn grow(bed: &Bed, originals: &[Object; 3], indexes: std::ops::Range<usize>) -> Result<()> {
     let etcd = Api::new(&bed.fleet.servers.etcd, &bed.fleet.servers.pki.ca, "")?;
-    let texts = originals.each_ref().map(|it| it.with(json!({"metadata": {"resourceVersion": null}})).0.to_string());
+    // With managed fields, the API server's cache of 100,000 workloads would not fit beside the rest in 24 GiB.
+    let bare = json!({"metadata": {"resourceVersion": null, "managedFields": null}});
+    let texts = originals.each_ref().map(|it| it.with(bare.clone()).0.to_string());
     let uid = |kind: usize| originals[kind].text("/metadata/uid");
     let put = |index: usize, kind: usize, first: usize| {
         let (template, one, two) =

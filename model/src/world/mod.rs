@@ -4,6 +4,7 @@
 //! are conditional, and those that remove something confirm what they rest on.
 
 mod batches;
+mod index;
 mod ranges;
 mod rules;
 mod state;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::batches::Batch;
-use super::ranges::{paired, within};
+use super::index::Index;
+use super::ranges::paired;
 use super::rules::Rules;
 use super::texts::Texts;
 use crate::objects::records::Mover;
@@ -20,7 +21,7 @@ pub const BUDGET_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 #[derive(Clone, Debug, Default)]
 pub struct World {
     pub rules: Rules,
-    pub(super) bindings: BTreeMap<Key, Arc<Binding>>,
+    pub(super) bindings: Index<Key, Binding>,
     /// By binding.
     pub(super) works: BTreeMap<Key, Vec<Work>>,
     /// A Work's name, which is the same in every cluster, and its binding. A Work that is gone is known by its key alone.
@@ -30,9 +31,9 @@ pub struct World {
     /// Karmada's `SyncWorkFailed` Events by key: the binding's UID, and when it last failed.
     pub(super) render_failures: BTreeMap<Key, (Box<str>, Timestamp)>,
 
-    pub(super) by_workload: BTreeMap<Workload, Key>,
-    /// Policy and binding, for each policy that a binding's claim or records name.
-    pub(super) by_policy: BTreeSet<(Key, Key)>,
+    pub(super) by_workload: Index<Workload, Binding>,
+    /// For each policy, the bindings whose claim or records name it.
+    pub(super) by_policy: BTreeMap<Key, Index<Key, Binding>>,
     /// Parent and dependency.
     pub(super) by_parent: BTreeSet<(Key, Key)>,
     pub(super) moving: BTreeSet<Key>,
@@ -55,7 +56,7 @@ pub struct World {
 pub(super) struct Shelf {
     /// Every one of them has been listed, so one that is not here does not exist.
     pub(super) whole: bool,
-    pub(super) templates: BTreeMap<Key, Arc<Template>>,
+    pub(super) templates: Index<Key, Template>,
 }
 
 impl World {
@@ -64,20 +65,20 @@ impl World {
     }
 
     pub fn binding(&self, key: &Key) -> Option<&Binding> {
-        self.bindings.get(key).map(|binding| &**binding)
+        self.bindings.get(key)
     }
 
     pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
-        self.bindings.values().map(|binding| &**binding)
+        self.bindings.values()
     }
 
     pub fn binding_of(&self, workload: &Workload) -> Option<&Binding> {
-        self.binding(self.by_workload.get(workload)?)
+        self.by_workload.get(workload)
     }
 
     /// The bindings whose claim or records name a policy with this key.
     pub fn bindings_naming(&self, policy: &Key) -> impl Iterator<Item = &Binding> + use<'_> {
-        paired(&self.by_policy, policy).filter_map(|key| self.binding(key))
+        self.by_policy.get(policy).into_iter().flat_map(Index::values)
     }
 
     /// The bindings that these selectors of the policy or override `by` could match, whatever the labels.
@@ -85,24 +86,24 @@ impl World {
         if selectors.is_empty() && by.cluster_wide() {
             return self.bindings().collect();
         } else if selectors.is_empty() {
-            return within(&self.bindings, &by.namespace).map(|binding| &**binding).collect();
+            return self.bindings.within(&by.namespace).collect();
         }
-        let mut keys = BTreeSet::new();
+        let mut found = BTreeMap::new();
         for selector in selectors {
             let namespace = if by.cluster_wide() { &selector.namespace } else { &*by.namespace };
             // A name narrows the range only within one namespace.
             let name = if namespace.is_empty() { "" } else { &*selector.name };
             let first =
                 Workload { kind: Kind::new(&selector.api_version, &selector.kind), key: Key::new(namespace, name) };
-            let range = self.by_workload.range(&first..).take_while(|(workload, _)| {
+            let range = self.by_workload.starting_at(&first).take_while(|Binding { workload, .. }| {
                 workload.kind == first.kind
                     && (namespace.is_empty() || workload.key.namespace == first.key.namespace)
                     && (name.is_empty() || workload.key.name == first.key.name)
             });
-            let named = range.filter(|(workload, _)| selector.name.is_empty() || *workload.key.name == selector.name);
-            keys.extend(named.map(|(_, key)| key));
+            let named = range.filter(|it| selector.name.is_empty() || *it.workload.key.name == selector.name);
+            found.extend(named.map(|it| (&it.meta.key, it)));
         }
-        keys.into_iter().filter_map(|key| self.binding(key)).collect()
+        found.into_values().collect()
     }
 
     pub fn preserved(&self) -> impl Iterator<Item = &Binding> {
@@ -130,17 +131,17 @@ impl World {
     }
 
     pub fn template(&self, workload: &Workload) -> Option<&Template> {
-        self.templates.get(&workload.kind)?.templates.get(&workload.key).map(|template| &**template)
+        self.templates.get(&workload.kind)?.templates.get(&workload.key)
     }
 
     /// The templates of the kinds that have been read, whether or not they have a binding.
     pub fn templates(&self) -> impl Iterator<Item = (&Kind, &Template)> {
-        self.templates.iter().flat_map(|(kind, shelf)| shelf.templates.values().map(move |it| (kind, &**it)))
+        self.templates.iter().flat_map(|(kind, shelf)| shelf.templates.values().map(move |it| (kind, it)))
     }
 
     /// `None` until all of them have been read.
     pub fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
-        Some(self.templates.get(kind).filter(|shelf| shelf.whole)?.templates.values().map(|template| &**template))
+        Some(self.templates.get(kind).filter(|shelf| shelf.whole)?.templates.values())
     }
 
     /// The latest arrivals and deletions of policies and overrides near this workload.
@@ -152,7 +153,7 @@ impl World {
     pub fn template_is_gone(&self, workload: &Workload) -> bool {
         self.templates
             .get(&workload.kind)
-            .is_some_and(|shelf| shelf.whole && !shelf.templates.contains_key(&workload.key))
+            .is_some_and(|shelf| shelf.whole && shelf.templates.get(&workload.key).is_none())
     }
 
     pub fn labels(&self, workload: &Workload) -> Option<&Labels> {
@@ -161,12 +162,12 @@ impl World {
 
     pub fn has_bindings_of(&self, kind: &Kind) -> bool {
         let first = Workload { kind: kind.clone(), key: Key::default() };
-        self.by_workload.range(first..).next().is_some_and(|(workload, _)| workload.kind == *kind)
+        self.by_workload.starting_at(&first).next().is_some_and(|it| it.workload.kind == *kind)
     }
 
     /// The kinds that have bindings.
     pub fn kinds(&self) -> BTreeSet<Kind> {
-        self.by_workload.keys().map(|workload| &workload.kind).collect::<BTreeSet<_>>().into_iter().cloned().collect()
+        self.bindings().map(|it| &it.workload.kind).collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
     pub fn cluster(&self, name: &str) -> Option<&Cluster> {
@@ -235,7 +236,7 @@ impl World {
         let namespace = &of.meta.key.namespace;
         let mut found = self.candidates(&Key::new(namespace, ""), &selectors);
         if policy.meta.key.cluster_wide() && !namespace.is_empty() {
-            let cluster_wide = within(&self.bindings, "").map(|it| &**it);
+            let cluster_wide = self.bindings.within("");
             found.extend(cluster_wide.filter(|it| Selector::any(&selectors, &it.workload, None) != Match::No));
         }
         found
@@ -286,7 +287,9 @@ impl World {
     pub fn tasks(&self) -> impl Iterator<Item = Task> {
         let policies = self.rules.policies().map(|policy| Task::Policy(policy.meta.key.clone()));
         let overrides = self.rules.overrides().map(|it| Task::Override(it.meta.key.clone()));
-        let outlived = self.works.keys().filter(|key| !self.bindings.contains_key(key));
-        overrides.chain(policies).chain(self.bindings.keys().chain(outlived).cloned().map(Task::Binding))
+        let outlived = self.works.keys().filter(|key| self.binding(key).is_none());
+        overrides
+            .chain(policies)
+            .chain(self.bindings().map(|it| &it.meta.key).chain(outlived).cloned().map(Task::Binding))
     }
 }

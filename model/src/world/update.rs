@@ -135,46 +135,8 @@ impl World {
         }
     }
 
-    /// A map keeps the key that it first got, so a new state of an object takes that over. Names are a third of a fleet.
-    fn share_names(&mut self, fact: &mut Fact) {
-        match fact {
-            Fact::Binding(binding) => {
-                if let Some((key, _)) = self.works.get_key_value(&binding.meta.key) {
-                    binding.meta.key = key.clone();
-                }
-                if let Some(template) = self.template(&binding.workload) {
-                    binding.workload.key = template.meta.key.clone();
-                }
-                self.texts.share_binding(binding);
-            }
-            Fact::Template(kind, template) => {
-                let workload = Workload { kind: kind.clone(), key: template.meta.key.clone() };
-                let stored = self.template(&workload).map(|it| &it.meta.key);
-                if let Some(key) = stored.or_else(|| Some(&self.binding_of(&workload)?.workload.key)) {
-                    template.meta.key = key.clone();
-                }
-                self.texts.share(&mut template.meta.key.namespace);
-                template.claim.iter_mut().for_each(|claim| self.texts.share_policy(&mut claim.policy));
-            }
-            Fact::Work(work) => {
-                if let Some((name, _)) = self.named_like(&work.key).next() {
-                    work.key.name = name.clone();
-                }
-                self.texts.share(&mut work.key.namespace);
-                if let Some(bound_to) = &mut work.binding {
-                    let stored = self.works.get_key_value(bound_to).map(|(key, _)| key);
-                    if let Some(key) = stored.or_else(|| Some(&self.binding(bound_to)?.meta.key)) {
-                        *bound_to = key.clone();
-                    }
-                    self.texts.share(&mut bound_to.namespace);
-                }
-            }
-            Fact::Policy(_) | Fact::Override(_) | Fact::Cluster(_) | Fact::Namespace(_) => {}
-            Fact::Config(..) | Fact::RenderFailure(..) => {}
-        }
-    }
-
-    fn named_like(&self, work: &Key) -> impl Iterator<Item = &(Arc<str>, Key)> + use<'_> {
+    /// The bindings that have a Work of this name.
+    pub(super) fn named_like(&self, work: &Key) -> impl Iterator<Item = &(Arc<str>, Key)> + use<'_> {
         let name = work.name.clone();
         self.work_names.range((name.clone(), Key::default())..).take_while(move |(it, _)| *it == name)
     }
@@ -182,11 +144,14 @@ impl World {
     /// The keys of all that is stored from one of the sources that grow with the fleet.
     pub fn keys(&self, source: &Source) -> Option<Vec<Key>> {
         match source {
-            Source::Bindings => Some(self.bindings.keys().cloned().collect()),
+            Source::Bindings => Some(self.bindings().map(|it| it.meta.key.clone()).collect()),
             Source::Works => Some(self.works.values().flatten().map(|work| work.key.clone()).collect()),
-            Source::Templates(kind) => {
-                Some(self.templates.get(kind).map(|it| it.templates.keys().cloned().collect()).unwrap_or_default())
-            }
+            Source::Templates(kind) => Some(
+                self.templates
+                    .get(kind)
+                    .map(|it| it.templates.values().map(|it| it.meta.key.clone()).collect())
+                    .unwrap_or_default(),
+            ),
             Source::Policies | Source::Overrides | Source::Clusters | Source::Namespaces => None,
             Source::Config | Source::RenderFailures => None,
         }
@@ -302,9 +267,9 @@ impl World {
         let shelf = &mut self.templates.entry(workload.kind.clone()).or_default().templates;
         let same = shelf.get(&workload.key).zip(new.as_ref()).is_some_and(|(old, new)| old.same_as(new));
         match new {
-            Some(new) => shelf.insert(workload.key.clone(), Arc::new(new)),
-            None => shelf.remove(&workload.key),
-        };
+            Some(new) => shelf.insert(Arc::new(new)),
+            None => _ = shelf.remove(&workload.key),
+        }
         if same {
             return Wakes::default();
         }
@@ -354,9 +319,10 @@ impl World {
             if let Some(shared) = shared.filter(|shared| new.placement.as_ref() == Some(shared)) {
                 new.placement = Some(shared.clone());
             }
+            let new = Arc::new(new);
             self.index(&new, true);
             wakes.join(self.wake_around(&new));
-            self.bindings.insert(key.clone(), Arc::new(new));
+            self.bindings.insert(new);
         }
         let mover = |it: &Binding| it.records.moving.as_ref().map(|moving| moving.by);
         let before = old.and_then(|old| mover(&old));
@@ -366,7 +332,7 @@ impl World {
         wakes
     }
 
-    fn index(&mut self, binding: &Binding, present: bool) {
+    fn index(&mut self, binding: &Arc<Binding>, present: bool) {
         fn set<T: Ord>(index: &mut BTreeSet<T>, entry: T, present: bool) {
             if present {
                 index.insert(entry)
@@ -376,7 +342,15 @@ impl World {
         }
         let (key, records) = (&binding.meta.key, &binding.records);
         for policy in binding.policies_named() {
-            set(&mut self.by_policy, (policy.clone(), key.clone()), present);
+            let naming = self.by_policy.entry(policy.clone()).or_default();
+            if present {
+                naming.insert(binding.clone());
+            } else {
+                naming.remove(key);
+            }
+            if naming.is_empty() {
+                self.by_policy.remove(policy);
+            }
         }
         let holders = records.holds.iter().flat_map(|holds| holds.passing.keys().chain(holds.lasting.keys()));
         let holders = holders.map(|name| Key::new(&key.namespace, name));
@@ -398,7 +372,7 @@ impl World {
             self.by_workload.remove(&binding.workload);
             return;
         }
-        self.by_workload.insert(binding.workload.clone(), key.clone());
+        self.by_workload.insert(binding.clone());
         let withdrawn =
             records.loss.as_ref().filter(|loss| loss.action == Action::Withdraw).and_then(|loss| loss.removed);
         self.withdrawals.extend(withdrawn.map(|at| (at, key.clone())));

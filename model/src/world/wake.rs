@@ -1,6 +1,5 @@
 //! Which decisions a change can affect. Only a real change of a cluster or of the ConfigMap reaches every binding.
 
-use super::ranges::within;
 use super::state::World;
 use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Selector, Task};
 
@@ -53,7 +52,7 @@ impl World {
     pub(super) fn wake_namespace(&self, namespace: &str) -> Wakes {
         let policies = self.rules.policies_reaching(namespace).map(|it| Task::Policy(it.meta.key.clone()));
         let overrides = self.rules.overrides_reaching(namespace).map(|it| Task::Override(it.meta.key.clone()));
-        let bindings = within(&self.bindings, namespace).map(|binding| task(binding));
+        let bindings = self.bindings.within(namespace).map(task);
         Wakes { now: policies.chain(overrides).collect(), sweep: bindings.collect(), fleet: false }
     }
 
