@@ -12,7 +12,6 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$out"
 cp "$here/../LICENSE" "$here/NOTICE" "$work"
-ln -s moorline "$work/kubectl-moorline"
 
 cat >"$out/moorline.yaml" <<EOF
 apiVersion: krew.googlecontainertools.github.com/v1alpha2
@@ -32,13 +31,14 @@ EOF
 for program in "$programs"/*-*/moorline; do
   platform=$(basename "$(dirname "$program")")
   archive=moorline-$version-$platform.tar.gz
-  install -m 755 "$program" "$work/moorline"
+  # Two copies, since krew refuses an archive that has a link in it.
+  for name in moorline kubectl-moorline; do install -m 755 "$program" "$work/$name"; done
   tar -czf "$out/$archive" -C "$work" moorline kubectl-moorline LICENSE NOTICE
   cat >>"$out/moorline.yaml" <<EOF
     - selector: {matchLabels: {os: ${platform%-*}, arch: ${platform#*-}}}
       uri: $url/$archive
       sha256: "$(sha256sum <"$out/$archive" | cut -c-64)"
-      bin: moorline
+      bin: kubectl-moorline
 EOF
 done
 rm -f "$out/checksums.txt"

@@ -78,6 +78,7 @@ spec:
         app.kubernetes.io/component: server
     spec:
       serviceAccountName: moorline-pods
+      serviceAccount: moorline-pods
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -51,6 +51,11 @@ impl Lease {
         self.metadata.annotations.contains_key(UNINSTALLED)
     }
 
+    fn is_nameless(&self) -> bool {
+        let exists = !self.metadata.resource_version.is_empty();
+        exists && !self.is_uninstalled() && self.metadata.annotation(INSTALLATION).is_none()
+    }
+
     /// Writes on the condition that nobody else has since this was read. A default value stands for no Lease at all.
     async fn write(&self, client: &Client, home: &str, annotations: Value, spec: Value) -> Result<Self, Error> {
         let (leases, version) = (Collection::leases(home), &self.metadata.resource_version);
@@ -104,7 +109,17 @@ pub fn follow_as(client: &Client, home: &str, installation: Option<String>) -> w
             Event::Current if sender.borrow().is_none() => _ = sender.send(Some(Lease::default())),
             Event::Current | Event::Failed(_) => {}
         });
-        follow.await;
+        let named = async {
+            let (Some(installation), mut lease) = (&installation, sender.subscribe()) else { return };
+            // A Lease that was deleted comes back without the name, and an uninstall by hand has no other source for it.
+            while let Ok(Some(found)) =
+                lease.wait_for(|it| it.as_ref().is_some_and(Lease::is_nameless)).await.map(|it| it.clone())
+            {
+                _ = found.write(&client, &home, json!({INSTALLATION: installation}), json!({})).await;
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        };
+        tokio::join!(follow, named);
     });
     receiver
 }

@@ -55,13 +55,15 @@ impl App {
     pub async fn is_cut_off(&self) -> bool {
         let is_cut_off =
             self.cache.problem().is_some() && Lease::read(&self.reader.client.within(PING), &self.home).await.is_err();
+        let began = self.cache.world.read().rules.outage.map(|it| it.began);
         let mut since = self.cut_off_since.lock();
-        *since = is_cut_off.then(|| since.unwrap_or_else(Timestamp::now));
+        *since = is_cut_off.then(|| since.filter(|at| began <= Some(*at)).unwrap_or_else(Timestamp::now));
         is_cut_off
     }
 
     pub fn controller_is_up(&self, now: Timestamp) -> bool {
-        let at = self.cache.world.read().rules.lease_counts_at(*self.cut_off_since.lock(), now);
+        let cut_off_since = *self.cut_off_since.lock();
+        let at = self.cache.world.read().rules.lease_counts_at(cut_off_since, now);
         self.lease.borrow().as_ref().is_some_and(|lease| lease.holder(at).is_some())
     }
 

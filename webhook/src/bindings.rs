@@ -18,8 +18,8 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
     let (old, Some(new)) = request.objects::<Binding>()? else { return Ok(Answer::default()) };
     let write = Write { old: old.as_ref(), new: &new };
     // Reads that hang would take longer together than the API server waits.
-    let is_cut_off = app.is_cut_off().await;
-    let gathered = if is_cut_off { Err(Error::Stale) } else { gather(app, write).await };
+    let gathered = if app.is_cut_off().await { Err(Error::Stale) } else { gather(app, write).await };
+    let can_read = !matches!(gathered, Err(Error::Stale | Error::Unreachable { .. }));
     let (policy, parents, members) = gathered.unwrap_or_else(|error| {
         // A pause can still be kept, and the controller makes up for the rest.
         tracing::warn!(binding = %new.meta.key, %error, "admitting with the cache alone");
@@ -29,7 +29,7 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
             new.clusters.iter().chain(old.iter().flat_map(|it| &it.clusters)).map(|it| it.name.clone()).collect(),
         )
     });
-    let labels_decide = !is_cut_off && write.reads_template(policy.as_ref());
+    let labels_decide = can_read && write.reads_template(policy.as_ref());
     let template = if labels_decide { app.reader.template(&new.workload).await.ok().flatten() } else { None };
     let now = Timestamp::now();
     let edit = {

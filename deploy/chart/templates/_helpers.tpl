@@ -56,6 +56,8 @@ key: {{ $k.kubeconfig.key | default (ternary "kubeconfig" "karmada.config" (has 
 {{/* What the servers' Pods and the uninstall Job's have in common. */}}
 {{- define "moorline.pod" -}}
 serviceAccountName: {{ include "moorline.account" . }}
+{{- /* The API server fills in this alias, which would outlast a rollback to a chart that names no account. */}}
+serviceAccount: {{ include "moorline.account" . }}
 securityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -125,6 +125,7 @@ fn an_outage_excuses_the_lease_only_for_a_while() {
         ("no outage", None, None, 0),
         ("the API server is back, and the watch is not", Some(2), None, 300),
         ("it calls a moment before it can be called", Some(2), Some(1), 300),
+        ("it was cut off in an earlier one", Some(2), Some(900), 300),
         ("the outage is long over", Some(31), None, 0),
         ("it has been calling a webhook that it shuts out", Some(2), Some(31), 0),
     ] {

@@ -106,9 +106,9 @@ impl Rules {
     /// cannot call back, as with a revoked token, it is Moorline that is down, and nobody would end a pause.
     pub fn lease_counts_at(&self, cut_off_since: Option<Timestamp>, now: Timestamp) -> Timestamp {
         let is_recent = |at: Timestamp| now < later(at, TO_RENEW);
-        self.outage
-            .filter(|it| is_recent(it.lasted_until) && cut_off_since.is_none_or(is_recent))
-            .map_or(now, |it| it.began)
+        let excuses =
+            |it: &Outage| is_recent(it.lasted_until) && cut_off_since.is_none_or(|at| at < it.began || is_recent(at));
+        self.outage.filter(excuses).map_or(now, |it| it.began)
     }
 
     /// Notes that a watch could not reach the API server.

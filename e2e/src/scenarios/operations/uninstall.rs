@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::bed::api::mentions;
-use crate::bed::moorline::{CONTROLLER, FINALIZER, Replica, WEBHOOK, hooks, secret};
+use crate::bed::moorline::{CONTROLLER, FINALIZER, Replica, WEBHOOK, hooks, lease, secret};
 use crate::bed::object::{MOORLINE, Object};
 use crate::harness::fixtures::{M1, M2};
 use crate::harness::{Case, Scenario};
@@ -48,6 +48,8 @@ async fn an_uninstall_stands_until_the_next_installation(t: Case) -> Result<()> 
         moorline.wait_admitting().await
     };
     install("first").await?;
+    t.api.delete(&lease()).await?;
+    t.becomes(&lease(), "named again", |it| !it.marks("moorline.dev/installation").is_empty()).await?;
     moorline.command("uninstall --yes")?.ok().await?;
     moorline.stop_all("moorline").await?;
     for replica in start_as(&t, "first").await? {
