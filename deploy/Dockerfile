@@ -1,4 +1,4 @@
-# Build from the top of the checkout: docker build -f deploy/Dockerfile -t moorline:0.1.0 .
+# Build from the top of the checkout: docker build -f deploy/Dockerfile -t moorline:TAG .
 # deploy/image.sh makes an image of the same files without Docker.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src

@@ -34,7 +34,7 @@ enum Command {
         #[arg(long, default_value_t = 500)]
         workloads: usize,
         /// Bindings at each size of the fleet
-        #[arg(long, default_values_t = [3000, 30_000], value_delimiter = ',')]
+        #[arg(long, default_values_t = [3000, 30_000, 100_000], value_delimiter = ',')]
         sizes: Vec<usize>,
         /// Where to draw the growth of memory and start-up time, as SVG
         #[arg(long)]

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::review::{Context, Write};
 use crate::facts::hazards;
 use crate::names::pin_name;
@@ -10,6 +12,10 @@ use crate::objects::{Binding, Placement, Share};
 use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::later;
 
+/// The scheduler has answered already. The controller of release 0.1.0, which may lead during an upgrade, waits for a
+/// pass that is no earlier than this time, and would roll the move back if none came.
+const ANSWERED: Phase = Phase::Triggered(Timestamp::UNIX_EPOCH);
+
 /// The move that the binding should record after this write.
 pub fn moving(write: Write, context: &Context) -> Option<Move> {
     let (old, new) = (write.old?, write.new);
@@ -17,7 +23,7 @@ pub fn moving(write: Write, context: &Context) -> Option<Move> {
         // One of Moorline's own moves is taken over, so that no rollback undoes an edit or ends in an outage.
         Some(ours) if !ours.is_guarded() && is_overruled(old, new, ours) && is_guarded(write, context) => {
             let scale = ours.scale.or(Some(Share::sum(&ours.from)).filter(|_| ours.pin.is_some()));
-            Move { by: Mover::Other, phase: Phase::Triggered(context.now), scale, ..ours.clone() }
+            Move { by: Mover::Other, phase: ANSWERED, scale, ..ours.clone() }
         }
         Some(under_way) => under_way.clone(),
         None if write.moves() && is_guarded(write, context) => caught(old, new, context),
@@ -84,7 +90,7 @@ fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Con
         from_placement: old.applied_placement.clone(),
         ready: 0,
         pin: None,
-        phase: Phase::Triggered(*now),
+        phase: ANSWERED,
         by: Mover::Other,
         scale: None,
         braked: BTreeSet::new(),

@@ -135,7 +135,7 @@ fn a_write_that_moves_a_guarded_workload_becomes_a_move() {
     let split = || on().divided().placed(&[("m1", 4), ("m2", 2)]);
     let edited = |scene: Scene, to: &[(&str, i32)]| scene.then().scheduled(to).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
     let custom = || Scene::of("example.com/v1", "Rollout", "team").setting("make-before-break", "true");
-    let held: &[&str] = &["+move(by=Other deadline=+600s from=[m1:2] fromGroup= fromPlacement=old goal.clusters=[m2] goal.group= phase.Triggered=now ready=0 started=now) requiredBy=[{clusters:[m1:2] *}]"];
+    let held: &[&str] = &["+move(by=Other deadline=+600s from=[m1:2] fromGroup= fromPlacement=old goal.clusters=[m2] goal.group= phase.Triggered=-1800000000s ready=0 started=now) requiredBy=[{clusters:[m1:2] *}]"];
     adds(&[
         ("its cluster is replaced", edited(on(), &[("m2", 2)]), held),
         ("the stamp does not say so yet", edited(ordinary().annotated("policy place", "make-before-break", "true"), &[("m2", 2)]), held),
@@ -178,7 +178,7 @@ fn a_write_during_a_move_keeps_its_old_clusters() {
         ("the controller lifts it", braked().then().binding("spec.suspension", Null).record("move", json!({"braked": null})), &[]),
         ("an old cluster is evicted", braked().then().scheduled(&[("m2", 3)]).evicting("m1"), &["move(from=[]) -requiredBy"]),
         ("whole copies become divided", guarded().divided().then().scheduled(&[("m1", 1), ("m2", 5)]), &["move(braked=[m1] pin=* scale=6) *"]),
-        ("an edit takes a rebalance over", edit(rebalanced().then().scheduled(&[("m1", 1), ("m2", 5)])), &["move(braked=[m1] by=Other phase.Triggered=now scale=6) *"]),
+        ("an edit takes a rebalance over", edit(rebalanced().then().scheduled(&[("m1", 1), ("m2", 5)])), &["move(braked=[m1] by=Other phase.Triggered=-1800000000s scale=6) *"]),
         ("not one that changes no cluster", edit(rebalanced().then()), &[]),
         ("nor without the setting", edit(rebalanced().setting("make-before-break", "false").then().scheduled(&[("m1", 1), ("m2", 5)])), &[]),
         ("the scheduler refuses a rollback", failing_back().setting("failback", "Auto").phase(json!({"Restored": at(0)})).then().scheduled(&[]), &["move(by=Other *)"]),
