@@ -158,10 +158,11 @@ pub fn become_tethered(command: &[OsString]) -> anyhow::Error {
     }
     let Some((program, arguments)) = command.split_first() else { return anyhow::anyhow!("no program was named") };
     let mut command = Command::new(program);
-    if Path::new(program).ends_with("kube-apiserver") || Path::new(program).ends_with("etcd") {
-        // These spend much of a small machine on garbage collection, and memory is the cheaper of the two, up to a
-        // limit. Karmada's own programs keep Go's defaults, since the benchmarks compare with them.
-        command.env("GOGC", "300").env("GOMEMLIMIT", "16GiB");
+    // These spend much of a small machine on garbage collection, and memory is the cheaper of the two. The limits keep
+    // the largest benchmark within 24 GiB. Karmada's own programs keep Go's defaults, since they are the peer.
+    let limits = [("kube-apiserver", "14GiB"), ("etcd", "2GiB")];
+    if let Some((_, limit)) = limits.into_iter().find(|(name, _)| Path::new(program).ends_with(name)) {
+        command.env("GOGC", "300").env("GOMEMLIMIT", limit);
     }
     let error = command.args(arguments).exec();
     anyhow::Error::new(error).context(format!("cannot run {}", program.display()))
