@@ -57,7 +57,7 @@ controller:
   # Runs the controller in a Deployment of its own, with as many replicas. As a sidecar, one that keeps crashing takes
   # its Pod's webhook out of the Service.
   separate: false
-  # Most requests a second to Karmada's API server.
+  # Most requests a second to Karmada's API server, apart from watches, Events and the Lease.
   qps: 100
   extraArgs: []
   # Request 16Mi and 4Mi for each 1,000 bindings, and set the limit to twice that. The uninstall Job gets the same.
