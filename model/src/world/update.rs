@@ -377,4 +377,43 @@ impl World {
             records.loss.as_ref().filter(|loss| loss.action == Action::Withdraw).and_then(|loss| loss.removed);
         self.withdrawals.extend(withdrawn.map(|at| (at, key.clone())));
     }
+
+    /// Gives a fact the names that are stored already, its own and those of the objects that it belongs with.
+    fn share_names(&mut self, fact: &mut Fact) {
+        match fact {
+            Fact::Binding(binding) => {
+                if let Some((key, _)) = self.works.get_key_value(&binding.meta.key) {
+                    binding.meta.key = key.clone();
+                }
+                if let Some(template) = self.template(&binding.workload) {
+                    binding.workload.key = template.meta.key.clone();
+                }
+                self.texts.share_binding(binding);
+            }
+            Fact::Template(kind, template) => {
+                let workload = Workload { kind: kind.clone(), key: template.meta.key.clone() };
+                let stored = self.template(&workload).map(|it| &it.meta.key);
+                if let Some(key) = stored.or_else(|| Some(&self.binding_of(&workload)?.workload.key)) {
+                    template.meta.key = key.clone();
+                }
+                self.texts.share(&mut template.meta.key.namespace);
+                template.claim.iter_mut().for_each(|claim| self.texts.share_policy(&mut claim.policy));
+            }
+            Fact::Work(work) => {
+                if let Some((name, _)) = self.named_like(&work.key).next() {
+                    work.key.name = name.clone();
+                }
+                self.texts.share(&mut work.key.namespace);
+                if let Some(bound_to) = &mut work.binding {
+                    let stored = self.works.get_key_value(bound_to).map(|(key, _)| key);
+                    if let Some(key) = stored.or_else(|| Some(&self.binding(bound_to)?.meta.key)) {
+                        *bound_to = key.clone();
+                    }
+                    self.texts.share(&mut bound_to.namespace);
+                }
+            }
+            Fact::Policy(_) | Fact::Override(_) | Fact::Cluster(_) | Fact::Namespace(_) => {}
+            Fact::Config(..) | Fact::RenderFailure(..) => {}
+        }
+    }
 }
