@@ -17,7 +17,8 @@ const PAGE: usize = 500;
 /// etcd counts all the remaining keys for each page, so a list in pages of one size takes quadratic time. Pages that
 /// grow with the collection keep it linear, and hold a hundredth of it at a time.
 const MOST_PAGES: usize = 100;
-const LARGEST_PAGE: usize = 4 * PAGE;
+/// A page is in memory twice while it is read, on top of the whole fleet during a relist.
+const LARGEST_PAGE: usize = 1200;
 /// The server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u64 = 60;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 15);

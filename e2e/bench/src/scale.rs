@@ -67,24 +67,29 @@ pub async fn run(sizes: &[usize], plot: Option<&Path>) -> Result<()> {
     let readings = at_each_size(&bed, sizes).await;
     bed.finish(readings.is_err());
     let readings = readings?;
-    if let [first, .., last] = &readings[..] {
+    for (first, later) in readings.first().into_iter().cycle().zip(readings.iter().skip(1)) {
         println!(
             "{} bindings against {}, which is {:.0}x as many:",
-            last.size,
+            later.size,
             first.size,
-            last.size as f64 / first.size as f64
+            later.size as f64 / first.size as f64
         );
-        compare("  Start-up of the controller", "s", last.start_up, first.start_up);
-        compare("  A plain list of the same objects", "s", last.plain_list, first.plain_list);
+        compare("  Start-up of the controller", "s", later.start_up, first.start_up);
+        compare("  A plain list of the same objects", "s", later.plain_list, first.plain_list);
         for (index, whose) in ["its own", "the API server's", "etcd's"].into_iter().enumerate() {
-            compare(&format!("    {whose} CPU in that time"), "s", last.start_up_cpu[index], first.start_up_cpu[index]);
+            compare(
+                &format!("    {whose} CPU in that time"),
+                "s",
+                later.start_up_cpu[index],
+                first.start_up_cpu[index],
+            );
         }
-        compare("  Peak memory of the controller, with a relist", "MiB", last.memory, first.memory);
-        compare("  Peak memory of the webhook", "MiB", last.webhook_memory, first.webhook_memory);
-        compare("  Controller CPU for one binding event", "us", last.event, first.event);
-        compare("  moorline status -A", "s", last.status, first.status);
+        compare("  Peak memory of the controller, with a relist", "MiB", later.memory, first.memory);
+        compare("  Peak memory of the webhook", "MiB", later.webhook_memory, first.webhook_memory);
+        compare("  Controller CPU for one binding event", "us", later.event, first.event);
+        compare("  moorline status -A", "s", later.status, first.status);
         for (index, question) in QUESTIONS.into_iter().enumerate() {
-            compare(&format!("  moorline {question}"), "s", last.questions[index], first.questions[index]);
+            compare(&format!("  moorline {question}"), "s", later.questions[index], first.questions[index]);
         }
     }
     plot.map_or(Ok(()), |path| Ok(std::fs::write(path, plot::growth(&readings))?))
