@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{LazyLock, mpsc};
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
@@ -57,7 +58,7 @@ impl Processes {
         }
         command.args(&process.arguments).current_dir(&self.folder).process_group(0);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        process.child = Some(command.spawn().with_context(|| format!("cannot start {name}"))?);
+        process.child = Some(spawn_lasting(command).with_context(|| format!("cannot start {name}"))?);
         Ok(())
     }
 
@@ -140,6 +141,20 @@ fn reap(mut child: Child) {
     let _ = child.wait();
 }
 
+/// Spawns from a thread that never ends. The kernel takes the thread for the parent whose death kills a tethered
+/// child, and the runtime retires a worker some seconds after it has blocked.
+fn spawn_lasting(command: Command) -> Result<Child> {
+    type Order = (Command, mpsc::Sender<std::io::Result<Child>>);
+    static SPAWNER: LazyLock<mpsc::Sender<Order>> = LazyLock::new(|| {
+        let (sender, orders) = mpsc::channel::<Order>();
+        std::thread::spawn(|| orders.into_iter().for_each(|(mut command, reply)| _ = reply.send(command.spawn())));
+        sender
+    });
+    let (reply, child) = mpsc::channel();
+    SPAWNER.send((command, reply)).ok().context("the spawning thread has ended")?;
+    Ok(child.recv()??)
+}
+
 /// Starts `program` by way of [`become_tethered`], so that it ends even if this program gets SIGKILL.
 fn tethered(program: &Path) -> Command {
     if !cfg!(target_os = "linux") {
@@ -182,4 +197,24 @@ pub fn free_port() -> Result<u16> {
 /// Splits flags at white space. Paths among them must be relative to the bed's folder, whose own path may hold spaces.
 pub fn flags(text: &str) -> Vec<String> {
     text.split_whitespace().map(String::from).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_does_not_belong_to_the_thread_that_asked_for_it() {
+    use rustix::process::{WaitOptions, waitpid};
+    /// Linux's `__WNOTHREAD`: wait only for a child of the calling thread.
+    const OWN_THREAD: WaitOptions = WaitOptions::from_bits_retain(0x2000_0000);
+    let is_own = |child: Child| {
+        let waited = waitpid(Some(Pid::from_child(&child)), WaitOptions::NOHANG | OWN_THREAD);
+        reap(child);
+        waited.is_ok()
+    };
+    let cat = || {
+        let mut command = Command::new("cat");
+        command.stdin(Stdio::piped());
+        command
+    };
+    assert!(is_own(cat().spawn().unwrap()));
+    assert!(!is_own(spawn_lasting(cat()).unwrap()));
 }
