@@ -15,7 +15,7 @@ use crate::{Client, Collection, Error};
 
 const PAGE: usize = 500;
 /// etcd counts all the remaining keys for each page, so a list in pages of one size takes quadratic time. Pages that
-/// grow with the collection keep it linear, and hold a hundredth of it at a time.
+/// hold a hundredth of the collection keep their number down, until they reach [`LARGEST_PAGE`].
 const MOST_PAGES: usize = 100;
 /// A page is in memory twice while it is read, on top of the whole fleet during a relist.
 const LARGEST_PAGE: usize = 1200;

@@ -12,7 +12,7 @@ use crate::objects::{Binding, Placement, Share};
 use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::later;
 
-/// The scheduler has answered already. The controller of release 0.1.0, which may lead during an upgrade, waits for a
+/// The scheduler has answered already. The controller of commit 2931446, which may lead during an upgrade, waits for a
 /// pass that is no earlier than this time, and would roll the move back if none came.
 const ANSWERED: Phase = Phase::Triggered(Timestamp::UNIX_EPOCH);
 
