@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the image without a container engine, as an OCI archive that holds what deploy/Dockerfile would.
 #
-#   deploy/image.sh registry.example/moorline:0.1.0 moorline.tar [amd64] [arm64]      by default, for this machine
+#   deploy/image.sh registry.example/moorline:0.2.0 moorline.tar [amd64] [arm64]      by default, for this machine
 #
 # `skopeo copy --all oci-archive:moorline.tar docker://NAME` pushes it, and `kind load image-archive` loads it.
 set -euo pipefail

@@ -12,6 +12,7 @@ use crate::issue::BACKDATED;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Certificate {
     pub pem: String,
+    pub der: Vec<u8>,
     pub subject: String,
     pub issuer: String,
     pub hosts: Vec<String>,
@@ -50,6 +51,7 @@ impl Certificate {
             // "Never" is written as the last second of the year 9999, which is past the last timestamp.
             expires: Timestamp::from_second(parsed.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX),
             public_key: parsed.public_key().subject_public_key.data.to_vec(),
+            der: block.contents.clone(),
             pem,
         })
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use moorline_karmada::server;
-use moorline_model::admission::tally::UNJOIN;
 use moorline_model::commands::cleanup::clean_up;
 use moorline_model::facts::removal::is_being_removed;
 use moorline_model::facts::standing::is_orphan;
@@ -77,9 +76,6 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let exit = if flags.workloads.is_empty() || keys.len() == picked.len() { Exit::Done } else { Exit::Failed };
     if action == Action::Keep || keys.is_empty() {
         return Ok(exit);
-    }
-    if action == Action::Detach {
-        output::remark(&format!("warning: {UNJOIN}"));
     }
     output::confirm(flags.yes)?;
 

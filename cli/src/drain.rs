@@ -167,9 +167,12 @@ fn unjoin_table(cluster: &str, lost: &[Casualty]) -> String {
         };
         [it.workload.to_string(), stake.into(), it.reason.into()]
     };
-    let heading = format!("An unjoin of {cluster} now, with no drain, would delete:");
-    let table = output::table(&["OBJECT", "WHAT", "REASON"], lost.iter().map(row));
-    let rest = "whatever else is in the Namespaces that Karmada copied there, which Moorline has not looked into.";
-    let rest = format!("{} {rest}", if lost.is_empty() { "No last copy and no data of Karmada's, but" } else { "And" });
-    format!("\n{}{table}{}", output::line(&heading), output::line(&rest))
+    if lost.is_empty() {
+        return format!(
+            "\n{}",
+            output::line(&format!("An unjoin of {cluster} would take no last copy and no known data from the fleet."))
+        );
+    }
+    let heading = output::line(&format!("An unjoin of {cluster} now, with no drain, would take these from the fleet:"));
+    format!("\n{heading}{}", output::table(&["OBJECT", "WHAT", "REASON"], lost.iter().map(row)))
 }

@@ -47,7 +47,9 @@ impl Metrics {
         registry.register("writes", "Writes to the API server, by result", it.writes.clone());
         registry.register("actions", "Things done, by the reason of their Event", it.actions.clone());
         // A counter that first appears at 1 has no increase for an alert to see.
-        for action in ["Withdrawn", "Detached", "Paused", "MoveStarted", "Moved", "MoveRolledBack", "NotHeld"] {
+        for action in
+            ["Withdrawn", "Detached", "Paused", "MoveStarted", "Moved", "MoveRolledBack", "NotHeld", "DataKept"]
+        {
             drop(it.actions.get_or_create(&[("action", action)]));
         }
         for result in ["ok", "conflict", "error"] {

@@ -9,7 +9,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -27,7 +27,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: moorline/templates/service.yaml
 apiVersion: v1
@@ -38,7 +38,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: moorline
@@ -58,7 +58,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # The sidecar has no say in readiness, so this is its time to list the fleet before an old Pod goes.
   minReadySeconds: 10
@@ -112,7 +112,7 @@ spec:
             - "--namespace=karmada-system"
             - "--log-level=info"
             - --drain=5s
-          image: "moorline:0.1.0"
+          image: "moorline:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -147,7 +147,7 @@ spec:
             - "--namespace=karmada-system"
             - "--log-level=info"
             - --qps=100
-          image: "moorline:0.1.0"
+          image: "moorline:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false

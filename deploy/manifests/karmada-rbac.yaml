@@ -9,7 +9,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: moorline/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,7 +19,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # Any kind can be a template. Moorline asks for metadata only, but RBAC cannot say that.
   - apiGroups: ["*"]
@@ -69,7 +69,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: moorline}
 subjects:
   - {kind: ServiceAccount, name: moorline, namespace: "karmada-system"}
@@ -83,7 +83,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
@@ -113,7 +113,7 @@ metadata:
   labels:
     app.kubernetes.io/name: moorline
     app.kubernetes.io/instance: "moorline"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: moorline}
 subjects:
   - {kind: ServiceAccount, name: moorline, namespace: "karmada-system"}

@@ -1,18 +1,14 @@
 //! Carries out one step: confirms what it rests on, then writes on the condition that the object has not changed.
 
-use std::time::Duration;
-
-use moorline_model::answer::{Change, Confirm, Decision, Step};
+use moorline_model::answer::{Change, Confirm, Decision, Question, Step};
 use moorline_model::objects::{MetaOnly, Target, Template, Workload};
 use moorline_model::world::{Fact, Source};
 
 use crate::client::decode;
 use crate::discovery::Discovery;
+use crate::member::Member;
 use crate::watch::Pages;
 use crate::{Client, Collection, Error};
-
-/// A member that hangs must not keep a worker for long.
-const LOOK: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Actor {
@@ -58,15 +54,15 @@ impl Actor {
     /// Makes the read that a decision without a step asks for, and adds its answer.
     pub async fn look(&self, mut decision: Decision) -> Decision {
         let Some(look) = decision.look.take().filter(|_| decision.step.is_none()) else { return decision };
-        let read = async {
-            let copies = self.discovery.templates(&look.workload.kind).await?.in_member(&look.cluster);
-            self.client.within(LOOK).get_metadata(&copies.object(&look.workload.key)).await
-        };
-        let found = read.await;
-        if let Err(error) = &found {
+        let seen = self.member(&look.cluster).see(&look.workload, matches!(look.question, Question::Data { .. })).await;
+        if let Err(error) = &seen {
             tracing::debug!(workload = %look.workload, cluster = look.cluster, %error, "cannot read the copy");
         }
-        decision.then(look.answer(found))
+        decision.then(look.answer(seen))
+    }
+
+    pub fn member<'a>(&'a self, cluster: &'a str) -> Member<'a> {
+        Member::new(&self.client, &self.discovery, cluster)
     }
 
     pub async fn template(&self, workload: &Workload) -> Result<Option<Template>, Error> {

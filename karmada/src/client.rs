@@ -47,6 +47,11 @@ impl Error {
         matches!(self, Self::Stale) || matches!(self.code(), Some(404 | 409))
     }
 
+    /// The API server does not take these credentials, or they lack the right.
+    pub fn is_denial(&self) -> bool {
+        matches!(self.code(), Some(401 | 403))
+    }
+
     pub(crate) fn unreachable(request: &str, error: &dyn std::error::Error) -> Self {
         let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         Self::Unreachable { request: request.into(), cause: root.to_string() }
@@ -89,6 +94,11 @@ impl Client {
     /// To the cluster that this Pod runs in, whatever `KUBECONFIG` says.
     pub fn of_host() -> Result<Self, Error> {
         Connection::of_host().map(Self::over)
+    }
+
+    /// To any HTTPS server whose certificate is from one of these authorities, in DER. It sends no credentials.
+    pub fn anonymous(url: &str, authorities: &[Vec<u8>]) -> Result<Self, Error> {
+        Connection::anonymous(url, authorities).map(Self::over)
     }
 
     fn over(connection: Connection) -> Self {

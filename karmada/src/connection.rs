@@ -90,6 +90,12 @@ impl Connection {
         Ok(Self::new(Source::default(), None, Link::new(kube::Config::incluster().map_err(unusable)?)?))
     }
 
+    pub fn anonymous(url: &str, authorities: &[Vec<u8>]) -> Result<Self, Error> {
+        let mut config = kube::Config::new(url.parse().map_err(unusable)?);
+        config.root_cert = Some(authorities.to_vec());
+        Ok(Self::new(Source::default(), None, Link::new(config)?))
+    }
+
     fn new(source: Source, first: Contents, link: Link) -> Self {
         Self { source, first, namespace: link.kube.default_namespace().into(), link: Mutex::new(link) }
     }

@@ -12,6 +12,7 @@ pub mod history;
 pub mod installation;
 pub mod lease;
 pub mod limit;
+pub mod member;
 pub mod paths;
 pub mod server;
 pub mod snapshot;

@@ -53,6 +53,10 @@ impl Collection {
         Self::of_karmada(&Kind::cluster())
     }
 
+    pub fn works() -> Self {
+        Self::new("work.karmada.io/v1alpha1", "works")
+    }
+
     pub fn crds() -> Self {
         Self::new("apiextensions.k8s.io/v1", "customresourcedefinitions")
     }
@@ -116,7 +120,7 @@ impl Collection {
             Source::Policies => Self::policies().into(),
             Source::Overrides => Self::overrides().into(),
             Source::Bindings => Self::bindings().into(),
-            Source::Works => vec![Self::new("work.karmada.io/v1alpha1", "works")],
+            Source::Works => vec![Self::works()],
             Source::Clusters => vec![Self::clusters()],
             Source::Namespaces => {
                 vec![Self::new("v1", "namespaces").with_field("status.phase", "Terminating").metadata()]

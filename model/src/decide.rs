@@ -6,10 +6,10 @@ use crate::answer::{Decision, Report, State};
 use crate::facts::moving::Case;
 use crate::facts::standing::{Lost, Standing};
 use crate::objects::{Binding, Override, Policy, Scheduled, Target, Task};
-use crate::rules;
 use crate::settings::Declared;
 use crate::text::list;
 use crate::world::World;
+use crate::{migration, rules};
 
 /// What to do next about `task`. Asking again after the write has been seen gives the step after it.
 pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
@@ -22,7 +22,7 @@ pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
     Decision::under(decision, &world.rules.config)
 }
 
-pub fn for_policy(world: &World, it: &Policy, now: Timestamp) -> Decision {
+fn for_policy(world: &World, it: &Policy, now: Timestamp) -> Decision {
     if !it.live() {
         return rules::policy::decide(world, it, now);
     }
@@ -30,9 +30,9 @@ pub fn for_policy(world: &World, it: &Policy, now: Timestamp) -> Decision {
         .then(problems(&it.settings, it.unreadable.as_deref()))
 }
 
-pub fn for_override(world: &World, it: &Override, now: Timestamp) -> Decision {
+fn for_override(world: &World, it: &Override, now: Timestamp) -> Decision {
     if let Some(binding) = &it.pin_of {
-        return rules::overrides::spent_pin(world, it, binding).into();
+        return migration::of_pin(world, it, binding).into();
     } else if it.spare_of.is_some() {
         return rules::spare::restore(world, it).into();
     } else if it.meta.deleted.is_some() {
@@ -42,7 +42,7 @@ pub fn for_override(world: &World, it: &Override, now: Timestamp) -> Decision {
         .then(problems(&it.settings, it.unreadable.as_deref()))
 }
 
-pub fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     if binding.meta.deleted.is_some() {
         return Decision::default();
     } else if !binding.records.unreadable.is_empty() {
@@ -68,12 +68,21 @@ pub fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision
     // The right to patch a template may be missing for good, and that write must not keep the others waiting.
     let may_be_refused = claim.step.as_ref().is_some_and(|step| matches!(step.target, Target::Template(_)));
     let (early, late) = if may_be_refused { (Decision::default(), claim) } else { (claim, Decision::default()) };
-    // But for a last will, the pause goes first, since any other change of the spec makes Karmada dispatch the workload.
+    // Any change of the spec makes Karmada render and dispatch the workload, so gates are set and pauses begin first.
+    // The render that a gate asks for comes after the pause.
+    let gates = rules::gate::decide(world, binding, now);
+    let is_render = gates.step.as_ref().is_some_and(|step| step.changes_spec());
+    let (gates, render) = if is_render { (Decision::default(), gates) } else { (gates, Decision::default()) };
+    let placement = (!migration::is_pending(binding)).then(|| for_placement(world, binding, owner, now));
     rules::last_will::decide(world, binding, now)
+        .then(gates)
         .then(rules::pause::decide(world, binding, now).with(early))
-        .then(rules::holds::decide(world, binding))
+        .then(render)
+        .then(migration::of_binding(world, binding))
+        .then(rules::data::decide(world, binding, now))
         .then(rules::companion::decide(world, binding))
-        .then(for_placement(world, binding, owner, now))
+        .then(rules::holds::decide(world, binding))
+        .then(placement)
         .then(rules::guard::decide(world, binding))
         .then(late)
         .then(world.template(&binding.workload).map(|template| problems(&template.settings, None)))
@@ -92,7 +101,7 @@ fn after_loss(world: &World, binding: &Binding, lost: &Lost, now: Timestamp) -> 
 }
 
 /// Keeping a copy goes before adding one, and that before moving one.
-pub fn for_placement(world: &World, binding: &Binding, owner: Option<&Policy>, now: Timestamp) -> Decision {
+fn for_placement(world: &World, binding: &Binding, owner: Option<&Policy>, now: Timestamp) -> Decision {
     if let Some(moving) = &binding.records.moving {
         // A guarded move can last, and meanwhile the scheduler may need help as it does at any other time.
         let case = owner.filter(|_| moving.is_guarded()).and_then(|policy| Case::of(world, binding, policy, now));
@@ -112,7 +121,7 @@ pub fn for_placement(world: &World, binding: &Binding, owner: Option<&Policy>, n
     }
 }
 
-pub fn problems(settings: &Declared, unreadable: Option<&str>) -> Decision {
+fn problems(settings: &Declared, unreadable: Option<&str>) -> Decision {
     let spec =
         unreadable.map(|cause| format!("its spec cannot be read, so nothing within its reach is removed: {cause}"));
     let reports = settings.problems.iter().cloned().chain(spec).map(|reason| Report::new(State::Invalid, reason));

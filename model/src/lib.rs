@@ -24,6 +24,8 @@ pub mod facts;
 
 mod rules;
 
+mod migration;
+
 mod decide;
 
 pub mod preview;
@@ -36,12 +38,10 @@ pub mod commands;
 pub mod crds;
 pub mod history;
 
-mod compat;
 #[cfg(test)]
 mod tests;
 
 pub use answer::Decision;
-pub use compat::*;
 pub use decide::decide;
 pub use objects::{Key, Task};
 pub use world::World;

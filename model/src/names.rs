@@ -4,7 +4,7 @@
 pub const PREFIX: &str = "moorline.dev/";
 /// Keeps a deleted policy or override until the workloads are safe.
 pub const FINALIZER: &str = "moorline.dev/hold";
-/// Labels a temporary override that pins replica counts during a move.
+/// Labels the overrides that Moorline makes. No hook is called for them.
 pub const PIN_LABEL: &str = "moorline.dev/pin";
 /// On a deleted override that was applied again while it waited for the finalizer.
 pub const REAPPLIED: &str = "moorline.dev/reapplied";
@@ -41,6 +41,13 @@ pub const SKIP_AUTO_PROPAGATION: &str = "namespace.karmada.io/skip-auto-propagat
 /// A label on every copy in a member that Karmada manages.
 pub const MANAGED: &str = "karmada.io/managed";
 
+/// The finalizer by which Karmada deletes a Work's copy in the member before the Work goes.
+pub const WORK_FINALIZER: &str = "karmada.io/execution-controller";
+/// On a copy: the UID of the template that it was made from.
+pub const TEMPLATE_UID: &str = "resourcetemplate.karmada.io/uid";
+/// The file that a client-side `kubectl apply` last sent. It sends nothing while that is unchanged.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
 pub const APPLIED_OVERRIDES: &str = "policy.karmada.io/applied-overrides";
 pub const APPLIED_CLUSTER_OVERRIDES: &str = "policy.karmada.io/applied-cluster-overrides";
@@ -63,11 +70,6 @@ pub fn binding_id(cluster_wide: bool) -> &'static str {
 /// The name that Karmada gives to a template's binding.
 pub fn binding_name(kind: &str, name: &str) -> String {
     format!("{name}-{kind}").replace(':', ".").to_lowercase()
-}
-
-/// A pin's name is new each time, since Works go on naming an override that no longer applies. Of two, the later wins.
-pub fn pin_name(binding_uid: &str, millisecond: i64) -> String {
-    format!("moorline-pin-{binding_uid}-{millisecond:x}")
 }
 
 /// After [`PREFIX`], on an imported CRD: the member that it came from.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::facts::loss::known_loss;
 use crate::facts::pause::Outlook;
-use crate::facts::{claim, exposure, namespaces, removal};
+use crate::facts::{claim, data, exposure, namespaces, removal};
 use crate::objects::records::{Cause, Loss};
 use crate::objects::{Binding, Key, Kind, Meta, Override, Policy, Share, Target, Template, Workload};
 use crate::settings::{Action, Config, Ordering};
@@ -58,15 +58,12 @@ pub struct Outcome {
     /// The policy that the workload loses, which excludes attached dependencies.
     #[serde(skip)]
     pub policy: Option<Key>,
-}
-
-const ONLY_NEEDED: &str = ", but another workload needs it";
-
-impl Outcome {
-    /// Whether it loses the clusters of its own, even if it stays in them as a dependency.
-    pub(crate) fn empties(&self) -> bool {
-        self.action.removes() || self.reason.ends_with(ONLY_NEEDED)
-    }
+    /// It loses the clusters of its own, even if it stays in them as a dependency or for its data.
+    #[serde(skip)]
+    pub empties: bool,
+    /// What only a look into the members will settle.
+    #[serde(skip)]
+    pub doubt: Option<String>,
 }
 
 /// A change to be tried.
@@ -180,6 +177,8 @@ impl<'a> Preview<'a> {
             reason: format!("{old} {what}"),
             intended: action,
             policy: None,
+            empties: false,
+            doubt: None,
         };
         losing.into_iter().map(outcome).collect()
     }
@@ -221,21 +220,46 @@ impl<'a> Preview<'a> {
                     (Effect::Keep, format!("mode is Observe, or else: {reason}"))
                 }
             };
-            let doubt = removal::doubt(&binding.workload.kind).filter(|_| intended == Effect::Withdraw);
-            let reason = doubt.map_or_else(|| reason.clone(), |doubt| format!("{reason}; {doubt}"));
+            let doubt = data::doubt(&self.after, binding).filter(|_| by_moorline && intended == Effect::Withdraw);
+            let reason = doubt.as_ref().map_or_else(|| reason.clone(), |doubt| format!("{reason}; {doubt}"));
             let clusters = clusters.iter().map(|name| (*name).to_owned()).collect();
-            Outcome { workload: binding.workload.clone(), action, clusters, reason, intended, policy }
+            Outcome {
+                workload: binding.workload.clone(),
+                action,
+                clusters,
+                reason,
+                intended,
+                policy,
+                empties: action.removes(),
+                doubt,
+            }
         };
         let direct = self.direct(binding);
         let mut staying = binding.targets();
         let mut outcomes = Vec::new();
         if let Some((effect, reason, leaving)) = self.removal(binding, direct.as_ref()) {
+            let (policy, is_asked) = (
+                direct.as_ref().and_then(|direct| direct.2.clone()),
+                self.deleted_templates.contains(&binding.workload),
+            );
+            let why_kept = |name: &str| {
+                data::why_it_stays(&self.after, binding, name).filter(|_| effect == Effect::Withdraw && !is_asked)
+            };
+            let (kept, leaving): (BTreeSet<&str>, BTreeSet<&str>) =
+                leaving.into_iter().partition(|name| why_kept(name).is_some());
+            if let Some(why) = kept.first().and_then(|name| why_kept(name)) {
+                let reason = format!("{reason}, but {why}, so it stays until `moorline release`");
+                outcomes.push(Outcome { empties: true, ..outcome(Effect::Keep, &kept, reason, policy.clone()) });
+            }
             staying.retain(|name| !effect.removes() || !leaving.contains(name));
-            outcomes.push(outcome(effect, &leaving, reason, direct.as_ref().and_then(|direct| direct.2.clone())));
+            outcomes.extend((!leaving.is_empty()).then(|| outcome(effect, &leaving, reason, policy)));
         } else if let Some((effect, reason, policy)) = direct.filter(|_| !staying.is_empty()) {
-            let (effect, reason) =
-                if effect.removes() { (Effect::Keep, format!("{reason}{ONLY_NEEDED}")) } else { (effect, reason) };
-            outcomes.push(outcome(effect, &staying, reason, policy));
+            outcomes.push(if effect.removes() {
+                let reason = format!("{reason}, but another workload needs it");
+                Outcome { empties: true, ..outcome(Effect::Keep, &staying, reason, policy) }
+            } else {
+                outcome(effect, &staying, reason, policy)
+            });
         }
         if let Some((effect, reason)) =
             (overrides_differ && !staying.is_empty()).then(|| self.unoverridden(binding, &mut staying)).flatten()
@@ -272,6 +296,11 @@ impl<'a> Preview<'a> {
                     cause.get_or_insert((effect, format!("it follows {}", parent.workload)));
                 }
                 None if entry.is(&binding.meta.key) && binding.records.moving.is_some() => {}
+                None if entry.is(&binding.meta.key) => {
+                    let held = binding.records.holds.iter().flat_map(|holds| holds.clusters());
+                    held.chain(data::left_behind(binding).map(|(name, _)| name.as_str()))
+                        .for_each(|it| _ = leaving.remove(it));
+                }
                 None => names(&entry.clusters).for_each(|name| _ = leaving.remove(name)),
             }
         }

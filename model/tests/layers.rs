@@ -14,6 +14,7 @@ const LAYERS: [&str; 17] = [
     "answer",
     "facts",
     "rules",
+    "migration",
     "decide",
     "preview",
     "admission",
@@ -21,9 +22,7 @@ const LAYERS: [&str; 17] = [
     "commands",
     "crds",
     "history",
-    "compat",
 ];
-const OLD_PATHS: [&str; 6] = ["decision", "lifecycle", "placement", "records", "release", "uninstall"];
 
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;
@@ -93,18 +92,5 @@ fn imports_point_down_and_rules_do_not_call_each_other() {
             let is_another_rule = module[0] == "rules" && used[0] == "rules" && module.get(1) != used.get(1);
             assert!(!is_another_rule, "{module:?} calls the rule {used:?}");
         }
-    }
-}
-
-#[test]
-fn only_the_tests_of_the_release_use_its_old_paths() {
-    let model = Path::new(env!("CARGO_MANIFEST_DIR"));
-    for file in sources(model.parent().unwrap()).iter().filter(|it| !it.starts_with(model.join("tests/rules"))) {
-        let (code, root) = (
-            std::fs::read_to_string(file).unwrap(),
-            if file.starts_with(model.join("src")) { "crate" } else { "moorline_model" },
-        );
-        let old: Vec<Module> = paths(&code, root).into_iter().filter(|it| OLD_PATHS.contains(&&*it[0])).collect();
-        assert!(old.is_empty(), "{} uses {old:?}", file.display());
     }
 }

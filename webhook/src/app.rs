@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
+use crate::access::Access;
 use crate::bodies::Bodies;
 use crate::metrics::Metrics;
 
@@ -30,6 +31,7 @@ pub struct App {
     pub lease: watch::Receiver<Option<Lease>>,
     pub metrics: Metrics,
     pub bodies: Bodies,
+    pub access: Access,
     home: String,
     problem: Mutex<Option<String>>,
     cut_off_since: Mutex<Option<Timestamp>>,
@@ -44,6 +46,7 @@ impl App {
             lease,
             metrics: Metrics::new(),
             bodies: Bodies::default(),
+            access: Access::default(),
             problem: Mutex::new(Some("not registered yet".into())),
             home: home.into(),
             cut_off_since: Mutex::default(),

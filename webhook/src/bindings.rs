@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
-use moorline_model::admission::bindings::{self, Context, Write};
+use moorline_model::admission::bindings::{self, Context, Mutation, Write};
 use moorline_model::admission::deletion;
 use moorline_model::objects::{Binding, Key, MetaOnly, Policy, Target};
 use moorline_model::settings::Action;
 
 use crate::app::App;
 use crate::review::{Answer, Request};
+use crate::works;
 
 pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     let (old, Some(new)) = request.objects::<Binding>()? else { return Ok(Answer::default()) };
@@ -32,7 +33,7 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
     let labels_decide = can_read && write.reads_template(policy.as_ref());
     let template = if labels_decide { app.reader.template(&new.workload).await.ok().flatten() } else { None };
     let now = Timestamp::now();
-    let edit = {
+    let Mutation { edit, gates } = {
         let (controller_up, world) = (app.controller_is_up(now), app.cache.world.read());
         let rules = &world.rules;
         bindings::mutate(
@@ -48,7 +49,13 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
             },
         )
     };
-    request.patched(&edit)
+    let gated = old.as_ref().filter(|_| can_read && !request.dry_run).map(|old| works::set_gates(app, old, &gates));
+    match OptionFuture::from(gated).await {
+        Some(Err(error)) if !error.is_denial() => {
+            Ok(Answer::refusing(format!("its Works cannot be made ready for this change; try again: {error}")))
+        }
+        Some(_) | None => request.patched(&edit),
+    }
 }
 
 fn cached(app: &App, write: Write) -> Option<Policy> {
@@ -75,14 +82,16 @@ async fn gather(app: &App, write: Write<'_>) -> Result<(Option<Policy>, Vec<Bind
 }
 
 /// An update comes here only when the mutating hook has failed to put a pause back.
-pub async fn validate(app: &App, request: &Request<'_>) -> Result<Answer, String> {
+pub fn unpaused(request: &Request) -> Result<Answer, String> {
     let (old, new) = request.objects::<Binding>()?;
-    if let (Some(old), None) = (&old, &new) {
-        let is_early = is_deleted_early(app, old).await.map_err(|error| error.to_string())?;
-        return Ok(if is_early { Answer::refusing(deletion::DEFERRED) } else { Answer::default() });
-    }
     let refusal = new.and_then(|new| bindings::refusal(Write { old: old.as_ref(), new: &new }));
     Ok(refusal.map(Answer::refusing).unwrap_or_default())
+}
+
+pub async fn deleted(app: &App, request: &Request<'_>) -> Result<Answer, String> {
+    let (Some(old), _) = request.objects::<Binding>()? else { return Ok(Answer::default()) };
+    let is_early = is_deleted_early(app, &old).await.map_err(|error| error.to_string())?;
+    Ok(if is_early { Answer::refusing(deletion::DEFERRED) } else { Answer::default() })
 }
 
 /// The policies are read anew, since the same command may have deleted one a moment ago.

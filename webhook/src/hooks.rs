@@ -1,19 +1,21 @@
 //! The two webhook configurations.
 //!
-//! Every hook fails open but one. `matchConditions` keep routine binding updates from calling out at all.
+//! Every hook fails open, but for the two that hold a pause and a gate. `matchConditions` keep routine binding updates from calling out at all.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use moorline_model::admission::{deletion, review};
-use moorline_model::names::{FINALIZER, MOORLINE, PIN_LABEL};
+use moorline_model::admission::{deletion, policies, review, works};
+use moorline_model::names::{MOORLINE, PIN_LABEL};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::access::{Token, is_token};
+
 /// Holds a digest of the hooks as their writer meant them, which tells another replica's from an edit by hand.
 const DIGEST: &str = "moorline.dev/digest";
-/// Holds `REVISION:digest`. Release 0.1.0 leaves it as it is, and so no longer matching, when it writes its own hooks.
+/// Holds `REVISION:digest`. Hooks that do not match that digest count as revision 1.
 const WRITER: &str = "moorline.dev/revision";
 /// Goes up whenever a release needs calls that the one before did not ask for.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 const FIELDS: [&str; 11] = [
     "name",
     "rules",
@@ -28,23 +30,33 @@ const FIELDS: [&str; 11] = [
     "clientConfig",
 ];
 
-fn hook(name: &str, endpoint: &Url, operations: &[&str], condition: &str) -> Value {
-    let (group, version, resources, timeout) = if name == "policies" {
-        let resources =
-            ["propagationpolicies", "clusterpropagationpolicies", "overridepolicies", "clusteroverridepolicies"];
-        ("policy.karmada.io", "v1alpha1", resources.to_vec(), 10)
-    } else {
-        ("work.karmada.io", "v1alpha2", vec!["resourcebindings", "clusterresourcebindings"], 5)
-    };
+/// The first segment of each path. The first two are followed by the token.
+pub const MUTATE: &str = "mutate";
+pub const VALIDATE: &str = "validate";
+pub const GATE: &str = "gate";
+pub const PAUSES: &str = "pauses";
+
+/// A group, a version and resources.
+type Kinds = (&'static str, &'static str, &'static [&'static str]);
+
+const POLICIES: Kinds = (
+    "policy.karmada.io",
+    "v1alpha1",
+    &["propagationpolicies", "clusterpropagationpolicies", "overridepolicies", "clusteroverridepolicies"],
+);
+const BINDINGS: Kinds = ("work.karmada.io", "v1alpha2", &["resourcebindings", "clusterresourcebindings"]);
+const WORKS: Kinds = ("work.karmada.io", "v1alpha1", &["works"]);
+
+fn hook(name: &str, endpoint: &Url, (group, version, resources): Kinds, operations: &[&str], condition: &str) -> Value {
     json!({
         "name": format!("{name}.moorline.dev"),
         "clientConfig": {"url": endpoint.as_str()},
         "rules": [{"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"}],
         "matchConditions": [{"name": "needed", "expression": condition}],
         "matchPolicy": "Exact",
-        "failurePolicy": if name == "pauses" { "Fail" } else { "Ignore" },
-        "sideEffects": if name == "policies" { "NoneOnDryRun" } else { "None" },
-        "timeoutSeconds": timeout,
+        "failurePolicy": if matches!(name, "pauses" | "gates") { "Fail" } else { "Ignore" },
+        "sideEffects": if matches!(name, "policies" | "bindings" | "data") { "NoneOnDryRun" } else { "None" },
+        "timeoutSeconds": if matches!(name, "policies" | "data") { 10 } else { 5 },
         "admissionReviewVersions": ["v1"],
         "namespaceSelector": {},
         "objectSelector": {"matchExpressions": [{"key": PIN_LABEL, "operator": "DoesNotExist"}]},
@@ -52,28 +64,41 @@ fn hook(name: &str, endpoint: &Url, operations: &[&str], condition: &str) -> Val
 }
 
 /// The mutating and the validating hooks, without a CA.
-pub fn wanted(base: &Url) -> [Vec<Value>; 2] {
-    let [mutate, validate] = ["/mutate", "/validate"].map(|path| {
+pub fn wanted(base: &Url, token: &Token) -> [Vec<Value>; 2] {
+    let at = |path: &str| {
         let mut url = base.clone();
         url.set_path(path);
         url
-    });
-    let has_finalizer = format!("has(object.metadata.finalizers) && '{FINALIZER}' in object.metadata.finalizers");
-    // A live object needs the finalizer, and a deleted override that has it is being applied again.
-    let needs_marking = format!(
-        "has(object.metadata.deletionTimestamp) ? (object.kind.endsWith('OverridePolicy') && {has_finalizer}) : !({has_finalizer})"
-    );
+    };
+    let [mutate, validate] =
+        [MUTATE, VALIDATE].map(|path| token.as_ref().map_or_else(|| at(path), |token| at(&format!("{path}/{token}"))));
+    let pauses = at(if token.is_some() { PAUSES } else { VALIDATE });
     [
         vec![
-            hook("policies", &mutate, &["CREATE", "UPDATE"], &needs_marking),
-            hook("bindings", &mutate, &["CREATE", "UPDATE"], &review::condition()),
+            hook("policies", &mutate, POLICIES, &["CREATE", "UPDATE"], &policies::mutating_condition()),
+            hook("bindings", &mutate, BINDINGS, &["CREATE", "UPDATE"], &review::condition()),
+            hook("gates", &at(GATE), WORKS, &["UPDATE"], &works::gate_condition()),
         ],
         vec![
-            hook("policies", &validate, &["CREATE", "UPDATE", "DELETE"], "true"),
-            hook("pauses", &validate, &["UPDATE"], &review::guard_condition()),
-            hook("detach", &validate, &["DELETE"], &deletion::condition()),
+            hook("policies", &validate, POLICIES, &["CREATE", "UPDATE", "DELETE"], &policies::validating_condition()),
+            hook("pauses", &pauses, BINDINGS, &["UPDATE"], &review::guard_condition()),
+            hook("detach", &validate, BINDINGS, &["DELETE"], &deletion::condition()),
+            hook("data", &validate, WORKS, &["DELETE"], &works::data_condition()),
         ],
     ]
+}
+
+fn first_url(hooks: &[Value]) -> Option<Url> {
+    hooks.first()?["clientConfig"]["url"].as_str()?.parse().ok()
+}
+
+/// The token of a configuration as a replica wrote it. After an edit by hand, only one that is as hard to guess counts.
+pub fn token(configuration: &Value) -> Option<Token> {
+    let url = first_url(stored(configuration))?;
+    match url.path().split('/').nth(2) {
+        Some(token) => is_token(token).then(|| Some(token.into())),
+        None => (configuration["metadata"]["annotations"][DIGEST] == digest(stored(configuration))).then_some(None),
+    }
 }
 
 /// FNV-1a over the fields that Moorline sets. It must not change between releases, as the standard hasher may.
@@ -110,10 +135,10 @@ fn revision(configuration: &Value, digest: &str) -> u32 {
 /// alone that a later one wrote, or two would undo each other's work all through a rolling upgrade. The exception is
 /// an earlier release that restarts behind the same address, which then does the leaving alone.
 pub fn mended(current: &Value, ours: &[Value], bundle: &str, is_first: bool) -> Option<Value> {
-    let (found, url) =
-        (digest(stored(current)), |hooks: &[Value]| hooks.first().map(|it| it["clientConfig"]["url"].clone()));
+    let (found, url) = (digest(stored(current)), |hooks: &[Value]| first_url(hooks).map(|url| url.origin()));
     let theirs = revision(current, &found);
-    let is_outdated = theirs < REVISION && url(stored(current)) == url(ours);
+    let has_other_path = theirs == REVISION && first_url(stored(current)) != first_url(ours);
+    let is_outdated = (theirs < REVISION || has_other_path) && url(stored(current)) == url(ours);
     let intact =
         current["metadata"]["annotations"][DIGEST] == found && (found == digest(ours) || !(is_first || is_outdated));
     if intact && bundles(current).all(|trusted| trusted == bundle) {
@@ -135,7 +160,7 @@ mod tests {
     use super::*;
 
     fn hooks(url: &str) -> Vec<Value> {
-        wanted(&url.parse().unwrap())[0].clone()
+        wanted(&url.parse().unwrap(), &None)[0].clone()
     }
 
     #[test]
@@ -152,7 +177,7 @@ mod tests {
         assert_eq!(mended(&later, &ours, "ca", false), None);
         let rotated = mended(&later, &ours, "new", false).unwrap();
         assert_eq!(rotated["webhooks"][0]["clientConfig"]["url"], "https://b/mutate");
-        assert_eq!(bundles(&rotated).collect::<Vec<_>>(), ["new", "new"]);
+        assert_eq!(bundles(&rotated).collect::<Vec<_>>(), ["new"; 3]);
     }
 
     #[test]
@@ -160,7 +185,7 @@ mod tests {
         let ours = hooks("https://a");
         let written = mended(&Value::Null, &ours, "ca", true).unwrap();
         for (case, url, revision, is_mended) in [
-            ("release 0.1.0", "https://a", None, true),
+            ("an earlier release", "https://a", None, true),
             ("at another address", "https://b", None, false),
             ("a later release", "https://a", Some(REVISION + 1), false),
         ] {
@@ -176,10 +201,36 @@ mod tests {
     }
 
     #[test]
-    fn only_the_pause_guard_fails_closed() {
-        let all = wanted(&"https://a".parse().unwrap()).concat();
-        let closed: Vec<_> =
-            all.iter().filter(|hook| hook["failurePolicy"] == "Fail").map(|hook| &hook["name"]).collect();
-        assert_eq!(closed, ["pauses.moorline.dev"]);
+    fn the_hooks_that_fail_closed_do_not_show_the_token() {
+        let all = wanted(&"https://a".parse().unwrap(), &Some("secret".into())).concat();
+        let (closed, open): (Vec<_>, Vec<_>) = all.iter().partition(|hook| hook["failurePolicy"] == "Fail");
+        assert_eq!(
+            closed.iter().map(|hook| &hook["name"]).collect::<Vec<_>>(),
+            ["gates.moorline.dev", "pauses.moorline.dev"]
+        );
+        assert!(closed.iter().all(|hook| !hook.to_string().contains("secret")));
+        assert!(open.iter().all(|hook| hook["clientConfig"]["url"].as_str().unwrap().ends_with("/secret")));
+    }
+
+    #[test]
+    fn a_token_is_taken_over_unless_an_edit_has_weakened_it() {
+        let (base, strong) = ("https://a".parse().unwrap(), Some("0f".repeat(16)));
+        let written = |token: &Token| mended(&Value::Null, &wanted(&base, token)[0], "ca", true).unwrap();
+        let edited = |url: &str| {
+            let mut edited = written(&strong);
+            edited["webhooks"][0]["clientConfig"]["url"] = url.into();
+            edited
+        };
+        for (case, configuration, found) in [
+            ("none is registered", Value::Null, None),
+            ("another replica's", written(&strong), Some(strong.clone())),
+            ("an upgrade is under way", written(&None), Some(None)),
+            ("it is cut off by hand", edited("https://a/mutate"), None),
+            ("it is made short by hand", edited("https://a/mutate/1"), None),
+        ] {
+            assert_eq!(token(&configuration), found, "{case}");
+        }
+        let ours = &wanted(&base, &strong)[0];
+        assert_eq!(mended(&written(&None), ours, "ca", false), Some(written(&strong)), "the end of an upgrade");
     }
 }

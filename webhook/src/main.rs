@@ -1,5 +1,6 @@
 //! `moorline-webhook`: mutating and validating admission. Any number of replicas may run.
 
+mod access;
 mod app;
 mod bindings;
 mod bodies;
@@ -12,6 +13,7 @@ mod registrar;
 mod review;
 mod scan;
 mod witness;
+mod works;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -92,7 +94,7 @@ async fn main() -> anyhow::Result<()> {
             serving: SignedDuration::try_from(flags.certificate_lifetime)?,
         }),
     };
-    let mut registrar = Registrar::new(app.clone(), home, flags.url, identity);
+    let mut registrar = Registrar::new(app.clone(), home, flags.url, identity, flags.drain);
     let prepared = async {
         app.cache.filled().await;
         registrar.first_certificate().await

@@ -112,7 +112,7 @@ async fn moving(app: &App, old: &Policy, new: &Policy) -> Vec<String> {
         Continue(())
     });
     unguarded.partial = !whole.await;
-    unguarded.warnings(&app.cache.world.read().rules.config, new)
+    unguarded.warnings(new)
 }
 
 /// What deleting a policy, or editing its selectors, does to the workloads that it claims.

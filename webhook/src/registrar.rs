@@ -15,6 +15,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use url::Url;
 
+use crate::access::{self, Token};
 use crate::app::App;
 use crate::hooks;
 use crate::identity::{Identity, Known};
@@ -32,12 +33,16 @@ pub struct Registrar {
     url: Url,
     identity: Identity,
     serving: Material,
+    token: Token,
+    old_replicas_are_gone: bool,
+    /// How long a replica serves on after it is told to stop.
+    drain: Duration,
     has_registered: bool,
     last_failure: String,
 }
 
 impl Registrar {
-    pub fn new(app: Arc<App>, home: &str, url: Url, identity: Identity) -> Self {
+    pub fn new(app: Arc<App>, home: &str, url: Url, identity: Identity, drain: Duration) -> Self {
         let client = app.reader.client.within(Duration::from_secs(10));
         Self {
             app,
@@ -46,6 +51,9 @@ impl Registrar {
             url,
             identity,
             serving: Material::default(),
+            token: None,
+            old_replicas_are_gone: false,
+            drain,
             has_registered: false,
             last_failure: String::new(),
         }
@@ -56,12 +64,32 @@ impl Registrar {
         self.identity.current(&self.client, &self.home, Known { host, serving: &self.serving, registered }).await
     }
 
+    /// Reads both webhook configurations, and from then on answers the calls that they make.
+    async fn configurations(&mut self) -> anyhow::Result<Vec<(Value, Collection)>> {
+        let mut current = Vec::new();
+        for collection in Collection::webhook_configurations() {
+            current.push((self.client.get::<Value>(&collection.item(MOORLINE)).await?.unwrap_or_default(), collection));
+        }
+        let registered: Vec<Token> =
+            current.iter().filter_map(|(configuration, _)| hooks::token(configuration)).collect();
+        // The mutating one is written first, so it is the later word.
+        let may_close = std::mem::take(&mut self.old_replicas_are_gone);
+        self.token = match (registered.first().cloned(), self.token.take()) {
+            (Some(None), _) if !may_close => None,
+            (Some(Some(token)), _) | (_, Some(token)) => Some(token),
+            (Some(None) | None, None) => Some(access::new_token()?),
+        };
+        self.app.access.accept(registered.into_iter().chain([self.token.clone()]));
+        Ok(current)
+    }
+
     /// Retries until there is something to serve.
     pub async fn first_certificate(&mut self) -> RustlsConfig {
         _ = self.app.lease.clone().wait_for(Option::is_some).await;
         loop {
             self.stand_by_while_uninstalled().await;
             let attempt = async {
+                self.configurations().await?;
                 let (material, _) = self.certificates(None).await?;
                 let tls =
                     RustlsConfig::from_pem(material.certificate.clone().into(), material.key.clone().into()).await;
@@ -118,7 +146,11 @@ impl Registrar {
                     self.last_failure.clear();
                     self.app.set_problem(None);
                     let wait = Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default();
-                    _ = tokio::time::timeout(wait.min(Duration::from_secs(3600)), changed.notified()).await;
+                    let upgrade = access::old_replicas_are_gone(&self.url, &self.serving.bundle, self.drain);
+                    self.old_replicas_are_gone = tokio::select! {
+                        _ = tokio::time::timeout(wait.min(Duration::from_secs(3600)), changed.notified()) => false,
+                        () = upgrade, if self.token.is_none() => true,
+                    };
                     tokio::time::sleep(PACE).await;
                 }
                 Err(error) => self.failed(&error).await,
@@ -128,10 +160,7 @@ impl Registrar {
 
     /// Reads everything anew, registers a CA before serving under it, and returns when to look again.
     async fn pass(&mut self, tls: &RustlsConfig) -> anyhow::Result<Timestamp> {
-        let mut current = Vec::new();
-        for collection in Collection::webhook_configurations() {
-            current.push((self.client.get::<Value>(&collection.item(MOORLINE)).await?.unwrap_or_default(), collection));
-        }
+        let current = self.configurations().await?;
         // An uninstall marks the Lease before it deletes anything, so reading it second cannot miss one.
         if Lease::read(&self.client, &self.home).await?.is_uninstalled() {
             bail!("Moorline has been uninstalled");
@@ -143,7 +172,7 @@ impl Registrar {
             self.certificates(bundles.first().filter(|_| bundles.len() == 1).map(String::as_str)).await?;
 
         let mut wrote = false;
-        for ((configuration, collection), ours) in current.iter().zip(hooks::wanted(&self.url)) {
+        for ((configuration, collection), ours) in current.iter().zip(hooks::wanted(&self.url, &self.token)) {
             let Some(mended) = hooks::mended(configuration, &ours, &material.bundle, !self.has_registered) else {
                 continue;
             };

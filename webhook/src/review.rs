@@ -59,6 +59,7 @@ pub enum Subject {
     Override,
     #[serde(rename = "ResourceBinding", alias = "ClusterResourceBinding")]
     Binding,
+    Work,
     #[serde(other)]
     Other,
 }

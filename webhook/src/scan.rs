@@ -124,12 +124,14 @@ impl<'a> Scan<'a> {
             wanted(it) && self.narrowed.as_ref().is_none_or(|by| by.selects(&it.workload, None) != Match::No)
         };
         let batches = async {
-            let (mut base, mut subject) = (None, Some(self.subject));
+            let (mut base, mut subject, mut has_gaps) = (None, Some(self.subject), false);
             for (index, collection) in self.bindings.iter().enumerate() {
                 let mut pages = Pages::new(&app.reader.client, collection.clone()).of_size(PAGE);
                 while let Some(page) = pages.next().await? {
-                    let decoded = page.into_iter().filter_map(|it| serde_json::from_str::<Binding>(it.get()).ok());
-                    let mut bindings: Vec<Binding> = decoded.filter(&wanted).collect();
+                    let decoded = page.iter().map(|it| serde_json::from_str::<Binding>(it.get()));
+                    let decoded: Vec<Binding> =
+                        decoded.filter_map(|it| it.inspect_err(|_| has_gaps = true).ok()).collect();
+                    let mut bindings: Vec<Binding> = decoded.into_iter().filter(&wanted).collect();
                     while !bindings.is_empty() {
                         if let Some(subject) = subject.take() {
                             base = Some(
@@ -138,11 +140,12 @@ impl<'a> Scan<'a> {
                             );
                         }
                         let batch = bindings.split_off(bindings.len().saturating_sub(BATCH));
-                        if visit(&populated(app, base.clone().unwrap_or_default(), batch, self.judges_placement).await?)
-                            .is_break()
-                            || (is_late() && !bindings.is_empty())
-                        {
-                            return Ok(bindings.is_empty() && pages.is_done() && index + 1 == self.bindings.len());
+                        let (world, is_whole) =
+                            populated(app, base.clone().unwrap_or_default(), batch, self.judges_placement).await?;
+                        has_gaps |= !is_whole;
+                        if visit(&world).is_break() || (is_late() && !bindings.is_empty()) {
+                            let is_last = bindings.is_empty() && pages.is_done() && index + 1 == self.bindings.len();
+                            return Ok(is_last && !has_gaps);
                         }
                     }
                     if is_late() && !pages.is_done() {
@@ -150,7 +153,7 @@ impl<'a> Scan<'a> {
                     }
                 }
             }
-            Ok::<_, Error>(true)
+            Ok::<_, Error>(!has_gaps)
         };
         let ended = tokio::time::timeout_at(last_moment, batches).await.unwrap_or(Ok(false));
         ended.inspect_err(|error| tracing::warn!(%error, "a review could not see every workload")).unwrap_or(false)
@@ -182,17 +185,20 @@ async fn background(app: &App, subject: Fact, fresh: bool, with_clusters: bool) 
         }
     }
     if with_clusters {
-        // Without them an override counts as aiming at every cluster, and a placement as leaving each.
-        let clusters: Vec<Cluster> =
-            Pages::new(client, Collection::clusters()).of_size(25).collect().await.unwrap_or_default();
+        let clusters: Vec<Cluster> = Pages::new(client, Collection::clusters()).of_size(25).collect().await?;
         clusters.into_iter().for_each(|cluster| world.suppose(Fact::Cluster(cluster)));
     }
     world.suppose(subject);
     Ok(world)
 }
 
-/// Adds these bindings, the parents of the attached ones, and all their templates.
-async fn populated(app: &App, mut world: World, mut batch: Vec<Binding>, with_volumes: bool) -> Result<World, Error> {
+/// Adds these bindings, the parents of the attached ones, and all their templates. Says whether it could read them all.
+async fn populated(
+    app: &App,
+    mut world: World,
+    mut batch: Vec<Binding>,
+    with_volumes: bool,
+) -> Result<(World, bool), Error> {
     let attached = batch.iter().filter(|binding| binding.claim.is_none());
     let mut parents: BTreeSet<Key> =
         attached.flat_map(|it| it.parents().take(BATCH).map(|entry| entry.key())).collect();
@@ -203,8 +209,9 @@ async fn populated(app: &App, mut world: World, mut batch: Vec<Binding>, with_vo
     }
     let workloads: Vec<Workload> = batch.iter().map(|binding| binding.workload.clone()).collect();
     // One that cannot be read counts as selected and as unprotected, which errs toward refusing.
-    let template =
-        |it: Workload| async move { Some(Fact::Template(it.kind.clone(), app.reader.template(&it).await.ok()??)) };
+    let template = |it: Workload| async move {
+        app.reader.template(&it).await.map(|found| found.map(|found| Fact::Template(it.kind.clone(), found)))
+    };
     let templates = stream::iter(workloads).map(template).buffer_unordered(READS_AT_ONCE).collect::<Vec<_>>().await;
     // Only its Works say whether a workload has volume claims, and whether a StatefulSet takes them along.
     let has_a_say = |kind: &Kind| *kind.name == *"StatefulSet" || (with_volumes && !kind.is_inert());
@@ -215,7 +222,8 @@ async fn populated(app: &App, mut world: World, mut batch: Vec<Binding>, with_vo
             .collect()
             .await?;
     }
-    let facts = templates.into_iter().flatten().chain(batch.into_iter().map(Fact::Binding));
+    let is_whole = templates.iter().all(|it| matches!(it, Ok(_) | Err(Error::NotServed(_))));
+    let facts = templates.into_iter().flatten().flatten().chain(batch.into_iter().map(Fact::Binding));
     facts.chain(works.into_iter().map(Fact::Work)).for_each(|fact| world.suppose(fact));
-    Ok(world)
+    Ok((world, is_whole))
 }

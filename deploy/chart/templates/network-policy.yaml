@@ -9,11 +9,15 @@ spec:
   ingress:
     - ports: [{port: admission}]
       from: {{ toJson .Values.networkPolicy.admissionFrom }}
-    # The controller checks that the webhook does not hang.
+    # The controller checks that the webhook does not hang, and an upgraded webhook that no old one is left.
     - ports: [{port: admission}]
       from:
         - podSelector:
-            matchLabels: {{- include (ternary "moorline.selector" "moorline.controllerSelector" (not .Values.controller.separate)) . | nindent 14 }}
+            matchLabels: {{- include "moorline.selector" . | nindent 14 }}
+        {{- if .Values.controller.separate }}
+        - podSelector:
+            matchLabels: {{- include "moorline.controllerSelector" . | nindent 14 }}
+        {{- end }}
     - ports: [{port: webhook}, {port: controller}]
       from: {{ toJson .Values.networkPolicy.metricsFrom }}
 {{- if .Values.controller.separate }}

@@ -226,6 +226,12 @@ impl Moorline {
         String::from_utf8(bundle).context("the CA bundle is not PEM")
     }
 
+    /// The paths at which the API server calls the mutating and the validating hook for policies, with their token.
+    pub async fn paths(&self) -> Result<Vec<String>> {
+        let read = futures::future::try_join_all(hooks().map(async |it| self.fleet.api.get(&it).await)).await?;
+        Ok(read.iter().map(|it| it.text("/webhooks/0/clientConfig/url").replace(&self.url(), "")).collect())
+    }
+
     /// A client that calls one webhook replica directly, over HTTP/1.1, and trusts what the API server trusts.
     pub async fn dial(&self, replica: &Replica) -> Result<Api> {
         Api::new(&format!("https://127.0.0.1:{}", replica.port), &self.ca_bundle().await?, "")

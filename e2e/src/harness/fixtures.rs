@@ -77,6 +77,16 @@ impl Case {
         Object::new("v1", "PersistentVolumeClaim", name).within(&self.namespace).spec(spec)
     }
 
+    /// A StatefulSet with a claim for each replica, and its `whenDeleted` and `whenScaled`. Its trail reads `there`.
+    pub fn stateful_set(&self, name: &str, replicas: u64, [when_deleted, when_scaled]: [&str; 2]) -> Object {
+        let claim = self.volume_claim("data");
+        self.deployment(name, replicas).with(json!({"kind": "StatefulSet"})).spec(json!({
+            "serviceName": name,
+            "volumeClaimTemplates": [{"metadata": {"name": claim.name()}, "spec": claim["spec"]}],
+            "persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted, "whenScaled": when_scaled},
+        }))
+    }
+
     /// An object of a kind from [`custom_crd`].
     pub fn custom(&self, kind: &str) -> Object {
         Object::new(&format!("{}/v1", custom_group(kind)), kind, "sample").within(&self.namespace)
@@ -235,6 +245,11 @@ impl Object {
 
     pub fn guarded(&self) -> Self {
         self.set("make-before-break", "true")
+    }
+
+    /// Lets a workload go as stock Karmada does.
+    pub fn unguarded(&self) -> Self {
+        self.set("make-before-break", "false").set("keep-last-copy", "false")
     }
 
     pub fn with_dependencies(&self) -> Self {

@@ -67,14 +67,14 @@ impl Case {
         Ok(now)
     }
 
-    /// Waits until no hold or pin of a move is left on a workload.
+    /// Waits until no hold or gate is left on a workload.
     pub async fn unheld(&self, workload: &Object) -> Result<()> {
-        let binding = self.becomes(&workload.binding(), "free of holds", |binding| !binding.holds_itself()).await?;
-        let overrides = self.overrides("", &[]).collection();
-        wait::until(&format!("the pin of {workload} to go"), || async {
-            let owned = |pin: &&Object| pin.text("/metadata/ownerReferences/0/uid") == binding.text("/metadata/uid");
-            let all = self.api.list(&overrides).await?;
-            ensure!(!all.iter().any(|pin| owned(&pin)), "it is still there");
+        self.becomes(&workload.binding(), "free of holds", |binding| !binding.holds_itself()).await?;
+        wait::until(&format!("the gates of {workload} to open"), || async {
+            let works = self.works(workload).await?;
+            let gate =
+                works.iter().filter(|work| !work.is_terminating()).find_map(|it| it.marks("moorline.dev/gate").pop());
+            ensure!(gate.is_none(), "it has {gate:?}");
             Ok(())
         })
         .await

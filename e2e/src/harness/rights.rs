@@ -47,6 +47,13 @@ impl Case {
         self.let_moorline_in(member, &rights).await
     }
 
+    /// The same, to see what a custom resource owns.
+    pub async fn let_moorline_look_for_data(&self, member: &str) -> Result<()> {
+        let rule = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]});
+        let rights = grant("Role", "moorline-look", rule, &account()).map(|object| object.within(&self.namespace));
+        self.let_moorline_in(member, &rights).await
+    }
+
     /// The proxy impersonates its caller's groups too, and Karmada grants it only the right to impersonate the user.
     async fn let_moorline_in(&self, member: &str, rights: &[Object]) -> Result<()> {
         let groups = ["system:serviceaccounts", "system:serviceaccounts:karmada-system"];

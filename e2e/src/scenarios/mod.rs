@@ -6,12 +6,14 @@
 mod cli;
 mod control;
 mod crds;
+mod defaults;
 mod deletion;
 mod lifecycle;
 mod operations;
 mod placement;
 mod pull;
 
+use self::defaults::Mode;
 use crate::bed::fleet::Layout;
 use crate::harness::fixtures::{BACKUP, JOINER, M1, M2, PRIMARY, custom_crd};
 use crate::harness::{Phase, Round, Scenario, Step, Suite};
@@ -65,6 +67,8 @@ pub fn suite() -> Suite {
     phases.extend(one_by_one([placement::drain::alone(), placement::unguarded::alone()]));
     phases.extend([
         Phase::protected([drain()]),
+        Phase::protected([Mode::Push.round()]),
+        Phase::protected([Mode::Pull.round()]),
         Phase::protected([outages(), pull_mode(), steady()]),
         Phase::protected([restarts()]),
         Phase::protected([settings()]),
@@ -140,6 +144,7 @@ fn steady() -> Round {
         operations::chart::steady(),
         operations::connection::steady(),
         deletion::admission::steady(),
+        defaults::port::steady(),
     ];
     Round::new(&[], scenarios)
 }

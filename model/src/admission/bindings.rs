@@ -2,20 +2,27 @@
 
 use jiff::Timestamp;
 
-use super::guard;
 pub use super::review::{Context, Write};
+use super::{data, guard};
 use crate::answer::{Edit, holds};
-use crate::facts::{loss, pause};
+use crate::facts::{self, gate, loss, pause};
 use crate::names::APPLIED_PLACEMENT;
-use crate::objects::records::{Loss, Pause, PauseReason, Stamp};
-use crate::objects::{Binding, Eviction, Match, Policy, Selector, Share};
+use crate::objects::records::{Loss, Move, Pause, PauseReason, Stamp};
+use crate::objects::{Binding, Eviction, Match, Policy, Selector, Share, Terms};
 use crate::settings::catalog::{KEEP_LAST_COPY, SETTLE_NEW_WORKLOADS};
 use crate::settings::later;
 use crate::world::Rules;
 
-pub fn mutate(write: Write, context: &Context) -> Edit {
+#[derive(Default)]
+pub struct Mutation {
+    pub edit: Edit,
+    /// By cluster, the terms that its Work must have before the write is admitted.
+    pub gates: Vec<(String, Terms)>,
+}
+
+pub fn mutate(write: Write, context: &Context) -> Mutation {
     if write.new.meta.deleted.is_some() {
-        return Edit::default();
+        return Mutation::default();
     }
     // Each step sees the binding as those before it leave it.
     let (mut new, kept) = (write.new.clone(), last_copy(write, context));
@@ -23,12 +30,17 @@ pub fn mutate(write: Write, context: &Context) -> Edit {
         new.clusters.clone_from(kept);
         new.applied_placement = write.old.and_then(|old| old.applied_placement.clone());
     }
-    let mut edit = held(Write { new: &new, ..write }, context);
+    let (mut edit, after) = held(Write { new: &new, ..write }, context);
+    let gates = write.old.iter().flat_map(|old| {
+        let terms = after.targets().into_iter().map(|name| (name.to_owned(), gate::by_records(&after, name)));
+        terms.filter(|(name, terms)| !terms.is_open() && *terms != gate::by_records(old, name))
+    });
+    let gates = gates.collect();
     if let Some(kept) = kept {
         // The old applied placement makes the scheduler try again on the next cluster event.
         edit = edit.list("clusters", &kept).annotate(APPLIED_PLACEMENT, new.applied_placement.as_deref());
     }
-    paused(write, context, stamped(write, context, unreplaced(write, context, edit)))
+    Mutation { edit: paused(write, context, stamped(write, context, unreplaced(write, context, edit))), gates }
 }
 
 fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
@@ -141,11 +153,13 @@ fn unreplaced(write: Write, context: &Context, edit: Edit) -> Edit {
     if tasks == new.evictions { edit } else { edit.list("gracefulEvictionTasks", &tasks).record(&course) }
 }
 
-/// Holds a workload in the clusters that it is taken from, under `make-before-break` or a pause, and a dependency
-/// wherever its parent stays on.
-fn held(write: Write, context: &Context) -> Edit {
+/// Holds a workload in the clusters that it is taken from, under `make-before-break`, under a pause or for its data, and
+/// a dependency wherever its parent stays on. Also returns the binding with those records.
+fn held(write: Write, context: &Context) -> (Edit, Binding) {
     let (new, mut holds) = (write.new, write.new.holds());
-    let Some(old) = write.old.filter(|_| new.records.unreadable.is_empty()) else { return Edit::default() };
+    let Some(old) = write.old.filter(|_| new.records.unreadable.is_empty()) else {
+        return (Edit::default(), new.clone());
+    };
     let moving = guard::moving(write, context);
     holds.unscheduled.extend(write.vacated().into_iter().filter(|_| moving.is_none()));
     for parent in context.parents {
@@ -155,17 +169,30 @@ fn held(write: Write, context: &Context) -> Edit {
             .filter(|_| outlasts_eviction(context.rules, parent))
             .map(|task| task.from_cluster.clone());
         let moved_from = parent.records.moving.iter().flat_map(|moving| Share::names(&moving.from));
-        let staying = evicted.chain(moved_from).chain(Share::names(&parent.holds().unscheduled));
+        let with_data = facts::data::left_behind(parent).map(|(name, _)| name.clone());
+        let staying = evicted.chain(moved_from).chain(Share::names(&parent.holds().unscheduled)).chain(with_data);
         for cluster in staying.filter(|name| Share::of(old.required_for(&parent.meta.key), name).is_some()) {
             holds.passing.entry(parent.meta.key.name.to_string()).or_default().insert(cluster);
         }
+        // Karmada follows an edit of a template that has no policy to its dependencies, though the copies get no edit.
+        let is_dropped = |share: &&Share| {
+            parent.is_in(&share.name) && Share::of(new.required_for(&parent.meta.key), &share.name).is_none()
+        };
+        let is_kept = parent.claim.is_none() && !parent.managed_elsewhere && !context.rules.config.observing();
+        let dropped = old.required_for(&parent.meta.key).iter().filter(is_dropped).filter(|_| is_kept);
+        holds.accompanying.extend(dropped.map(|share| share.name.clone()));
     }
-    match moving {
-        Some(moving) if new.records.moving.as_deref() == Some(&moving) => holds::edit(new, &holds, Some(&moving)),
-        Some(moving) => holds::edit(new, &holds, Some(&moving)).record(&moving),
-        None if holds == new.holds() => Edit::default(),
-        None => holds::edit(new, &holds, None),
+    let mut after = new.clone();
+    (after.records.holds, after.records.moving) = (Some(Box::new(holds.clone())), moving.clone().map(Box::new));
+    let data = data::after(write, &after, context);
+    after.records.data = Some(Box::new(data.clone()));
+    if moving.is_none() && holds == new.holds() && data == new.data() {
+        return (Edit::default(), after);
     }
+    let edit = holds::with_data(&after, &holds, &data);
+    after.required_by = holds::entries(&after, &holds, moving.as_ref());
+    let is_recorded = |moving: &&Move| new.records.moving.as_deref() == Some(*moving);
+    (moving.iter().filter(|it| !is_recorded(it)).fold(edit, Edit::record), after)
 }
 
 fn outlasts_eviction(rules: &Rules, binding: &Binding) -> bool {

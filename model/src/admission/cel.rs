@@ -3,8 +3,9 @@
 //! They avoid optional-field syntax, which Kubernetes 1.28 does not take in a new expression, and test for every field,
 //! because an error in a condition silently skips its hook.
 
-use crate::names::{APPLIED_PLACEMENT, CLUSTER_POLICY_ID, POLICY_ID};
+use crate::names::{APPLIED_PLACEMENT, CLUSTER_POLICY_ID, LAST_APPLIED, POLICY_ID};
 use crate::objects::records::{Move, Pause, Record, Stamp};
+use crate::objects::{Data, Kind};
 
 pub fn has_key(object: &str, map: &str, key: &str) -> String {
     format!("(has({object}.metadata.{map}) && '{key}' in {object}.metadata.{map})")
@@ -75,14 +76,35 @@ pub fn evicts() -> String {
 }
 
 pub fn disturbs_move() -> String {
-    let suspension = |it| format!("(has({it}.spec.suspension) ? [{it}.spec.suspension] : [])");
+    let is_moving = has_key("object", "annotations", Move::ANNOTATION);
+    format!("({is_moving} && {} != {})", list("object", "clusters"), list("oldObject", "clusters"))
+}
+
+/// Whether the object or manifest `it` is of a kind that stores data, or of one that Moorline does not know.
+pub fn may_store_data(it: &str) -> String {
+    let quoted = |words: &[&str]| words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(", ");
+    let group = format!("({it}.apiVersion.contains('/') ? {it}.apiVersion.split('/')[0] : '')");
+    let (kinds, groups) = (quoted(&Kind::WITH_DATA), quoted(&Kind::KNOWN_GROUPS));
+    format!("(has({it}.apiVersion) && has({it}.kind) && ({it}.kind in [{kinds}] || !({group} in [{groups}])))")
+}
+
+pub fn may_leave_data() -> String {
+    let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     format!(
-        "({} && ({} != {} || {} != {}))",
-        has_key("object", "annotations", Move::ANNOTATION),
-        list("object", "clusters"),
-        list("oldObject", "clusters"),
-        suspension("object"),
-        suspension("oldObject"),
+        "({before} != {after} && ({} || {}) && {before}.exists(was, !{after}.exists(it, it.name == was.name && {} >= {})))",
+        has_key("object", "annotations", Data::ANNOTATION),
+        may_store_data("object.spec.resource"),
+        replicas("it"),
+        replicas("was"),
+    )
+}
+
+/// Whether an update is the controller's own, which outdates what kubectl last applied to a deleted object.
+pub fn outdates_last_applied() -> String {
+    let (old, new) = (annotation("oldObject", LAST_APPLIED), annotation("object", LAST_APPLIED));
+    format!(
+        "(object != null && oldObject != null && has(object.metadata.deletionTimestamp) && {new} == {old} + ' ' \
+         && object.spec == oldObject.spec)"
     )
 }
 

@@ -1,20 +1,30 @@
-//! Warns of an edit of a placement that takes running workloads out of a cluster with nothing to hold them.
+//! Warns of an edit of a placement that takes running workloads out of a cluster with nothing to hold them, that leaves
+//! data behind, or that no cluster fits.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::facts::{application, claim, eligibility, hazards};
+use crate::facts::{application, claim, data, eligibility, hazards};
 use crate::objects::{Binding, Cluster, Placement, Policy, Workload};
-use crate::settings::Config;
+use crate::settings::MakeBeforeBreak;
+use crate::settings::catalog::KEEP_LAST_COPY;
 use crate::text::list;
 use crate::world::World;
 
-/// The workloads that an edit would move unguarded, gathered page by page.
+/// What an edit does to a workload that is worth a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Concern {
+    NoClusterFits,
+    /// `make-before-break` would hold it, and is off.
+    SwitchedOff,
+    NotHeld(&'static str),
+    LeavesData,
+}
+
+/// The workloads that an edit is worth a warning for, gathered page by page.
 #[derive(Debug, Default)]
 pub struct Unguarded {
-    /// Those that `make-before-break` would hold, and the clusters that they leave.
-    for_want_of_it: (Vec<Workload>, BTreeSet<String>),
-    /// Those that it does not hold, by the reason.
-    in_spite_of_it: BTreeMap<&'static str, Vec<Workload>>,
+    /// With the clusters that they leave.
+    concerns: BTreeMap<Concern, (Vec<Workload>, BTreeSet<String>)>,
     /// Not every workload has been looked at.
     pub partial: bool,
 }
@@ -22,53 +32,59 @@ pub struct Unguarded {
 impl Unguarded {
     /// `world` has the policy as it was, and `new` is the edited one.
     pub fn add(&mut self, world: &World, new: &Policy) {
-        let is_guarded = world.rules.config.with(&new.settings).makes_before_break();
         let is_its = |it: &&Binding| claim::owner(world, it).is_some_and(|owner| owner.meta.key == new.meta.key);
         for binding in world.bindings_naming(&new.meta.key).filter(is_its).filter(|it| claim::wants(world, new, it)) {
             let Some(old) = binding.placement.as_deref().filter(|_| !binding.clusters.is_empty()) else { continue };
             let left = left(world, binding, old, &new.placement);
-            let may_shrink = binding.replicas > 0 && new.placement.divides() && !old.divides_as(&new.placement);
-            let edited =
-                Binding { placement: Some(new.placement.clone()), preserves: new.preserves, ..binding.clone() };
-            match hazards::against_two_copies(world, &edited) {
-                Some(why) if !left.is_empty() || (is_guarded && may_shrink) => {
-                    self.in_spite_of_it.entry(why).or_default().push(binding.workload.clone());
-                }
-                None if !left.is_empty() && !is_guarded => {
-                    // Workloads are named before what only goes with them.
-                    let (named, clusters) = &mut self.for_want_of_it;
-                    let at = if application::is_companion(world, binding) { named.len() } else { 0 };
-                    named.insert(at, binding.workload.clone());
-                    clusters.extend(left);
-                }
-                Some(_) | None => {}
-            }
+            let Some(concern) = concern(world, binding, old, new, &left) else { continue };
+            // Workloads are named before what only goes with them.
+            let (named, clusters) = self.concerns.entry(concern).or_default();
+            named.insert(
+                if application::is_companion(world, binding) { named.len() } else { 0 },
+                binding.workload.clone(),
+            );
+            clusters.extend(left);
         }
     }
 
     /// The names come last, since a client may cut a long warning short.
-    pub fn warnings(&self, config: &Config, policy: &Policy) -> Vec<String> {
-        let (named, clusters) = &self.for_want_of_it;
-        let unasked = (!named.is_empty()).then(|| {
-            format!(
-                "without moorline.dev/make-before-break: \"true\", what this edit may take out of {} goes before its new \
-                 replicas are ready: {}",
-                list(clusters),
-                list(named)
-            )
-        });
-        let unheld = self.in_spite_of_it.iter().map(|(why, named)| {
-            format!("this edit moves what make-before-break does not hold, because {why}: {}", list(named))
+    pub fn warnings(&self, policy: &Policy) -> Vec<String> {
+        let warnings = self.concerns.iter().map(|(concern, (named, clusters))| {
+            let clusters = list(clusters);
+            let what = match concern {
+                Concern::NoClusterFits => format!("no cluster fits this placement, so keep-last-copy keeps these in {clusters}"),
+                Concern::SwitchedOff => format!(
+                    "moorline.dev/make-before-break is false, so what this edit may take out of {clusters} goes before its \
+                     new replicas are ready"
+                ),
+                Concern::NotHeld(why) => format!("this edit moves what make-before-break does not hold, because {why}"),
+                Concern::LeavesData => format!("data does not move, so these also stay in {clusters} until `moorline release`"),
+            };
+            format!("{what}: {}", list(named))
         });
         let unchecked = self.partial.then(|| {
-            let rest = if config.with(&policy.settings).makes_before_break() {
-                "make-before-break does not hold those that may not run twice"
-            } else {
-                "without moorline.dev/make-before-break, any that this edit moves may dip"
-            };
-            format!("not all workloads of {policy} could be checked in time; {rest}")
+            format!("not all workloads of {policy} could be checked in time; `moorline plan` says which this edit moves unguarded")
         });
-        unasked.into_iter().chain(unheld).chain(unchecked).collect()
+        warnings.chain(unchecked).collect()
+    }
+}
+
+fn concern(world: &World, binding: &Binding, old: &Placement, new: &Policy, left: &[String]) -> Option<Concern> {
+    let settings = world.rules.config.with(&new.settings);
+    let edited = Binding { placement: Some(new.placement.clone()), preserves: new.preserves, ..binding.clone() };
+    let fits_nowhere = eligibility::first_fit(world, binding, &new.placement, new.placement.groups()).is_none();
+    let may_shrink = binding.replicas > 0 && new.placement.divides() && !old.divides_as(&new.placement);
+    match settings.make_before_break() {
+        _ if fits_nowhere && settings.is_on(&KEEP_LAST_COPY) => Some(Concern::NoClusterFits),
+        _ if left.iter().any(|name| data::why_it_stays(world, &edited, name).is_some()) => Some(Concern::LeavesData),
+        MakeBeforeBreak::Off if left.is_empty() => None,
+        MakeBeforeBreak::Off => {
+            Some(hazards::against_two_copies(world, &edited).map_or(Concern::SwitchedOff, Concern::NotHeld))
+        }
+        _ if left.is_empty() && !may_shrink => None,
+        setting @ (MakeBeforeBreak::IfItSurges | MakeBeforeBreak::On) => {
+            hazards::against_holding(world, &edited, setting).map(Concern::NotHeld)
+        }
     }
 }
 

@@ -1,19 +1,15 @@
 //! `make-before-break`: catches the write that takes replicas from a cluster, whoever caused it, and makes it a move.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use super::review::{Context, Write};
 use crate::facts::hazards;
-use crate::names::pin_name;
-use crate::objects::records::{Goal, Move, Mover, Phase};
+use crate::objects::records::{Goal, Move, Mover, Phase, Pinned};
 use crate::objects::{Binding, Placement, Share};
 use crate::settings::catalog::MOVE_TIMEOUT;
-use crate::settings::later;
+use crate::settings::{MakeBeforeBreak, later};
 
-/// The scheduler has answered already. The controller of commit 2931446, which may lead during an upgrade, waits for a
-/// pass that is no earlier than this time, and would roll the move back if none came.
+/// The scheduler has answered already, at a time that no rule needs.
 const ANSWERED: Phase = Phase::Triggered(Timestamp::UNIX_EPOCH);
 
 /// The move that the binding should record after this write.
@@ -22,7 +18,7 @@ pub fn moving(write: Write, context: &Context) -> Option<Move> {
     let mut moving = match new.records.moving.as_deref() {
         // One of Moorline's own moves is taken over, so that no rollback undoes an edit or ends in an outage.
         Some(ours) if !ours.is_guarded() && is_overruled(old, new, ours) && is_guarded(write, context) => {
-            let scale = ours.scale.or(Some(Share::sum(&ours.from)).filter(|_| ours.pin.is_some()));
+            let scale = ours.scale.or(Some(Share::sum(&ours.from)).filter(|_| ours.is_divided()));
             Move { by: Mover::Other, phase: ANSWERED, scale, ..ours.clone() }
         }
         Some(under_way) => under_way.clone(),
@@ -32,21 +28,11 @@ pub fn moving(write: Write, context: &Context) -> Option<Move> {
     if moving.is_guarded() {
         // Karmada keeps an evicted copy by itself, or else must be free to delete it.
         moving = moving.retaining(|name| !new.is_evicted_from(name));
-        if new.is_divided() && moving.pin.is_none() {
-            moving.pin = Some(pin_name(&new.meta.uid, context.now.as_millisecond()));
+        if new.is_divided() && !moving.is_divided() {
+            moving.divided = true;
             moving.scale = Some(new.replicas);
             moving.from.iter_mut().for_each(|share| share.replicas = share.replicas.min(new.replicas));
         }
-    }
-    // Only the controller can make a pin. Until it has, a Work with fewer replicas must not reach its cluster. A rebalance
-    // or a failback has its pin before it triggers the scheduler.
-    let is_cut = |held: &Share| {
-        let [before, after] = [old, new].map(|it| Share::of(&it.clusters, &held.name));
-        before != after && after.is_some_and(|after| after < held.replicas)
-    };
-    if moving.pin.is_some() && !moving.is_undone() && (moving.by != Mover::Setting || moving.phase == Phase::Holding) {
-        let cut = new.held_by(&moving).into_iter().filter(is_cut).map(|share| share.name);
-        moving.braked.extend(cut.filter(|name| !new.suspended_in.contains(name)));
     }
     Some(moving)
 }
@@ -67,12 +53,19 @@ fn is_overruled(old: &Binding, new: &Binding, moving: &Move) -> bool {
 
 fn is_guarded(Write { new, .. }: Write, context: &Context) -> bool {
     let config = &context.rules.config;
-    let by_stamp = || new.records.stamp.as_ref().is_some_and(|stamp| stamp.guarded);
-    context.policy.map_or_else(by_stamp, |policy| config.with(&policy.settings).makes_before_break())
+    let by_stamp = || new.records.stamp.as_ref().map_or(MakeBeforeBreak::Off, |stamp| stamp.make_before_break());
+    let is_covered = match context.policy.map_or_else(by_stamp, |it| config.with(&it.settings).make_before_break()) {
+        MakeBeforeBreak::Off => false,
+        MakeBeforeBreak::IfItSurges => {
+            hazards::surges_by_default(&new.workload.kind).is_some() && !new.course().never_surges
+        }
+        MakeBeforeBreak::On => true,
+    };
+    is_covered
         && !config.observing()
         && !context.rules.is_closing(&new.meta.key.namespace)
         && !new.course().unguarded
-        && hazards::on_its_face(config, new, context.template).is_none()
+        && hazards::by_binding(config, new, context.template).is_none()
 }
 
 fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Context) -> Move {
@@ -89,10 +82,10 @@ fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Con
         from_group: old.scheduling.group.clone(),
         from_placement: old.applied_placement.clone(),
         ready: 0,
-        pin: None,
+        divided: false,
         phase: ANSWERED,
         by: Mover::Other,
         scale: None,
-        braked: BTreeSet::new(),
+        pinned: Pinned::default(),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod bindings;
 mod cel;
+mod data;
 pub mod deletion;
 pub mod edits;
 pub mod forecast;
@@ -11,3 +12,4 @@ pub mod policies;
 pub mod review;
 pub mod tally;
 pub mod verdict;
+pub mod works;

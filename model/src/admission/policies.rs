@@ -1,13 +1,28 @@
 //! Checks on policies and overrides that need nothing but the objects in the request.
 
+use super::cel;
 use super::verdict::Verdict;
 use crate::facts::claim;
-use crate::names::{PIN_LABEL, REAPPLIED};
+use crate::names::{FINALIZER, PIN_LABEL, REAPPLIED};
 use crate::objects::{Kind, Meta, Policy, RawMeta, Selector, has_finalizer};
 use crate::settings::catalog::{KEEP_LAST_COPY, ON_DELETE, ON_UNMATCH};
 use crate::settings::{Action, Config, Declared};
 use crate::text::{list, quoted};
 use crate::world::Rules;
+
+/// The `matchCondition` of the mutating hook: a live object needs the finalizer, and a deleted override that has it is
+/// being applied again.
+pub fn mutating_condition() -> String {
+    let has_finalizer = format!("has(object.metadata.finalizers) && '{FINALIZER}' in object.metadata.finalizers");
+    let is_applied_again =
+        format!("object.kind.endsWith('OverridePolicy') && {has_finalizer} && {}", validating_condition());
+    format!("has(object.metadata.deletionTimestamp) ? ({is_applied_again}) : !({has_finalizer})")
+}
+
+/// The `matchCondition` of the validating hook.
+pub fn validating_condition() -> String {
+    format!("!{}", cel::outdates_last_applied())
+}
 
 /// A DELETE cannot be patched, so the finalizer has to be there beforehand.
 pub fn needs_finalizer(rules: &Rules, meta: &RawMeta) -> bool {
@@ -47,7 +62,8 @@ pub fn while_override_terminates(rules: &Rules, old: &RawMeta, new: Option<&RawM
 /// Warnings for settings that the rest of the policy defeats.
 pub fn cautions(config: &Config, policy: &Policy) -> Vec<String> {
     let settings = config.with(&policy.settings);
-    let (keeps, moves) = (settings.is_on(&KEEP_LAST_COPY), settings.asks_for_moves());
+    let (keeps, moves) =
+        (settings.is_stated(&KEEP_LAST_COPY) && settings.is_on(&KEEP_LAST_COPY), settings.asks_for_moves());
     let cautions = [
         (
             keeps && policy.purges_directly,

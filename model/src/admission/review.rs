@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::cel::{self, claim, drops_pause, has_clusters, has_key, parents, vacates};
+use crate::facts::data;
 use crate::objects::records::{Pause, Record};
 use crate::objects::{Binding, Claim, Key, Match, Policy, Share, Template};
 use crate::world::Rules;
@@ -147,11 +148,17 @@ fn may_need_guarding(old: &Binding, new: &Binding) -> bool {
 }
 
 fn disturbs_move(old: &Binding, new: &Binding) -> bool {
-    new.records.moving.is_some()
-        && (&old.clusters, old.suspended, &old.suspended_in) != (&new.clusters, new.suspended, &new.suspended_in)
+    new.records.moving.is_some() && old.clusters != new.clusters
 }
 
-const TRIGGERS: [Trigger; 8] = [
+/// A scaling counts too, since that takes claims along where a StatefulSet asks for it.
+fn may_leave_data(old: &Binding, new: &Binding) -> bool {
+    (new.records.data.is_some() || data::by_kind(&new.workload.kind).is_some())
+        && old.clusters.iter().any(|was| Share::of(&new.clusters, &was.name) < Some(was.replicas))
+}
+
+const TRIGGERS: [Trigger; 9] = [
+    Trigger { rust: may_leave_data, cel: cel::may_leave_data },
     Trigger { rust: may_need_guarding, cel: cel::may_need_guarding },
     Trigger { rust: disturbs_move, cel: cel::disturbs_move },
     Trigger { rust: evicts, cel: cel::evicts },

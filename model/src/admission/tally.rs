@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::facts::{exposure, namespaces, removal};
+use crate::facts::{exposure, namespaces};
 use crate::objects::{Key, Kind, Override, Policy, Workload};
 use crate::preview::{Effect, Outcome};
 use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE};
@@ -15,16 +15,12 @@ use crate::world::World;
 /// A workload this young probably came in the same batch as an override that is being created.
 const JUST_SHIPPED: SignedDuration = SignedDuration::from_secs(30);
 const MOST_DOUBTS: usize = 5;
-/// No webhook sees an unjoin, so this is the last moment to say it.
-pub const UNJOIN: &str = "unjoining a cluster deletes the Namespace that Karmada copied there, and every detached workload \
-    in it; `moorline drain CLUSTER --dry-run` lists them";
 
 #[derive(Debug, Default)]
 pub struct Tally {
     effects: BTreeMap<Effect, usize>,
     doubts: BTreeSet<String>,
     reverting_namespaces: BTreeSet<Key>,
-    detaches_in_namespace: bool,
     /// Not every workload has been looked at.
     pub partial: bool,
 }
@@ -34,8 +30,7 @@ impl Tally {
         for outcome in outcomes {
             *self.effects.entry(outcome.intended).or_default() += 1;
             let Workload { kind, key } = &outcome.workload;
-            self.doubts.extend(removal::doubt(kind).filter(|_| outcome.intended == Effect::Withdraw));
-            self.detaches_in_namespace |= outcome.intended == Effect::Detach && !key.cluster_wide();
+            self.doubts.extend(outcome.doubt.clone());
             if outcome.intended == Effect::Revert && *kind == Kind::namespace() {
                 self.reverting_namespaces.insert(key.clone());
             }
@@ -47,8 +42,7 @@ impl Tally {
         let namespaces = Some(&self.reverting_namespaces).filter(|all| !all.is_empty());
         let namespaces = namespaces
             .map(|all| format!("these Namespaces revert in the members, and no pause can stop that: {}", list(all)));
-        let unjoin = self.detaches_in_namespace.then(|| UNJOIN.into());
-        self.doubts.iter().take(MOST_DOUBTS).cloned().chain(namespaces).chain(unjoin)
+        self.doubts.iter().take(MOST_DOUBTS).cloned().chain(namespaces)
     }
 
     pub fn of(&self, effect: Effect) -> usize {
@@ -142,8 +136,8 @@ pub fn just_shipped(world: &World, it: &Override, now: Timestamp) -> Option<Stri
         .into_iter()
         .find(|binding| is_recent(binding.meta.created, now) && exposure::is_dispatched_with(world, binding, it))?;
     Some(format!(
-        "{} has only just shipped without this override; set moorline.dev/settle-new-workloads to true on its policy \
-         to make new workloads wait for their overrides",
+        "{} has only just shipped without this override; a new workload waits for its overrides only under \
+         moorline.dev/settle-new-workloads, and only for moorline.dev/settle",
         missed.workload
     ))
 }

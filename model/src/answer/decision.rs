@@ -90,25 +90,44 @@ impl Decision {
     }
 }
 
-/// Asks whether a member still has its copy of a workload, and holds the answer for each result.
+/// A question for a member about its copy of a workload.
 #[derive(Clone, Debug)]
 pub struct Look {
     pub cluster: String,
     pub workload: Workload,
-    pub if_gone: Decision,
-    pub if_terminating: Decision,
-    pub if_running: Decision,
+    pub question: Question,
     pub if_unreadable: Decision,
+}
+
+/// Each holds the answer for every result.
+#[derive(Clone, Debug)]
+pub enum Question {
+    Presence { if_gone: Decision, if_terminating: Decision, if_running: Decision },
+    Data { if_owned: Decision, if_none: Decision },
+}
+
+/// What a member has shown.
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    /// The object of the workload's name.
+    pub object: Option<RawMeta>,
+    /// For [`Question::Data`]: it owns something that stores data, directly or through other objects.
+    pub owns_data: bool,
 }
 
 impl Look {
     /// An object of that name which is not Karmada's is no copy.
-    pub fn answer<E>(self, found: Result<Option<RawMeta>, E>) -> Decision {
-        match found.map(|it| it.filter(|copy| copy.labels.get(MANAGED).is_some_and(|it| it == "true"))) {
-            Ok(None) => self.if_gone,
-            Ok(Some(copy)) if copy.deletion_timestamp.is_some() => self.if_terminating,
-            Ok(Some(_)) => self.if_running,
-            Err(_) => self.if_unreadable,
+    pub fn answer<E>(self, seen: Result<Seen, E>) -> Decision {
+        let Ok(Seen { object, owns_data }) = seen else { return self.if_unreadable };
+        let copy = object.filter(|copy| copy.labels.get(MANAGED).is_some_and(|it| it == "true"));
+        match (self.question, copy) {
+            (Question::Presence { if_gone, .. }, None) => if_gone,
+            (Question::Presence { if_terminating, .. }, Some(copy)) if copy.deletion_timestamp.is_some() => {
+                if_terminating
+            }
+            (Question::Presence { if_running, .. }, Some(_)) => if_running,
+            (Question::Data { if_owned, .. }, Some(_)) if owns_data => if_owned,
+            (Question::Data { if_none, .. }, _) => if_none,
         }
     }
 }

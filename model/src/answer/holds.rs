@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::edit::Edit;
 use super::step::Step;
 use crate::objects::records::{Holds, Move};
-use crate::objects::{Binding, Requirer, Share};
+use crate::objects::{Binding, Data, Requirer, Share};
 
 /// What the `requiredBy` entry should list.
 pub fn clusters(binding: &Binding, holds: &Holds, moving: Option<&Move>) -> Vec<Share> {
@@ -19,11 +19,19 @@ pub fn clusters(binding: &Binding, holds: &Holds, moving: Option<&Move>) -> Vec<
             clusters.push(Share { name: name.into(), replicas });
         }
     }
+    let data = binding.records.data.iter().flat_map(|data| data.held());
+    clusters.extend(data.filter(|held| Share::of(&clusters, &held.name).is_none()).collect::<Vec<_>>());
     clusters
 }
 
-/// Writes the holds record, one `requiredBy` entry with its clusters and those that `moving` started from, and the brakes.
+/// Writes the holds record, and one `requiredBy` entry with its clusters, those that `moving` started from, and those
+/// that have data.
 pub fn edit(binding: &Binding, holds: &Holds, moving: Option<&Move>) -> Edit {
+    Edit::default().list("requiredBy", &entries(binding, holds, moving)).update(holds)
+}
+
+/// The whole of `requiredBy`, with that entry.
+pub fn entries(binding: &Binding, holds: &Holds, moving: Option<&Move>) -> Vec<Requirer> {
     let key = &binding.meta.key;
     let clusters = clusters(binding, holds, moving);
     let mut entries: Vec<Requirer> = binding.required_by.iter().filter(|entry| !entry.is(key)).cloned().collect();
@@ -31,13 +39,10 @@ pub fn edit(binding: &Binding, holds: &Holds, moving: Option<&Move>) -> Edit {
         let (namespace, name) = (key.namespace.to_string(), key.name.to_string());
         entries.push(Requirer { namespace, name, clusters, ..Requirer::default() });
     }
-    let edit = Edit::default().list("requiredBy", &entries).update(holds);
-    let braked = moving.into_iter().flat_map(|moving| &moving.braked);
-    let suspended: Vec<&String> = binding.suspended_by_user().chain(braked).collect();
-    if suspended.iter().copied().eq(&binding.suspended_in) { edit } else { edit.suspend_in(&suspended) }
+    entries
 }
 
-/// Writes a move's record, with the hold and the brakes that it calls for.
+/// Writes a move's record, with the hold that it calls for.
 pub fn for_move(binding: &Binding, moving: &Move) -> Edit {
     edit(binding, &binding.holds(), Some(moving)).record(moving)
 }
@@ -45,6 +50,20 @@ pub fn for_move(binding: &Binding, moving: &Move) -> Edit {
 /// The write that makes `holds` the binding's holds, unless they are.
 pub fn change(binding: &Binding, holds: &Holds) -> Option<Step> {
     (*holds != binding.holds()).then(|| Step::on(binding, edit(binding, holds, binding.records.moving.as_deref())))
+}
+
+/// Writes the record of its data as well as `holds`.
+pub fn with_data(binding: &Binding, holds: &Holds, data: &Data) -> Edit {
+    let mut after = binding.clone();
+    after.records.data = Some(Box::new(data.clone()));
+    edit(&after, holds, binding.records.moving.as_deref()).update(data)
+}
+
+/// The write that makes the `requiredBy` entry list what the records say, unless it does.
+pub fn mend(binding: &Binding) -> Option<Step> {
+    let (holds, moving) = (binding.holds(), binding.records.moving.as_deref());
+    let is_current = binding.required_for(&binding.meta.key) == clusters(binding, &holds, moving);
+    (!is_current).then(|| Step::on(binding, edit(binding, &holds, moving)))
 }
 
 /// Keeps of the binding's holds for its own sake only those that pass `stays`. The edit is empty if all do.

@@ -9,7 +9,7 @@ mod step;
 pub mod writes;
 
 pub use confirm::Confirm;
-pub use decision::{Decision, Look};
+pub use decision::{Decision, Look, Question, Seen};
 pub use edit::Edit;
 pub use report::{Report, State};
 pub use step::{Change, Note, Step};

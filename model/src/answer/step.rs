@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::confirm::Confirm;
 use super::edit::Edit;
-use crate::objects::{Binding, Policy, Target};
+use crate::objects::{Binding, Policy, Target, Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -41,6 +41,14 @@ impl Step {
 
     pub fn on(binding: &Binding, edit: Edit) -> Self {
         Self::new(Target::Binding(binding.meta.key.clone()), &binding.meta.version, Change::Patch(edit))
+    }
+
+    pub fn on_work(work: &Work, edit: Edit) -> Self {
+        Self::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit))
+    }
+
+    pub fn changes_spec(&self) -> bool {
+        matches!(&self.change, Change::Patch(edit) if edit.0.get("spec").is_some())
     }
 
     pub fn saying(mut self, reason: &'static str, message: impl Into<String>) -> Self {

@@ -1,14 +1,13 @@
 //! Single writes that several rules make.
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 
 use super::decision::Decision;
 use super::edit::Edit;
 use super::holds;
 use super::report::{Report, State};
 use super::step::{Change, Step};
-use crate::names::{FINALIZER, RETRIED};
+use crate::names::{FINALIZER, LAST_APPLIED, RETRIED};
 use crate::objects::records::{Move, Phase};
 use crate::objects::{Binding, Meta, Scheduling, Share, Target, Work};
 use crate::settings::later;
@@ -54,23 +53,34 @@ pub fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -
 
 /// Lets a terminating, preserved Work go without Karmada's last write to the member.
 pub fn abandon(work: &Work) -> Option<Step> {
-    let edit = Edit::default().set(&["metadata", "finalizers"], Value::Null);
-    let only_karmadas = work.terminating() && work.preserves && work.finalizers == 1;
-    only_karmadas.then(|| Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit)))
+    (work.terminating() && work.preserves && work.is_executed).then(|| leave_copy(work))
+}
+
+/// Takes Karmada's finalizer off a Work, which can then go without any request to its member.
+pub fn leave_copy(work: &Work) -> Step {
+    let others = Some(&work.other_finalizers).filter(|all| !all.is_empty());
+    Step::on_work(work, Edit::default().set(&["metadata", "finalizers"], others))
+}
+
+/// Makes the next client-side `kubectl apply` of a deleted object send a request. It sends none while the file is the one
+/// that it last applied, so that copy of the file gets a trailing space, which changes nothing that kubectl reads from it.
+pub fn outdate_last_applied(target: Target, meta: &Meta, last_applied: Option<&str>) -> Option<Step> {
+    let text = format!("{} ", last_applied.filter(|text| !text.ends_with(' '))?);
+    Some(Step::new(target, &meta.version, Change::Patch(Edit::default().annotate(LAST_APPLIED, Some(&text)))))
 }
 
 /// Waits for a Work that an outage left terminating, and makes Karmada try its deletion again. Karmada cannot write a
 /// new Work of that name meanwhile, and after an outage it retries only every few minutes.
 pub fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
     let waiting = Report::new(State::Waiting, format!("an old Work in {} is still terminating", work.cluster()));
-    let next = match work.retried.map(|at| later(at, RETRY_DELETION)).filter(|next| now < *next) {
+    let next = match work.retried.as_deref().map(|at| later(*at, RETRY_DELETION)).filter(|next| now < *next) {
         _ if !world.is_ready(work.cluster()) => Decision::default(),
         Some(next) => Decision::at(next),
         None => {
             // Any change of the spec requeues the Work, and this field has no effect on a deletion.
             let edit =
                 Edit::default().spec("suspendDispatching", !work.suspended).annotate(RETRIED, Some(&now.to_string()));
-            Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit)).into()
+            Step::on_work(work, edit).into()
         }
     };
     next.or_if_observing(Decision::default()).then(waiting)

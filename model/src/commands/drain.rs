@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::facts::last_copy::LastCopy;
-use crate::facts::moving::{Case, Gate};
-use crate::facts::{application, claim, drain, works};
+use crate::facts::moving::{Case, Start};
+use crate::facts::{application, claim, data, drain, works};
 use crate::objects::records::Mover;
 use crate::objects::{Binding, Share, Taint, Workload};
 use crate::settings::Action;
@@ -66,13 +66,19 @@ fn fate(world: &World, binding: &Binding, cluster: &str, now: Timestamp, depth: 
     let holds = binding.holds();
     if holds.lasting.values().any(|clusters| clusters.contains(cluster)) {
         return stay("it is kept without the workload that brought it");
+    } else if let Some(why) = data::why_it_stays(world, binding, cluster) {
+        return stay(format!("{why}; `moorline release` deletes it once nothing else needs it"));
     }
     let goes_along =
         application::is_companion(world, binding) && (binding.is_in(cluster) || holds.accompanying.contains(cluster));
     let leaders = if goes_along { application::workloads(world, binding) } else { Vec::new() };
-    for user in world.parents(binding).chain(leaders).filter(|it| application::occupies(world, it, cluster)) {
+    let mut users = application::users(world, binding);
+    users.retain(|it| application::uses_in(world, it, binding, cluster));
+    // It goes where the workloads go that bring it along, and only stays for the others.
+    let bringing = world.parents(binding).chain(leaders).filter(|it| application::occupies(world, it, cluster));
+    for (user, brings) in bringing.map(|it| (it, true)).chain(users.into_iter().map(|it| (it, false))) {
         match fate(world, user, cluster, now, depth - 1) {
-            Fate::Leave { to: theirs } => to.extend(theirs),
+            Fate::Leave { to: theirs } => to.extend(theirs.into_iter().filter(|_| brings)),
             Fate::Stay { .. } => return stay(format!("{} needs it, and stays", user.workload)),
         }
     }
@@ -115,20 +121,20 @@ fn alone(world: &World, binding: &Binding, cluster: &str, now: Timestamp) -> Fat
         Ok(goal) => goal,
         Err(why) => return stay(why),
     };
-    match Gate::of(case, &goal, now, Mover::Drain) {
+    match Start::of(case, &goal, now, Mover::Drain) {
         _ if world.rules.config.observing() => stay("mode is Observe"),
         _ if world.rules.config.global().limit(&MAX_MOVES) == Some(0) => stay("max-moves is 0"),
         // The Works of a move that is under way show counts which pass for a hazard.
-        Gate::Hazard(why) if binding.records.moving.is_none() => stay(why),
-        Gate::ClustersDown(down) => stay(format!("{} is not ready", list(down))),
-        Gate::Evicting(name) => stay(format!("{name} has a NoExecute taint that would evict it again")),
-        Gate::BackingOff(until) if binding.records.moving.is_none() => {
+        Start::Hazard(why) if binding.records.moving.is_none() => stay(why),
+        Start::ClustersDown(down) => stay(format!("{} is not ready", list(down))),
+        Start::Evicting(name) => stay(format!("{name} has a NoExecute taint that would evict it again")),
+        Start::BackingOff(until) if binding.records.moving.is_none() => {
             stay(format!("its move was rolled back, as its Events say, and is tried again at {until:.0}"))
         }
-        Gate::Hazard(_) | Gate::BackingOff(_) | Gate::Tied(..) | Gate::Follows(_) | Gate::OldWork(_) => {
+        Start::Hazard(_) | Start::BackingOff(_) | Start::Tied(..) | Start::Follows(_) | Start::OldWork(_) => {
             leave(&goal.clusters)
         }
-        Gate::Unstable(_) | Gate::Occupied | Gate::Gathering(_) | Gate::Full | Gate::Open => leave(&goal.clusters),
+        Start::Unstable(_) | Start::Occupied | Start::Gathering(_) | Start::Full | Start::Open => leave(&goal.clusters),
     }
 }
 
@@ -144,7 +150,7 @@ pub enum Stake {
     Data,
 }
 
-/// Something that an unjoin would delete, and that exists nowhere else.
+/// Something that exists nowhere else, and that the fleet would lose by an unjoin.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Casualty {
     pub workload: Workload,
@@ -152,7 +158,7 @@ pub struct Casualty {
     pub reason: &'static str,
 }
 
-/// What an unjoin would delete as things stand, before any drain.
+/// What an unjoin would delete or leave behind as things stand, before any drain.
 pub fn casualties(world: &World, cluster: &str) -> Vec<Casualty> {
     let mut found = Vec::new();
     for binding in world.bindings() {
@@ -160,16 +166,16 @@ pub fn casualties(world: &World, cluster: &str) -> Vec<Casualty> {
         let works = || world.works(&binding.meta.key).iter().filter(|work| !work.terminating());
         let Some(work) = works().find(|work| work.cluster() == cluster) else {
             match was_detached(world, binding, cluster).filter(|_| !binding.meta.key.cluster_wide()) {
-                Some(true) => add(Stake::Detached, "it goes with its Namespace, if Karmada copied that there"),
+                Some(true) => add(Stake::Detached, "it stays in that cluster, as its Namespace does"),
                 None => {}
-                Some(false) => add(Stake::Detached, "it may be there, and goes with a Namespace that Karmada copied"),
+                Some(false) => add(Stake::Detached, "it may be there, and then stays, as its Namespace does"),
             }
             continue;
         };
         if binding.workload.kind.stores_data() || work.has_volumes {
-            add(Stake::Data, "what it stores there is not copied anywhere");
+            add(Stake::Data, "what it stores stays in that cluster, and is not copied anywhere");
         } else if !works().any(|other| other.cluster() != cluster && other.applied) {
-            add(Stake::LastCopy, "no other cluster has a copy");
+            add(Stake::LastCopy, "it is deleted there, and no other cluster has a copy");
         }
     }
     found

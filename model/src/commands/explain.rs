@@ -321,8 +321,8 @@ fn why_in(world: &World, binding: &Binding, name: &str) -> String {
         }
         None if binding.is_in(name) => "the scheduler chose it earlier".into(),
         None if !parents.is_empty() => format!("{parents} needs it there"),
-        None if binding.targets().contains(name) => "Moorline holds it there".into(),
         None if binding.is_evicted_from(name) => "it is being evicted, and stays until it is replaced".into(),
+        None if binding.targets().contains(name) => "Moorline holds it there".into(),
         None => "Karmada has yet to delete it there".into(),
     }
 }

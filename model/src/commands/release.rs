@@ -1,13 +1,16 @@
 //! `moorline release`: letting go by hand.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::answer::{Decision, Edit, Step, holds, writes};
-use crate::facts::exposure;
 use crate::facts::moving::is_way_back_closed;
-use crate::objects::records::{Budget, Holds, Loss};
+use crate::facts::{data, exposure};
+use crate::migration;
+use crate::objects::records::{Budget, Holds, Loss, Phase};
 use crate::objects::{Binding, Key, Override, Share, Target, Task, has_finalizer};
-use crate::rules::{self, moves, overrides, pause, policy, spare};
+use crate::rules::{self, moves, pause, policy, spare};
 use crate::settings::Action;
 use crate::text::{count, list};
 use crate::world::World;
@@ -49,11 +52,14 @@ impl Release {
                 deleted.map(|_| Self::Override(key.clone()))
             }
             Task::Binding(key) => {
-                let (records, key) = (&world.binding(key)?.records, key.clone());
+                let binding = world.binding(key)?;
+                let (records, key) = (&binding.records, key.clone());
                 Some(match records {
                     _ if !records.unreadable.is_empty() => Self::Damaged(key),
                     _ if records.moving.is_some() => Self::Move(key),
                     _ if records.loss.as_ref().is_some_and(|loss| loss.budget == Budget::Exceeded) => Self::Budget(key),
+                    // Lifting a pause first would send the copy what has changed meanwhile.
+                    _ if !data::releasable(binding).is_empty() => Self::Holds(key),
                     _ if records.pause.is_some() => Self::Pause(key),
                     _ if records
                         .holds
@@ -110,10 +116,20 @@ impl Release {
             }
             Self::Holds(key) => of(key, &|it| {
                 let Holds { lasting, accompanying, .. } = it.holds();
-                let (workload, clusters) = (&it.workload, list(lasting.into_values().flatten().chain(accompanying)));
-                format!(
-                    "{workload} is deleted from {clusters}, with any data that it holds, unless something else needs it"
-                )
+                let with_data = data::releasable(it).into_iter().cloned();
+                let clusters: BTreeSet<String> =
+                    lasting.into_values().flatten().chain(accompanying).chain(with_data).collect();
+                let (shrunk, left): (Vec<_>, Vec<_>) =
+                    clusters.iter().partition(|name| it.data().copies.get(*name).is_some_and(|it| it.shrunk));
+                let deleted = (!left.is_empty()).then(|| {
+                    format!(
+                        "is deleted from {}, with any data that it holds, unless something else needs it",
+                        list(left)
+                    )
+                });
+                let scaled = (!shrunk.is_empty())
+                    .then(|| format!("is scaled down in {}, which deletes the claims of those replicas", list(shrunk)));
+                format!("{} {}", it.workload, deleted.into_iter().chain(scaled).collect::<Vec<_>>().join("; it "))
             }),
             Self::Pause(key) => of(key, &|it| {
                 let detached = it.records.loss.as_ref().is_some_and(|loss| loss.action == Action::Detach);
@@ -157,28 +173,39 @@ impl Release {
                 let loss = binding.records.loss.as_deref().filter(|loss| loss.budget == Budget::Exceeded)?;
                 Some(Edit::default().record(&Loss { budget: Budget::Released, ..loss.clone() }))
             }),
-            Self::Holds(key) => world.binding(key).and_then(|it| {
-                holds::change(
-                    it,
-                    &Holds { lasting: Default::default(), accompanying: Default::default(), ..it.holds() },
-                )
-            }),
+            Self::Holds(key) => {
+                world.binding(key).and_then(|it| unheld(it).or_else(|| rules::gate::decide(world, it, now).step))
+            }
         };
         step.into()
     }
 }
 
+/// Drops the holds that wait for a person, and the data in each cluster that nothing else keeps it in.
+fn unheld(binding: &Binding) -> Option<Step> {
+    let holds = Holds { lasting: Default::default(), accompanying: Default::default(), ..binding.holds() };
+    let (mut after, mut data) = (binding.clone(), binding.data());
+    after.records.holds = Some(Box::new(holds.clone()));
+    data.copies.retain(|name, copy| after.is_wanted_in(name) && !copy.shrunk);
+    (holds != binding.holds() || data != binding.data())
+        .then(|| Step::on(binding, holds::with_data(binding, &holds, &data)))
+}
+
 /// Someone asked for a guarded move, so it goes ahead.
 fn let_go(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     if binding.records.moving.as_ref().is_some_and(|moving| moving.is_guarded()) {
-        return Step::on(binding, moves::end(binding)).into();
+        return Step::on(binding, migration::unbraked(world, binding, moves::end(binding))).into();
     }
     abort(world, binding, now)
 }
 
-/// Rolls a move back, then removes its pin and its dependencies' holds.
+/// Rolls a move back, then opens its gates and drops its dependencies' holds.
 pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decision {
-    if let Some(moving) = &binding.records.moving {
+    if migration::is_pending(binding)
+        && binding.records.moving.as_ref().is_some_and(|it| matches!(it.phase, Phase::Restored(_)))
+    {
+        return Step::on(binding, migration::unbraked(world, binding, moves::end(binding))).into();
+    } else if let Some(moving) = &binding.records.moving {
         return moves::undo(world, binding, moving, now)
             .unwrap_or_else(|| moves::abort(binding, moving, "released by hand", now).into());
     }
@@ -187,8 +214,9 @@ pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decisio
         .rules
         .pins()
         .filter(|pin| pin.pin_of.as_ref() == Some(key))
-        .find_map(|pin| overrides::spent_pin(world, pin, key));
-    let step =
-        pin.or_else(|| world.dependencies(binding).find_map(|dependency| rules::holds::decide(world, dependency).step));
+        .find_map(|pin| migration::of_pin(world, pin, key));
+    let step = pin
+        .or_else(|| rules::gate::decide(world, binding, now).step)
+        .or_else(|| world.dependencies(binding).find_map(|dependency| rules::holds::decide(world, dependency).step));
     step.into()
 }

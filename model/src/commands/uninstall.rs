@@ -8,9 +8,10 @@ use super::release;
 use crate::answer::{Change, Decision, Edit, Step, holds, writes};
 use crate::facts::exposure::{self, Exposure};
 use crate::facts::moving::is_way_back_closed;
-use crate::facts::{application, pause};
+use crate::facts::{application, data, pause};
+use crate::migration;
 use crate::objects::records::{self, Holds, Move, PauseReason};
-use crate::objects::{Binding, Key, Override, Share, Target, has_finalizer};
+use crate::objects::{Binding, Data, Gate, Key, Override, Share, Target, has_finalizer};
 use crate::rules::spare;
 use crate::text::list;
 use crate::world::World;
@@ -38,7 +39,7 @@ pub fn prepare(world: &World, binding: &Binding, now: Timestamp) -> Decision {
 
 /// Whether its move is one that the scheduler would make again after a rollback. The old copy then stays, by its hold.
 fn stays_held(world: &World, binding: &Binding) -> bool {
-    let cannot_return = |moving: &Move| moving.pin.is_none() || is_way_back_closed(world, binding, moving);
+    let cannot_return = |moving: &Move| !moving.is_divided() || is_way_back_closed(world, binding, moving);
     binding.records.moving.as_deref().is_some_and(|moving| moving.is_guarded() && cannot_return(moving))
 }
 
@@ -61,7 +62,12 @@ pub fn steps(world: &World) -> Vec<Step> {
     let policies = world.rules.policies().map(|it| (Target::Policy(it.meta.key.clone()), &it.meta, &it.finalizers));
     let overrides = world.rules.overrides().map(|it| (Target::Override(it.meta.key.clone()), &it.meta, &it.finalizers));
     let marked = policies.chain(overrides).filter(|(.., finalizers)| has_finalizer(finalizers));
+    // The gates go last, since they say which clusters have to be suspended in their place.
+    let unmarked =
+        world.bindings().filter(|binding| binding.records.is_empty() && suspended(world, binding).is_empty());
+    let gated = unmarked.flat_map(|binding| world.works(&binding.meta.key)).filter(|work| work.gate.is_some());
     bindings
+        .chain(gated.map(|work| Step::on_work(work, Edit::default().forget::<Gate>())))
         .chain(pins)
         .chain(marked.map(|(target, meta, finalizers)| writes::set_finalizer(target, meta, finalizers, false)))
         .collect()
@@ -84,13 +90,16 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
     let stays_on = |it: &Binding| {
         stays_held(world, it)
             || !it.evictions.is_empty()
+            || data::left_behind(it).next().is_some()
             || (is_frozen(world, it) && !it.holds().unscheduled.is_empty())
     };
     let moved_from =
         binding.records.moving.iter().filter(|_| stays_held(world, binding)).flat_map(|it| Share::names(&it.from));
     let is_used = |name: &String| {
-        let stays_there = |it: &&Binding| it.is_in(name) || (stays_on(it) && it.targets().contains(name.as_str()));
-        application::workloads(world, binding).iter().any(stays_there)
+        let stays_there = |it: &Binding| it.is_in(name) || (stays_on(it) && it.targets().contains(name.as_str()));
+        let users =
+            application::users(world, binding).into_iter().filter(|it| application::uses_in(world, it, binding, name));
+        application::workloads(world, binding).into_iter().chain(users).any(stays_there)
     };
     passing.retain(|name, _| parent(name).is_some_and(stays_on));
     let own = Share::names(&unscheduled).into_iter().filter(|_| is_frozen(world, binding));
@@ -100,25 +109,49 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
         .flatten()
         .chain(own)
         .chain(moved_from)
+        .chain(data::left_behind(binding).map(|(name, _)| name.clone()))
         .chain(accompanying.into_iter().filter(is_used))
         .filter(|name| !binding.is_in(name))
         .collect()
 }
 
+/// The clusters where only a gate keeps the copy as it is, and dispatching is not suspended in its place yet.
+fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
+    let targets = binding.targets();
+    let gated = world.works(&binding.meta.key).iter().filter(|work| !work.terms().is_open() && !work.terminating());
+    let is_exposed = |name: &&str| targets.contains(name) && !binding.suspended_in.iter().any(|it| it == name);
+    let stays_paused = binding.suspended && (!binding.is_paused() || is_frozen(world, binding));
+    gated.map(|work| work.cluster()).filter(|name| is_exposed(name) && !stays_paused).collect()
+}
+
 fn unmark(world: &World, binding: &Binding) -> Option<Edit> {
     let (records, needed, mut edit) = (&binding.records, needed(world, binding), Edit::default());
-    if records.is_empty() {
+    let suspended: Vec<String> = suspended(world, binding).into_iter().map(String::from).collect();
+    if records.is_empty() && suspended.is_empty() {
         return None;
     }
-    if (records.holds.is_some() || records.moving.is_some()) && (needed.is_empty() || binding.placement.is_none()) {
-        edit = holds::edit(binding, &Holds::default(), None);
+    let is_held = records.holds.is_some() || records.moving.is_some() || records.data.is_some();
+    if is_held && binding.placement.is_none() {
+        edit = holds::with_data(
+            &Binding { records: Default::default(), ..binding.clone() },
+            &Holds::default(),
+            &Data::default(),
+        );
         // Without a placement the scheduler leaves the clusters alone, so they keep the object as the hold did.
         let kept = needed.into_iter().map(|name| Share { name, replicas: binding.replicas });
         edit = edit.list("clusters", &binding.clusters.iter().cloned().chain(kept).collect::<Vec<_>>());
+    } else if is_held {
+        let mut entries = binding.required_by.clone();
+        let own = entries.iter_mut().filter(|entry| entry.is(&binding.meta.key));
+        own.for_each(|entry| entry.clusters.retain(|share| needed.contains(&share.name)));
+        entries.retain(|entry| !(entry.is(&binding.meta.key) && entry.clusters.is_empty()));
+        edit = edit.list("requiredBy", &entries);
     }
-    if records.moving.as_ref().is_some_and(|moving| !moving.braked.is_empty()) {
-        edit = edit.suspend_in(&binding.suspended_by_user().collect::<Vec<_>>());
-    }
+    edit = if suspended.is_empty() {
+        migration::unbraked(world, binding, edit)
+    } else {
+        edit.suspend_in(&binding.suspended_in.iter().chain(&suspended).collect::<Vec<_>>())
+    };
     if binding.is_paused() && !is_frozen(world, binding) {
         edit = edit.suspend(pause::is_suspended_by_user(world, binding));
     }
@@ -149,6 +182,13 @@ pub fn notes(world: &World, binding: &Binding) -> Vec<String> {
             )
         }),
         (!needed.is_empty()).then(|| format!("stays in {} through {by}", list(&needed))),
+        Some(suspended(world, binding)).filter(|all| !all.is_empty()).map(|all| {
+            format!(
+                "gets no change in {} until Karmada next follows its policy, or you remove spec.suspension from {}",
+                list(all),
+                Target::Binding(binding.meta.key.clone())
+            )
+        }),
         (binding.records.course.as_ref().is_some_and(|course| !course.suppressed.is_empty()))
             .then(|| "keeps its last copy through suppressDeletion on an eviction task".into()),
     ];

@@ -3,6 +3,7 @@
 
 use super::claim::{owner, successor};
 use super::works::stands_in;
+use crate::manifest::references;
 use crate::objects::records::Move;
 use crate::objects::{Binding, Kind, Policy, Share};
 use crate::settings::catalog::MOVABLE;
@@ -48,6 +49,19 @@ pub fn companions<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let mut found = policy.map(|policy| world.near(policy, of, Kind::may_be_inert)).unwrap_or_default();
     found.retain(|it| is_companion(world, it) && are_together(world, of, it));
     found
+}
+
+/// The objects whose copies refer to this one, as a Pod template does to a ConfigMap, whichever policy ships them.
+pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
+    let (kind, key) = (&of.workload.kind, &of.meta.key);
+    let refers = |it: &&Binding| world.works(&it.meta.key).iter().any(|work| work.refers_to(&of.workload));
+    let can_be_named = kind.group().is_empty() && references::KINDS.contains(&&*kind.name);
+    can_be_named.then(|| world.bindings_in(&key.namespace).filter(refers).collect()).unwrap_or_default()
+}
+
+/// Whether the copy of `user` in this cluster refers to the object.
+pub fn uses_in(world: &World, user: &Binding, object: &Binding, cluster: &str) -> bool {
+    world.work(user, cluster).is_some_and(|work| work.refers_to(&object.workload))
 }
 
 /// Whether the workload is in this cluster, is due there, or has yet to be deleted there.

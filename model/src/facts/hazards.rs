@@ -3,13 +3,13 @@
 use super::readiness;
 use crate::names::RETAIN_REPLICAS;
 use crate::objects::records::Goal;
-use crate::objects::{Binding, Template};
-use crate::settings::Config;
+use crate::objects::{Binding, Kind, Template};
 use crate::settings::catalog::MOVABLE;
+use crate::settings::{Config, MakeBeforeBreak};
 use crate::world::World;
 
 /// The part of [`against_two_copies`] that the binding and its template show.
-pub fn on_its_face(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
+pub fn by_binding(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
     let kind = &binding.workload.kind;
     if kind.group() == "batch" {
         Some("a Job would run again")
@@ -30,14 +30,14 @@ pub fn on_its_face(config: &Config, binding: &Binding, template: Option<&Templat
     }
 }
 
-const LOSES_DATA: &str = "its data would stay behind and be deleted";
+const LOSES_DATA: &str = "its data would stay behind";
 
 /// Why the old copy may not run beside a new one, or why nothing would tell when the new one can take over.
 pub fn against_two_copies(world: &World, binding: &Binding) -> Option<&'static str> {
     let works = world.works(&binding.meta.key);
     let has_volumes =
         works.iter().any(|work| work.has_volumes) || world.dependencies(binding).any(|it| it.workload.kind.is_volume());
-    on_its_face(&world.rules.config, binding, world.template(&binding.workload)).or(if has_volumes {
+    by_binding(&world.rules.config, binding, world.template(&binding.workload)).or(if has_volumes {
         Some("its volumes would start empty")
     } else if binding.is_divided() && works.iter().any(|work| work.replicas.is_none()) {
         Some("its replica count is not at /spec/replicas, so it cannot be held up meanwhile")
@@ -46,6 +46,35 @@ pub fn against_two_copies(world: &World, binding: &Binding) -> Option<&'static s
     } else {
         None
     })
+}
+
+/// Whether its template vouches that it may run twice and start afresh.
+pub fn is_marked_movable(world: &World, binding: &Binding) -> bool {
+    world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).is_on(&MOVABLE))
+}
+
+/// Whether a kind's controller runs two Pods for one in an update, unless told otherwise. `None` if it never does.
+/// A kind that runs nothing loses nothing by a second copy, and `movable` vouches for the rest.
+pub fn surges_by_default(kind: &Kind) -> Option<bool> {
+    if kind.is("StatefulSet") || kind.is("ReplicaSet") { None } else { Some(!kind.is("DaemonSet")) }
+}
+
+/// Whether it never runs two Pods for one in its own updates.
+pub fn never_surges(world: &World, binding: &Binding) -> bool {
+    let (kind, mut works) = (&binding.workload.kind, world.works(&binding.meta.key).iter());
+    surges_by_default(kind)
+        .is_none_or(|default| kind.group() == "apps" && works.any(|it| !it.surges.unwrap_or(default)))
+}
+
+/// Why this setting of `make-before-break` does not hold the workload when someone moves it.
+pub fn against_holding(world: &World, binding: &Binding, setting: MakeBeforeBreak) -> Option<&'static str> {
+    match setting {
+        MakeBeforeBreak::Off => Some("it is set to false"),
+        MakeBeforeBreak::On => against_two_copies(world, binding),
+        MakeBeforeBreak::IfItSurges => against_two_copies(world, binding).or(never_surges(world, binding).then_some(
+            "it never runs two Pods for one in its own updates; if it may, set moorline.dev/make-before-break to true",
+        )),
+    }
 }
 
 /// Why Moorline starts no move to `goal`. Where someone else does, these further reasons are no bar to holding it.

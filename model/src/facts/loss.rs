@@ -6,7 +6,7 @@ use super::claim::{claims, is_foreign, wants};
 use crate::objects::records::{Budget, Cause, Limit, Loss, Stamp};
 use crate::objects::{Binding, Labels, Match, Policy, Selector};
 use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE, ON_UNMATCH};
-use crate::settings::{Action, Config};
+use crate::settings::{Action, Config, MakeBeforeBreak};
 use crate::world::World;
 
 /// What `policy` wants for this binding as things stand.
@@ -31,7 +31,8 @@ pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
         handover: settings.duration(&HANDOVER),
         observed: config.observing(),
         sealed: false,
-        guarded: settings.makes_before_break(),
+        guarded: settings.make_before_break() != MakeBeforeBreak::Off,
+        if_it_surges: settings.make_before_break() == MakeBeforeBreak::IfItSurges,
         dropped: Box::default(),
     }
 }

@@ -2,9 +2,11 @@
 
 pub mod application;
 pub mod claim;
+pub mod data;
 pub mod drain;
 pub mod eligibility;
 pub mod exposure;
+pub mod gate;
 pub mod hazards;
 pub mod last_copy;
 pub mod loss;

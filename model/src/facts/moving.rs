@@ -2,9 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{application, claim, eligibility, hazards, readiness, works};
+use super::{application, claim, eligibility, hazards, works};
 use crate::objects::records::{Goal, Move, Mover};
-use crate::objects::{Affinity, Binding, Eviction, Key, Placement, Policy, Share, Work};
+use crate::objects::{Affinity, Binding, Eviction, Placement, Policy, Share, Work};
 use crate::settings::catalog::{MAX_MOVES, MOVE_TIMEOUT, STABLE_FOR};
 use crate::settings::{Settings, later};
 use crate::world::World;
@@ -40,7 +40,7 @@ impl<'a> Case<'a> {
 }
 
 /// Whether a move may start, or the first thing that it waits for.
-pub enum Gate<'a> {
+pub enum Start<'a> {
     /// It is never moved by choice, for this reason.
     Hazard(&'static str),
     ClustersDown(Vec<&'a String>),
@@ -62,7 +62,7 @@ pub enum Gate<'a> {
     Open,
 }
 
-impl<'a> Gate<'a> {
+impl<'a> Start<'a> {
     /// `since` is when the move was first called for. A drain waits neither for `stable-for` nor for another move's backoff.
     pub fn of(case: Case<'a>, goal: &'a Goal, since: Timestamp, by: Mover) -> Self {
         let (Case { world, binding, settings, now, .. }, course) = (case, case.binding.course());
@@ -140,7 +140,7 @@ pub fn failing_back_with<'a>(world: &'a World, binding: &'a Binding, goal: &Goal
 }
 
 /// What in the rest of its application keeps a drain or a failback from starting.
-fn tie<'a>(case: Case<'a>, goal: &Goal, by: Mover) -> Option<Gate<'a>> {
+fn tie<'a>(case: Case<'a>, goal: &Goal, by: Mover) -> Option<Start<'a>> {
     let Case { world, binding, placement, now, .. } = case;
     let fails_back = placement.group_index(&goal.group) < case.groups().0.len();
     if by == Mover::Setting && fails_back {
@@ -150,7 +150,7 @@ fn tie<'a>(case: Case<'a>, goal: &Goal, by: Mover) -> Option<Gate<'a>> {
             let group = std::slice::from_ref(&placement.groups()[placement.group_index(&goal.group)]);
             let is_unfit = eligibility::first_fit(world, it, placement, group).is_none();
             let why = why.or(is_unfit.then_some("no cluster of that group fits it"));
-            Some(Gate::Tied(it, why.or(backs_off.then_some("its last move was rolled back"))?))
+            Some(Start::Tied(it, why.or(backs_off.then_some("its last move was rolled back"))?))
         });
         if stuck.is_some() {
             return stuck;
@@ -162,7 +162,7 @@ fn tie<'a>(case: Case<'a>, goal: &Goal, by: Mover) -> Option<Gate<'a>> {
         binding.is_in(name) && if by == Mover::Drain { world.is_draining(name) } else { !goal.clusters.contains(name) }
     };
     let leaders = application::is_companion(world, binding).then(|| application::workloads(world, binding))?;
-    leaders.into_iter().find(|it| it.targets().into_iter().any(is_left)).map(Gate::Follows)
+    leaders.into_iter().find(|it| it.targets().into_iter().any(is_left)).map(Start::Follows)
 }
 
 /// A free place goes to a waiting namespace with the fewest moves under way.
@@ -173,36 +173,6 @@ fn has_place(Case { world, binding, .. }: Case) -> bool {
     moves.len() < world.rules.config.global().limit(&MAX_MOVES).unwrap_or(0)
         && !moves.contains(&binding.meta.key)
         && world.queue_heads().all(|head| here <= under_way(&head.namespace))
-}
-
-/// The counts that a move of Divided replicas pins. An old cluster is pinned for the whole move, whatever the scheduler
-/// gives it now, so that its next result takes nothing away however late the controller is. One that the scheduler has
-/// dropped, or is about to for a drain, needs only the hold. Should that one come back with less, the webhook brakes it.
-pub fn pinned(world: &World, binding: &Binding, moving: &Move) -> Vec<Share> {
-    let Some(name) = &moving.pin else { return Vec::new() };
-    let pin = world.rules.overriding(&Key::new(&binding.meta.key.namespace, name));
-    let is_stated =
-        |name: &String| pin.iter().flat_map(|it| &it.rules).any(|it| it.target.cluster_names.contains(name));
-    // Otherwise the scheduler only adds a drained cluster's replicas to the rest, and a pin would cost renders for nothing.
-    let is_divided_afresh =
-        moving.goal.clusters.len() > 1 && binding.placement.as_ref().is_some_and(|it| it.has_static_weights());
-    let is_cut = |old: &Share| Share::of(&binding.clusters, &old.name).is_some_and(|now| now < old.replicas);
-    let may_shrink = |old: &Share| match moving.by {
-        Mover::Setting => true,
-        Mover::Drain => (is_divided_afresh && !world.is_draining(&old.name)) || is_cut(old) || is_stated(&old.name),
-        Mover::Other => binding.is_in(&old.name) || is_stated(&old.name),
-    };
-    let at_least =
-        |old: Share| Share { replicas: old.replicas.max(Share::of(&binding.clusters, &old.name).unwrap_or(0)), ..old };
-    let held = binding.held_by(moving).into_iter().filter(may_shrink);
-    held.filter(|old| !readiness::overridden(world, binding, &old.name)).map(at_least).collect()
-}
-
-/// Whether the Works of the old clusters are rendered with the move's pin, if they need one.
-pub fn shows_pin(world: &World, binding: &Binding, moving: &Move) -> bool {
-    let pin = Key::new(&binding.meta.key.namespace, moving.pin.as_deref().unwrap_or_default());
-    let shows = |work: &Work| work.terminating() || work.names_override(&pin);
-    pinned(world, binding, moving).iter().all(|share| world.work(binding, &share.name).is_none_or(shows))
 }
 
 /// Whether an edit of the placement, made during the move, has ruled out a cluster that it started from.

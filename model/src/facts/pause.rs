@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::claim::{governor, is_foreign, owner};
-use super::exposure;
 use super::removal::{prospect, protection};
+use super::{data, exposure};
 use crate::objects::records::{Pause, PauseReason};
-use crate::objects::{Binding, Policy};
+use crate::objects::{Binding, Override, Policy};
 use crate::settings::{Action, Settings, later};
 use crate::world::{LONGEST_BATCH, World};
 
@@ -56,6 +56,8 @@ impl<'a> Outlook<'a> {
             return Self::Spent;
         } else if !binding.is_placed() && !binding.holds().unscheduled.is_empty() {
             return Self::AwaitsRetry;
+        } else if !binding.is_placed() && data::unchecked(binding).next().is_some() {
+            return Self::AwaitsWithdrawal;
         }
         let mut sources = world.parents(binding).chain(binding.is_placed().then_some(binding)).peekable();
         let is_withdrawn = sources.peek().is_some()
@@ -79,7 +81,15 @@ pub fn has_lost_override(binding: &Binding) -> bool {
 /// When the pause has lasted long enough, under a policy with these settings.
 pub fn over(world: &World, binding: &Binding, pause: &Pause, settings: Settings) -> Timestamp {
     let batch = world.batch(&binding.workload);
-    let open_until = if has_lost_override(binding) { batch.open_until } else { settings.settled_after(batch.created) };
+    // A new workload that an override has selected from the start does not wait for its neighbours' overrides.
+    let came_first = |it: &Override| it.meta.created <= pause.since && exposure::uses(world, binding, it);
+    let open_until = match pause.why {
+        PauseReason::DeletedOverride | PauseReason::UnmatchedOverride => batch.open_until,
+        PauseReason::NewWorkload if world.rules.overrides_reaching(&binding.meta.key.namespace).any(came_first) => {
+            pause.until
+        }
+        PauseReason::NewWorkload | PauseReason::NewPolicy => settings.settled_after(batch.created),
+    };
     pause.until.max(open_until.min(later(pause.since, LONGEST_BATCH)))
 }
 

@@ -22,7 +22,9 @@ pub fn is_counted(world: &World, binding: &Binding) -> bool {
 pub fn within(world: &World, binding: &Binding, shares: &[Share]) -> i64 {
     let remaining = |share: &Share| {
         let ready = ready(world, binding, share);
-        if overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) }
+        // A DaemonSet has no count to be cut to.
+        let is_uncounted = binding.replicas == 0 && share.replicas == 0;
+        if is_uncounted || overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) }
     };
     shares.iter().map(remaining).map(i64::from).sum()
 }
@@ -40,7 +42,9 @@ pub fn ready(world: &World, binding: &Binding, share: &Share) -> i32 {
 
 /// Whether the cluster runs all that it is given.
 pub fn is_fully_ready(world: &World, binding: &Binding, share: &Share) -> bool {
-    let work = world.work(binding, &share.name).filter(|work| !work.terminating() && work.applied && work.healthy);
+    let work = world
+        .work(binding, &share.name)
+        .filter(|work| !work.terminating() && work.applied && works::is_healthy(binding, work));
     work.is_some_and(|work| {
         // Karmada gives no count to a kind whose replicas it cannot read, and the manifest's then stands.
         let by_manifest = share.replicas == 0 || overridden(world, binding, &share.name);
@@ -53,10 +57,11 @@ pub fn is_fully_ready(world: &World, binding: &Binding, share: &Share) -> bool {
 pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<String> {
     let held = binding.held_by(moving);
     let grows = |share: &&Share| Share::of(&held, &share.name).is_none_or(|before| before < share.replicas);
-    // A workload that is broken where it is has nothing to lose, and would keep a drain waiting for good.
-    let is_broken = moving.by == Mover::Drain
-        && (moving.ready, within(world, binding, &held)) == (0, 0)
-        && binding.replicas > 0
+    let serving = within(world, binding, &held);
+    // A workload that is broken where it is has nothing to lose, and would keep the move waiting for good.
+    let is_broken = moving.by != Mover::Setting
+        && (moving.ready, serving) == (0, 0)
+        && (binding.replicas > 0 || binding.workload.kind.group() == "apps")
         && held.iter().all(|old| world.is_ready(&old.name));
     let has_arrived = |share: &Share| match world.work(binding, &share.name) {
         _ if !world.is_ready(&share.name) => false,
@@ -81,7 +86,11 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
         return Some(format!("{} of the same policy is not ready in {} yet", it.workload, share.name));
     }
     let is_ready = |share: &Share| is_fully_ready(world, binding, share);
-    if binding.replicas == 0 && held.iter().any(is_ready) && !binding.clusters.iter().any(is_ready) {
+    // Karmada calls a copy healthy that is to run no Pod, as a DaemonSet that fits no node.
+    let remaining = within(world, binding, &binding.clusters);
+    let would_stop =
+        serving > 0 && remaining == 0 && is_counted(world, binding) && binding.clusters.iter().all(is_ready);
+    if would_stop || (binding.replicas == 0 && held.iter().any(is_ready) && !binding.clusters.iter().any(is_ready)) {
         return Some("it is ready in none of the clusters that it stays in".into());
     }
     // Someone asked for this placement, so it stands even if an override gives it fewer replicas than it had.
@@ -89,11 +98,11 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
     if moving.by == Mover::Other && is_whole && binding.clusters.iter().all(is_ready) {
         return None;
     }
-    let serving = within(world, binding, &held);
     // A Duplicated workload has as many copies as its group has clusters, so only one copy's worth can be asked for.
     // Nor can more be asked of a guarded one, whose old clusters may have had a whole copy each.
-    let floor =
-        if moving.pin.is_some() && moving.by != Mover::Other { serving } else { serving.min(binding.replicas.into()) };
-    (within(world, binding, &binding.clusters) < floor)
-        .then(|| format!("letting go would leave fewer than {floor} replicas ready"))
+    let largest = held.chunks(1).map(|copy| within(world, binding, copy)).max().unwrap_or(0);
+    // The nodes of each cluster decide how many Pods a DaemonSet has there.
+    let one_copy = if binding.workload.kind.is("DaemonSet") { 1 } else { largest.max(binding.replicas.into()) };
+    let floor = if moving.is_divided() && moving.by != Mover::Other { serving } else { serving.min(one_copy) };
+    (remaining < floor).then(|| format!("letting go would leave fewer than {floor} replicas ready"))
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::claim::{owner, successor};
+use super::data;
 use super::loss::known_loss;
 use crate::objects::records::{Budget, Loss};
-use crate::objects::{Binding, Kind, Policy, Share};
+use crate::objects::{Binding, Policy, Share};
 use crate::settings::Action;
 use crate::world::World;
 
@@ -18,22 +19,8 @@ pub const AFTER_PRESERVING: SignedDuration = SignedDuration::from_secs(2);
 /// Why an object must not be removed by `action`, whatever its policy says.
 pub fn protection(world: &World, binding: &Binding, action: Action) -> Option<&'static str> {
     let marked = world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).keeps());
-    match action {
-        Action::Keep => None,
-        _ if marked => Some("its template is marked moorline.dev/keep, or has a setting that cannot be read"),
-        Action::Withdraw if binding.workload.kind.stores_data() => Some("deleting it would take data along"),
-        Action::Withdraw if world.works(&binding.meta.key).iter().any(|work| work.deletes_claims) => {
-            Some("deleting it would take its volume claims along, by its persistentVolumeClaimRetentionPolicy")
-        }
-        Action::Withdraw | Action::Detach => None,
-    }
-}
-
-/// What Moorline cannot rule out about withdrawing an object of this kind.
-pub fn doubt(kind: &Kind) -> Option<String> {
-    let name = &kind.name;
-    (!kind.is_known())
-        .then(|| format!("Moorline cannot tell whether a {name} owns volume claims or other data that go with it"))
+    (marked && action != Action::Keep)
+        .then_some("its template is marked moorline.dev/keep, or has a setting that cannot be read")
 }
 
 /// Why the policy's `Withdraw` or `Detach` is not carried out.
@@ -42,7 +29,7 @@ pub fn obstacle(world: &World, binding: &Binding, loss: &Loss) -> Option<&'stati
         return None;
     }
     protection(world, binding, loss.action).or(match loss.action {
-        _ if loss.spared => Some("it was marked to be kept when it lost its policy"),
+        _ if loss.spared => Some("it had to be kept when it lost its policy; `moorline cleanup` can remove it"),
         _ if loss.observed => Some("that happened in Observe mode"),
         Action::Withdraw if binding.preserves => Some("preserveResourcesOnDeletion is set"),
         Action::Detach if binding.is_suspended_anywhere() => {
@@ -85,12 +72,13 @@ pub fn awaits_detach(binding: &Binding, policy: Option<&Policy>) -> bool {
     is_due && !(binding.targets().is_empty() && binding.evictions.is_empty()) && binding.records.unreadable.is_empty()
 }
 
-/// Whether emptying its binding takes it out of some cluster, as opposed to leaving it there for other workloads.
+/// Whether emptying its binding takes it out of some cluster, as opposed to leaving it there for other workloads, or
+/// for its data.
 pub fn leaves_a_cluster(world: &World, binding: &Binding) -> bool {
     let staying = || world.parents(binding).filter(|parent| !is_being_removed(world, parent));
     let is_needed =
         |cluster: &str| staying().any(|parent| Share::of(binding.required_for(&parent.meta.key), cluster).is_some());
-    binding.clusters.iter().any(|share| !is_needed(&share.name))
+    binding.clusters.iter().any(|it| !is_needed(&it.name) && data::why_it_stays(world, binding, &it.name).is_none())
 }
 
 /// Whether the deletion or edit behind this loss has withdrawn as many other workloads as `max-withdraw` allows.
@@ -176,5 +164,5 @@ pub fn remnants<'a>(world: &'a World, binding: &'a Binding) -> BTreeSet<&'a str>
     };
     let unheard = world.dependencies(binding).flat_map(|it| it.required_for(&binding.meta.key));
     let works = world.dependencies(binding).chain([binding]).flat_map(strays);
-    works.chain(unheard.map(|share| share.name.as_str())).collect()
+    works.chain(unheard.map(|share| &share.name).chain(data::unchecked(binding)).map(String::as_str)).collect()
 }

@@ -21,13 +21,19 @@ pub fn unpaused<'a>(world: &World, binding: &'a Binding) -> Vec<&'a str> {
     binding.targets().into_iter().filter(|cluster| !shows(cluster)).collect()
 }
 
+/// Karmada's verdict on a copy. That on a PodDisruptionBudget is about the Pods of one cluster, which may be too few for
+/// it however well they run, and the budget is in force all the same.
+pub fn is_healthy(binding: &Binding, work: &Work) -> bool {
+    work.healthy || binding.workload.kind.is("PodDisruptionBudget")
+}
+
 /// Whether a companion does in this cluster what it did in the old ones. Karmada calls an Ingress or a load balancer
 /// healthy only once it has an address, which it may never have had.
 pub fn stands_in(world: &World, companion: &Binding, cluster: &str, old: &[Share]) -> bool {
-    let was_healthy = old.iter().any(|it| world.work(companion, &it.name).is_some_and(|work| work.healthy));
+    let was_healthy = old.iter().any(|it| world.work(companion, &it.name).is_some_and(|it| is_healthy(companion, it)));
     world
         .work(companion, cluster)
-        .is_some_and(|work| work.applied && !work.terminating() && (work.healthy || !was_healthy))
+        .is_some_and(|work| work.applied && !work.terminating() && (is_healthy(companion, work) || !was_healthy))
 }
 
 /// Whether the workload has gone out to this cluster. Holding its dependencies in any other would send them ahead of a
@@ -59,5 +65,5 @@ pub fn is_arriving(world: &World, binding: &Binding) -> bool {
 /// A terminating Work of the binding or its dependencies in one of these clusters: the one retried longest ago.
 pub fn terminating<'a>(world: &'a World, binding: &'a Binding, within: impl Fn(&str) -> bool) -> Option<&'a Work> {
     let works = [binding].into_iter().chain(world.dependencies(binding)).flat_map(|it| world.works(&it.meta.key));
-    works.filter(|work| work.terminating() && within(work.cluster())).min_by_key(|work| work.retried)
+    works.filter(|work| work.terminating() && within(work.cluster())).min_by_key(|work| &work.retried)
 }

@@ -83,7 +83,8 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
 
 /// The entry of a removal, from its record alone: for one that a controller made and did not live to write down.
 pub fn removal(world: &World, binding: &Binding) -> Option<Entry> {
-    let loss = binding.records.loss.as_ref()?;
+    let is_kept = |loss: &&Loss| loss.action == Action::Withdraw && binding.workload.kind.stores_data();
+    let loss = binding.records.loss.as_deref().filter(|loss| !is_kept(loss))?;
     let action = if loss.action == Action::Detach { What::Detached } else { What::Withdrawn };
     Some(lost(world, binding, loss, action, &loss.origin(), loss.removed?))
 }

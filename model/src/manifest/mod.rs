@@ -1,4 +1,4 @@
-//! Whole objects as JSON, and what kubectl, the API server and Karmada do to them. Only the command line needs these.
+//! Whole objects as JSON, and what kubectl, the API server and Karmada do to them.
 
 pub mod apply;
 mod defaults;

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::cluster::Condition;
+use super::data::Data;
 use super::delivery::{Delivery, Reported};
 use super::meta::{Claim, Key, Meta, RawMeta};
-use super::placement::{Affinity, Placement, is_direct_purge, is_other_scheduler};
+use super::placement::{Affinity, Failover, Placement, is_direct_purge, is_other_scheduler};
 use super::records::{Course, Holds, Move, Records};
 use super::share::Share;
 use super::template::{Kind, Workload};
@@ -35,12 +36,14 @@ pub struct Binding {
     pub evictions: Vec<Eviction>,
     /// `suspension.dispatching`, whoever set it.
     pub suspended: bool,
-    /// `suspension.dispatchingOnClusters`, which users set, and a move for a moment.
+    /// `suspension.dispatchingOnClusters`, which users set.
     pub suspended_in: Box<[String]>,
     pub preserves: bool,
     /// Its label says that some controller other than Karmada's detector places it.
     pub managed_elsewhere: bool,
     pub propagates_deps: bool,
+    /// Its failover deletes the old copy before there is a new one.
+    pub purges_directly: bool,
     pub scheduling: Scheduling,
     pub delivery: Delivery,
 }
@@ -144,6 +147,7 @@ struct Spec {
     reschedule_triggered_at: Option<Timestamp>,
     scheduler_name: String,
     propagate_deps: bool,
+    failover: Failover,
 }
 
 #[derive(Default, Deserialize)]
@@ -187,6 +191,7 @@ impl From<Raw> for Binding {
         Self {
             delivery: Delivery::new(targets.map(|share| share.name.as_str()), &status.aggregated_status),
             propagates_deps: spec.propagate_deps,
+            purges_directly: spec.failover.purges_directly(),
             meta: Meta::from(&metadata),
             generation: metadata.generation,
             id: metadata.labels.get(names::binding_id(metadata.namespace.is_empty())).map(|id| id.as_str().into()),
@@ -268,12 +273,14 @@ impl Binding {
 
     /// The clusters in which the user has suspended dispatching.
     pub fn suspended_by_user(&self) -> impl Iterator<Item = &String> {
-        self.suspended_in.iter().filter(|name| self.records.moving.as_ref().is_none_or(|it| !it.braked.contains(*name)))
+        self.suspended_in
+            .iter()
+            .filter(|name| self.records.moving.as_ref().is_none_or(|it| !it.pinned.braked.contains(*name)))
     }
 
     /// What a move keeps running in the clusters that it started from. The counts follow the workload's scale.
     pub fn held_by(&self, moving: &Move) -> Vec<Share> {
-        if moving.pin.is_some() {
+        if moving.is_divided() {
             // What was running is given up only as far as the workload has been scaled below it.
             let (had, wanted) = (Share::sum(&moving.from), self.replicas);
             let in_proportion = |scale: i32| {
@@ -300,6 +307,19 @@ impl Binding {
 
     pub fn holds(&self) -> Holds {
         self.records.holds.as_deref().cloned().unwrap_or_default()
+    }
+
+    pub fn data(&self) -> Data {
+        self.records.data.as_deref().cloned().unwrap_or_default()
+    }
+
+    /// Whether anything but its data keeps it in this cluster: the scheduler, an eviction, a parent, a move or a hold.
+    pub fn is_wanted_in(&self, cluster: &str) -> bool {
+        self.is_in(cluster)
+            || self.evictions.iter().any(|task| task.from_cluster == cluster && !task.purges_directly())
+            || self.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())
+            || self.records.moving.as_ref().is_some_and(|moving| moving.started_in(cluster))
+            || self.records.holds.as_ref().is_some_and(|holds| holds.clusters().contains(cluster))
     }
 
     pub fn course(&self) -> Course {

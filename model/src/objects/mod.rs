@@ -2,12 +2,16 @@
 
 mod binding;
 mod cluster;
+mod copy;
+mod data;
 mod delivery;
 mod envelope;
+mod gate;
 mod meta;
 mod overrides;
 mod placement;
 mod policy;
+mod record;
 pub mod records;
 mod selector;
 mod share;
@@ -17,10 +21,12 @@ mod work;
 
 pub use binding::{Binding, Eviction, Requirer, Scheduled, Scheduling};
 pub use cluster::{Cluster, Taint};
+pub use data::{Data, DataCopy, Storage};
 pub(crate) use delivery::is_collision;
 pub use delivery::{Delivery, Lag};
 pub use envelope::cause;
-pub use meta::{Claim, Key, Labels, Meta, MetaOnly, RawMeta, has_finalizer};
+pub use gate::{Ahead, Gate, Terms};
+pub use meta::{Claim, Key, Labels, Meta, MetaOnly, Owner, RawMeta, has_finalizer};
 pub use overrides::{Original, Override};
 pub use placement::{Affinity, Placement};
 pub use policy::Policy;

@@ -21,10 +21,12 @@ use crate::settings::{Declared, Place};
 pub struct Override {
     pub meta: Meta,
     pub finalizers: Vec<String>,
+    /// kubectl's annotation, which is kept only once the object is deleted.
+    pub last_applied: Option<Box<str>>,
     pub settings: Declared,
     pub selectors: Vec<Selector>,
     pub rules: Vec<Rule>,
-    /// For one of Moorline's pins: the binding whose move it belongs to.
+    /// For a pin that release 0.1.0 made: the binding whose move it belongs to.
     pub pin_of: Option<Key>,
     /// It was applied again after its deletion.
     pub reapplied: bool,
@@ -50,8 +52,6 @@ pub struct Original {
 pub struct Rule {
     pub target: Affinity,
     pub sets_replicas: bool,
-    /// The count that it sets.
-    pub replicas: Option<i64>,
     /// It may change labels, and so which namespaced overrides apply after it.
     pub sets_labels: bool,
     /// Tells equal overriders from different ones, within one process.
@@ -77,14 +77,12 @@ struct RawRule {
 impl From<RawRule> for Rule {
     fn from(raw: RawRule) -> Self {
         let patches = || raw.overriders["plaintext"].as_array().into_iter().flatten();
-        let count = patches().rfind(|patch| patch["path"] == "/spec/replicas");
         let sets_labels = !raw.overriders["labelsOverrider"].is_null()
             || patches().any(|patch| patch["path"].as_str().is_some_and(|path| path.starts_with("/metadata/labels")));
         let mut digest = DefaultHasher::new();
         raw.overriders.hash(&mut digest);
         Self {
-            sets_replicas: count.is_some(),
-            replicas: count.and_then(|patch| patch["value"].as_i64()),
+            sets_replicas: patches().any(|patch| patch["path"] == "/spec/replicas"),
             sets_labels,
             target: raw.target_cluster,
             digest: digest.finish(),
@@ -106,6 +104,7 @@ impl From<Envelope> for Override {
             raw.annotation(names::SPARE_OF).and_then(|it| serde_json::from_str(it).ok());
         Self {
             meta: Meta::from(&raw),
+            last_applied: raw.deletion_timestamp.and(raw.annotation(names::LAST_APPLIED)).map(Box::from),
             reapplied: raw.annotations.contains_key(names::REAPPLIED),
             whole: None,
             settings: Declared::from_annotations(Place::Override, &raw.annotations),

@@ -70,6 +70,25 @@ struct Weight {
     weight: i64,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Failover {
+    application: Purge,
+    cluster: Purge,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Purge {
+    purge_mode: String,
+}
+
+impl Failover {
+    pub fn purges_directly(&self) -> bool {
+        [&self.application, &self.cluster].iter().any(|it| is_direct_purge(&it.purge_mode))
+    }
+}
+
 /// Karmada 1.15 renamed this `purgeMode`.
 pub(super) fn is_direct_purge(mode: &str) -> bool {
     matches!(mode, "Directly" | "Immediately")

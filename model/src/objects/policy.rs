@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::envelope::Envelope;
 use super::meta::{Labels, Meta};
-use super::placement::{Affinity, Placement, is_direct_purge, is_other_scheduler};
+use super::placement::{Affinity, Failover, Placement, is_other_scheduler};
 use super::selector::{Match, Selector};
 use super::target::Target;
 use super::template::Workload;
@@ -22,6 +22,8 @@ pub struct Policy {
     /// The permanent ID that its claims carry.
     pub id: Box<str>,
     pub finalizers: Vec<String>,
+    /// kubectl's annotation, which is kept only once the object is deleted.
+    pub last_applied: Option<Box<str>>,
     pub settings: Declared,
     pub selectors: Vec<Selector>,
     pub placement: Arc<Placement>,
@@ -67,19 +69,6 @@ struct Spec {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct Failover {
-    application: Purge,
-    cluster: Purge,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Purge {
-    purge_mode: String,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Suspension {
     dispatching: bool,
@@ -98,6 +87,7 @@ impl From<Envelope> for Policy {
                 && kinds().any(|kind| !kind.is_inert())
                 && kinds().any(|kind| kind.is_inert() || !kind.is_known()),
             meta: Meta::from(&raw),
+            last_applied: raw.deletion_timestamp.and(raw.annotation(names::LAST_APPLIED)).map(Box::from),
             id: raw.labels.get(id).map_or("", String::as_str).into(),
             settings: Declared::from_annotations(Place::Policy, &raw.annotations),
             finalizers: raw.finalizers,
@@ -112,9 +102,7 @@ impl From<Envelope> for Policy {
             overwrites: spec.conflict_resolution == "Overwrite",
             preempts: spec.preemption == "Always",
             dependent_overrides: spec.dependent_overrides,
-            purges_directly: [spec.failover.application, spec.failover.cluster]
-                .iter()
-                .any(|it| is_direct_purge(&it.purge_mode)),
+            purges_directly: spec.failover.purges_directly(),
             has_other_scheduler: is_other_scheduler(&spec.scheduler_name),
             generation: raw.generation,
             unreadable,

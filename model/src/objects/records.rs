@@ -6,35 +6,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::data::Data;
 use super::meta::{Key, RawMeta};
+pub use super::record::Record;
+use super::record::is_default;
 use super::selector::Selector;
 use super::share::Share;
 use super::target::Target;
-use crate::settings::Action;
+use crate::settings::{Action, MakeBeforeBreak};
 use crate::text::list;
 
-const VERSION: u32 = 1;
-
-pub trait Record: Serialize + DeserializeOwned {
-    const ANNOTATION: &'static str;
-
-    fn encode(&self) -> String {
-        serde_json::to_string(&Versioned { v: VERSION, record: self }).expect("records have string keys only")
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    v: u32,
-    #[serde(flatten)]
-    record: T,
-}
-
-pub const ANNOTATIONS: [&str; 6] =
-    [Stamp::ANNOTATION, Loss::ANNOTATION, Pause::ANNOTATION, Holds::ANNOTATION, Move::ANNOTATION, Course::ANNOTATION];
+pub const ANNOTATIONS: [&str; 7] = [
+    Stamp::ANNOTATION,
+    Loss::ANNOTATION,
+    Pause::ANNOTATION,
+    Holds::ANNOTATION,
+    Move::ANNOTATION,
+    Course::ANNOTATION,
+    Data::ANNOTATION,
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Records {
@@ -44,13 +36,18 @@ pub struct Records {
     pub holds: Option<Box<Holds>>,
     pub moving: Option<Box<Move>>,
     pub course: Option<Box<Course>>,
+    pub data: Option<Box<Data>>,
     /// Records that are damaged, or from a later release. Moorline then leaves the binding alone.
     pub unreadable: Vec<&'static str>,
 }
 
 impl Records {
     pub fn is_empty(&self) -> bool {
-        !self.is_busy() && self.stamp.is_none() && self.course.is_none() && self.unreadable.is_empty()
+        !self.is_busy()
+            && self.stamp.is_none()
+            && self.course.is_none()
+            && self.data.is_none()
+            && self.unreadable.is_empty()
     }
 
     /// Whether Moorline has a loss, a pause, a hold or a move in hand, any of which may be waiting for other objects.
@@ -65,8 +62,7 @@ impl Records {
 
     pub fn read(meta: &RawMeta) -> Self {
         fn read<R: Record>(meta: &RawMeta, unreadable: &mut Vec<&'static str>) -> Option<Box<R>> {
-            let stored = serde_json::from_str::<Versioned<R>>(meta.annotation(R::ANNOTATION)?).ok();
-            let record = stored.filter(|stored| stored.v == VERSION).map(|stored| Box::new(stored.record));
+            let record = R::decode(meta.annotation(R::ANNOTATION)?).map(Box::new);
             unreadable.extend(record.is_none().then_some(R::ANNOTATION));
             record
         }
@@ -79,13 +75,10 @@ impl Records {
             holds: read(meta, &mut unreadable),
             moving: read(meta, &mut unreadable),
             course: read(meta, &mut unreadable),
+            data: read(meta, &mut unreadable),
             unreadable,
         }
     }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 /// What the claiming policy wants, written beforehand because Karmada strips the claim when the policy is deleted.
@@ -109,12 +102,25 @@ pub struct Stamp {
     /// Written as the claim was removed. Later edits of the policy no longer count for this workload.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sealed: bool,
-    /// `make-before-break` is on. The API server goes by this to call the webhook.
+    /// `make-before-break` is not off. The API server goes by this to call the webhook.
     #[serde(default, skip_serializing_if = "is_default")]
     pub guarded: bool,
+    /// It is on only by default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub if_it_surges: bool,
     /// In a sealed stamp: the selectors that an edit has just taken out of the policy. The history finds that edit by them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dropped: Box<[Selector]>,
+}
+
+impl Stamp {
+    pub fn make_before_break(&self) -> MakeBeforeBreak {
+        match (self.guarded, self.if_it_surges) {
+            (false, _) => MakeBeforeBreak::Off,
+            (true, true) => MakeBeforeBreak::IfItSurges,
+            (true, false) => MakeBeforeBreak::On,
+        }
+    }
 }
 
 impl Record for Stamp {
@@ -142,7 +148,7 @@ pub struct Loss {
     /// It happened in `Observe` mode, and is never acted on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub observed: bool,
-    /// It was found to store data or to be marked `keep`. Taking that mark off later removes nothing.
+    /// It was found to be marked `keep`. Taking that mark off later removes nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spared: bool,
     /// The end of `handover`, once that has started.
@@ -248,7 +254,7 @@ pub struct Holds {
     /// Until the parent's Work has left.
     #[serde(skip_serializing_if = "is_default")]
     pub passing: BTreeMap<String, BTreeSet<String>>,
-    /// Until the parent returns or the user lets go: it stores data, or is marked `keep`.
+    /// Until the parent returns or the user lets go: it is marked `keep`, or another policy selects it.
     #[serde(skip_serializing_if = "is_default")]
     pub lasting: BTreeMap<String, BTreeSet<String>>,
     /// For its own sake: the scheduler took it from there while it was paused, it is the last copy, or Karmada has to
@@ -284,16 +290,28 @@ pub struct Move {
     pub from_placement: Option<Box<str>>,
     /// Ready replicas at the start.
     pub ready: i32,
-    /// The name of its temporary override, for Divided replicas.
-    pub pin: Option<String>,
+    /// Its replicas are Divided, so a cluster that stays may be given fewer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub divided: bool,
     pub phase: Phase,
     #[serde(default, skip_serializing_if = "is_default")]
     pub by: Mover,
     /// The workload's replica count that `from` goes with, where that need not be its sum.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scale: Option<i32>,
-    /// The old clusters that Moorline has put into `dispatchingOnClusters`, until their Works show the pin.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(flatten)]
+    pub pinned: Pinned,
+}
+
+/// How release 0.1.0 kept the counts of a move up. Only `migration` acts on it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pinned {
+    /// The name of a temporary override.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pin: Option<String>,
+    /// The clusters that it put into `dispatchingOnClusters`.
+    #[serde(skip_serializing_if = "is_default")]
     pub braked: BTreeSet<String>,
 }
 
@@ -309,6 +327,10 @@ pub enum Mover {
 }
 
 impl Move {
+    pub fn is_divided(&self) -> bool {
+        self.divided || self.pinned.pin.is_some()
+    }
+
     pub fn started_in(&self, cluster: &str) -> bool {
         Share::of(&self.from, cluster).is_some()
     }
@@ -389,6 +411,12 @@ pub struct Course {
     /// It must not run twice, which the webhook cannot always see for itself.
     #[serde(skip_serializing_if = "is_default")]
     pub unguarded: bool,
+    /// It never runs two Pods for one in its own updates, which only its Works show.
+    #[serde(skip_serializing_if = "is_default")]
+    pub never_surges: bool,
+    /// A gate is being changed, after which Karmada has to render the Works again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_render: bool,
     /// Its template went while it was to be detached. Its Works are preserved, and the binding may go at this time.
     #[serde(skip_serializing_if = "is_default")]
     pub may_go: Option<Timestamp>,

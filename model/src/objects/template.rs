@@ -17,6 +17,29 @@ pub struct Kind {
 }
 
 impl Kind {
+    /// The API groups of Kubernetes itself.
+    pub const KNOWN_GROUPS: [&str; 16] = [
+        "",
+        "apps",
+        "autoscaling",
+        "batch",
+        "policy",
+        "admissionregistration.k8s.io",
+        "apiextensions.k8s.io",
+        "apiregistration.k8s.io",
+        "discovery.k8s.io",
+        "flowcontrol.apiserver.k8s.io",
+        "networking.k8s.io",
+        "node.k8s.io",
+        "rbac.authorization.k8s.io",
+        "resource.k8s.io",
+        "scheduling.k8s.io",
+        "storage.k8s.io",
+    ];
+    /// Those of its kinds whose deletion takes data along.
+    pub const WITH_DATA: [&str; 4] =
+        ["PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "Namespace"];
+
     pub fn new(api_version: &str, name: &str) -> Self {
         Self { api_version: api_version.into(), name: name.into() }
     }
@@ -31,21 +54,7 @@ impl Kind {
 
     /// Whether it is one of Kubernetes' own kinds. Of any other, Moorline cannot tell what it runs or owns.
     pub fn is_known(&self) -> bool {
-        const GROUPS: [&str; 11] = [
-            "admissionregistration",
-            "apiextensions",
-            "apiregistration",
-            "discovery",
-            "flowcontrol.apiserver",
-            "networking",
-            "node",
-            "rbac.authorization",
-            "resource",
-            "scheduling",
-            "storage",
-        ];
-        matches!(self.group(), "" | "apps" | "autoscaling" | "batch" | "policy")
-            || self.group().strip_suffix(".k8s.io").is_some_and(|group| GROUPS.contains(&group))
+        Self::KNOWN_GROUPS.contains(&self.group())
     }
 
     /// Whether Moorline can judge when a new copy is ready, and knows that a second one does no harm.
@@ -68,7 +77,12 @@ impl Kind {
 
     /// Whether deleting such an object takes data along.
     pub fn stores_data(&self) -> bool {
-        self.is_volume() || self.is_crd() || (self.group(), &*self.name) == ("", "Namespace")
+        self.is_known() && Self::WITH_DATA.contains(&&*self.name)
+    }
+
+    /// Whether it is this one of Kubernetes' own kinds.
+    pub fn is(&self, name: &str) -> bool {
+        *self.name == *name && self.is_known()
     }
 
     /// Whether it belongs to one of Karmada's own API groups.

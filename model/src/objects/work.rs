@@ -2,12 +2,16 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::cluster::Condition;
+use super::copy::{Counts, DeletesClaims, Manifest, digest};
+use super::data::Storage;
 use super::delivery::is_collision;
+use super::gate::{Gate, Terms};
 use super::meta::{Key, RawMeta};
+use super::record::Record;
+use super::template::Workload;
 use crate::names;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -17,8 +21,6 @@ pub struct Work {
     pub version: Box<str>,
     /// The Works of copied Namespaces have none.
     pub binding: Option<Key>,
-    #[deprecated = "use the method of this name"]
-    pub terminating: bool,
     pub deleted: Option<Timestamp>,
     pub suspended: bool,
     pub preserves: bool,
@@ -28,8 +30,12 @@ pub struct Work {
     /// `spec.replicas` of the manifest, after overrides.
     pub replicas: Option<i32>,
     pub has_volumes: bool,
-    /// Its volume claims are deleted with it, as a StatefulSet can ask.
-    pub deletes_claims: bool,
+    deletes_claims: DeletesClaims,
+    /// Whether it runs two Pods for one in its own updates, where its manifest says.
+    pub surges: Option<bool>,
+    references: Box<[u32]>,
+    /// One that cannot be read has open terms.
+    pub gate: Option<Box<Gate>>,
     pub applied: bool,
     /// The member has such an object that Karmada does not manage.
     pub collides: bool,
@@ -37,8 +43,11 @@ pub struct Work {
     pub refused: bool,
     pub healthy: bool,
     pub ready_replicas: Option<i32>,
-    pub retried: Option<Timestamp>,
-    pub finalizers: u8,
+    pub retried: Option<Box<Timestamp>>,
+    /// It has Karmada's finalizer.
+    pub is_executed: bool,
+    /// Those of other parties.
+    pub other_finalizers: Box<[Box<str>]>,
 }
 
 #[derive(Deserialize)]
@@ -64,43 +73,6 @@ struct Manifests {
     manifests: Vec<Box<RawValue>>,
 }
 
-/// A manifest or a Pod template.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Manifest {
-    spec: ManifestSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ManifestSpec {
-    replicas: Option<i32>,
-    volume_claim_templates: Vec<IgnoredAny>,
-    volumes: Vec<Volume>,
-    template: Option<Box<Manifest>>,
-    persistent_volume_claim_retention_policy: Retention,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Retention {
-    when_deleted: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Volume {
-    persistent_volume_claim: Option<IgnoredAny>,
-}
-
-impl Manifest {
-    fn has_volumes(&self) -> bool {
-        !self.spec.volume_claim_templates.is_empty()
-            || self.spec.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some())
-            || self.spec.template.as_ref().is_some_and(|template| template.has_volumes())
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
@@ -115,56 +87,56 @@ struct ManifestStatus {
     status: Option<Box<RawValue>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Readiness {
-    ready_replicas: Option<i32>,
-}
-
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Applied {
     policy_name: Box<str>,
 }
 
-/// A custom resource may use any of these field names for something else.
 fn or_default<'a, T: Deserialize<'a> + Default>(json: Option<&'a str>) -> T {
     json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
 impl From<Raw> for Work {
-    #[expect(deprecated, reason = "the public field stays filled")]
     fn from(Raw { metadata, spec, status }: Raw) -> Self {
         let applied = |annotation: &str| {
             or_default::<Vec<Applied>>(metadata.annotation(annotation)).into_iter().map(|a| a.policy_name).collect()
         };
         let namespaced = metadata.annotation(names::BINDING_NAMESPACE).zip(metadata.annotation(names::BINDING_NAME));
         let cluster_wide = metadata.annotation(names::CLUSTER_BINDING_NAME).map(|name| ("", name));
-        let manifest: Manifest = or_default(spec.workload.manifests.first().map(|raw| raw.get()));
+        let json = spec.workload.manifests.first().map(|raw| raw.get());
+        let manifest: Manifest = or_default(json);
         let member = status.manifest_statuses.first();
-        let readiness: Readiness = or_default(member.and_then(|member| member.status.as_deref()).map(RawValue::get));
+        let counts: Counts = or_default(member.and_then(|member| member.status.as_deref()).map(RawValue::get));
         let failure = Condition::find(&status.conditions, "Applied", "False");
         Self {
             key: metadata.key(),
             version: metadata.resource_version.as_str().into(),
             binding: namespaced.or(cluster_wide).map(|(namespace, name)| Key::new(namespace, name)),
-            terminating: metadata.deletion_timestamp.is_some(),
             deleted: metadata.deletion_timestamp,
             suspended: spec.suspend_dispatching,
             preserves: spec.preserve_resources_on_deletion,
             overrides: applied(names::APPLIED_OVERRIDES),
             cluster_overrides: applied(names::APPLIED_CLUSTER_OVERRIDES),
-            replicas: manifest.spec.replicas,
+            replicas: manifest.replicas(),
             has_volumes: manifest.has_volumes(),
-            deletes_claims: !manifest.spec.volume_claim_templates.is_empty()
-                && manifest.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete",
+            deletes_claims: manifest.deletes_claims(),
+            surges: manifest.surges(),
+            references: manifest.references(json.unwrap_or_default()),
+            gate: metadata.annotation(Gate::ANNOTATION).map(|text| Box::new(Gate::decode(text).unwrap_or_default())),
             applied: Condition::find(&status.conditions, "Applied", "True").is_some(),
             collides: failure.is_some_and(|failure| is_collision(&failure.message)),
             refused: failure.is_some(),
             healthy: member.is_some_and(|member| member.health == "Healthy"),
-            ready_replicas: readiness.ready_replicas,
-            retried: metadata.annotation(names::RETRIED).and_then(|at| at.parse().ok()),
-            finalizers: metadata.finalizers.len().try_into().unwrap_or(u8::MAX),
+            ready_replicas: counts.ready(),
+            retried: metadata.annotation(names::RETRIED).and_then(|at| at.parse().ok()).map(Box::new),
+            is_executed: metadata.finalizers.iter().any(|it| it == names::WORK_FINALIZER),
+            other_finalizers: metadata
+                .finalizers
+                .iter()
+                .filter(|it| *it != names::WORK_FINALIZER)
+                .map(|it| it.as_str().into())
+                .collect(),
         }
     }
 }
@@ -172,6 +144,22 @@ impl From<Raw> for Work {
 impl Work {
     pub fn terminating(&self) -> bool {
         self.deleted.is_some()
+    }
+
+    pub fn terms(&self) -> Terms {
+        self.gate.as_ref().map(|gate| gate.terms).unwrap_or_default()
+    }
+
+    /// When its manifest has volume claims deleted, as a StatefulSet can ask.
+    pub fn claims(&self) -> Option<Storage> {
+        self.deletes_claims.storage()
+    }
+
+    /// Whether its manifest names this object of the same namespace, as a Pod template names a ConfigMap.
+    pub fn refers_to(&self, other: &Workload) -> bool {
+        !self.references.is_empty()
+            && other.kind.group().is_empty()
+            && self.references.contains(&digest(&other.kind.name, &other.key.name))
     }
 
     pub fn cluster(&self) -> &str {

@@ -11,8 +11,8 @@ use super::report::{Change, Counts, Deed, Plan};
 use super::request::Request;
 use super::scheduler::{Destination, Spot};
 use crate::admission::forecast::forecast;
-use crate::facts::{claim, eligibility, namespaces};
-use crate::objects::{Binding, Cluster, Key, Kind, Policy, Target, Workload};
+use crate::facts::{application, claim, data, eligibility, namespaces};
+use crate::objects::{Binding, Cluster, Key, Kind, Policy, Requirer, Storage, Target, Workload};
 use crate::preview::{Effect, Outcome, Preview};
 use crate::text::list;
 use crate::world::World;
@@ -69,6 +69,14 @@ const WHOLE: Spot = Spot { is_sure: true, replicas: None };
 
 fn is_kept(binding: &Binding, cluster: &str) -> bool {
     binding.records.holds.iter().flat_map(|it| it.lasting.values()).any(|it| it.contains(cluster))
+        || data::left_behind(binding).any(|(name, _)| name == cluster)
+}
+
+/// Whether the binding's own entry in `requiredBy` has this cluster only in case its data should need holding.
+fn is_standby(binding: &Binding, cluster: &str) -> bool {
+    let is_held = binding.records.holds.as_ref().is_some_and(|holds| holds.clusters().contains(cluster))
+        || binding.records.moving.as_ref().is_some_and(|moving| moving.started_in(cluster));
+    !is_held && binding.records.data.is_some() && binding.is_wanted_in(cluster)
 }
 
 impl Fleet<'_> {
@@ -82,7 +90,9 @@ impl Fleet<'_> {
             |it: &Binding| self.prospects.get(&it.workload).is_some_and(|it| it.is_touched && it.nowhere.is_none());
         let held = binding.required_for(&binding.meta.key).iter().map(|it| it.name.as_str());
         held.filter(|name| {
-            !is_kept(binding, name) && (goes_on(binding) || self.future.world.parents(binding).any(goes_on))
+            !is_kept(binding, name)
+                && !is_standby(binding, name)
+                && (goes_on(binding) || self.future.world.parents(binding).any(goes_on))
         })
         .collect()
     }
@@ -100,7 +110,11 @@ impl Fleet<'_> {
             .required_by
             .iter()
             .filter(|it| it.is(&binding.meta.key) || future.world.binding(&it.key()).is_none());
-        let (unknown, ending) = (unknown.flat_map(|it| &it.clusters), self.ending_holds(binding));
+        let is_own = |entry: &Requirer| entry.is(&binding.meta.key);
+        let unknown = unknown.flat_map(|entry| {
+            entry.clusters.iter().filter(move |it| !(is_own(entry) && is_standby(binding, &it.name)))
+        });
+        let ending = self.ending_holds(binding);
         let removals = self.outcomes.get(workload).into_iter().flatten().filter(|it| it.action.removes());
         let emptied: BTreeSet<&String> = removals.flat_map(|it| &it.clusters).collect();
         // Its own removal leaves a hold that is there for the sake of a workload which it was kept without.
@@ -160,7 +174,7 @@ impl Fleet<'_> {
         for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             let Some(cluster) = future.world.cluster(name).filter(|_| !settled.remove(name)) else { continue };
             match (before.get(name), after.get(name)) {
-                (Some(_), None) => plan.add(self.leave(binding, cluster)),
+                (Some(_), None) => self.leave(binding, cluster, plan),
                 (old, Some(new))
                     if !is_frozen && (old != Some(new) || is_edited || resumes || self.unsuspends(binding, name)) =>
                 {
@@ -189,7 +203,12 @@ impl Fleet<'_> {
             if outcome.action == Effect::Revert && !future.estate.is_unread(workload) {
                 // Comparing the copies says more.
                 continue;
-            } else if outcome.action == Effect::Keep && outcome.empties() {
+            } else if outcome.action == Effect::Keep
+                && outcome.empties
+                && change.clusters.iter().all(|it| data::why_it_stays(&future.world, binding, it).is_some())
+            {
+                settled.extend(change.clusters.iter().filter(|name| !after.contains_key(*name)).cloned());
+            } else if outcome.action == Effect::Keep && outcome.empties {
                 change.clusters.retain(|name| after.contains_key(name));
             } else if outcome.action.removes() || (outcome.action == Effect::Keep && has_lost_parent) {
                 change
@@ -226,7 +245,7 @@ impl Fleet<'_> {
         if users.is_empty() { users } else { format!("; {users} still needs it there") }
     }
 
-    fn leave(&self, binding: &Binding, cluster: &Cluster) -> Change {
+    fn leave(&self, binding: &Binding, cluster: &Cluster, plan: &mut Plan) {
         let (future, world, name) = (self.future, &self.future.world, cluster.name());
         let (workload, prospect) = (&binding.workload, &self.prospects[&binding.workload]);
         let mut brought_by =
@@ -252,22 +271,36 @@ impl Fleet<'_> {
             }
             (None, None) => ("the workload that brought it is going".into(), Err("nothing holds it".into())),
         };
-        if binding.preserves && prospect.policy.is_none_or(|it| it.preserves) {
-            return Change::new(
-                workload,
-                Deed::Detach,
-                name,
-                format!("{why}; preserveResourcesOnDeletion leaves it running there"),
-            );
-        }
-        let data = if workload.kind.stores_data() { "; its data there is deleted" } else { "" };
-        let reason = format!("{why}{}{data}; {}", self.still_needed(workload, &[name.into()]), guarding(&guard));
         let count = future.estate.render(workload, cluster).and_then(|it| it.copy.ok()?.pointer(REPLICAS)?.as_i64());
-        Change {
-            replicas: count.map(|before| Counts { before, after: 0 }),
-            guarded: Some(guard.is_ok()),
-            ..Change::new(workload, Deed::Leave, name, reason)
-        }
+        let (replicas, needed) =
+            (count.map(|before| Counts { before, after: 0 }), self.still_needed(workload, &[name.into()]));
+        let change = |deed: Deed, what: String| Change::new(workload, deed, name, format!("{why}{what}"));
+        let is_moved = guard.is_ok() && application::is_companion(world, binding);
+        plan.add(if binding.preserves && prospect.policy.is_none_or(|it| it.preserves) {
+            change(Deed::Detach, "; preserveResourcesOnDeletion leaves it running there".into())
+        } else if let Some(data) = data::why_it_stays(world, binding, name) {
+            let stops = world.work(binding, name).is_some_and(|work| work.claims() == Some(Storage::ClaimsWhenDeleted));
+            let kept = change(
+                if stops { Deed::Leave } else { Deed::Keep },
+                format!(
+                    "; {data}, so it stays{} until `moorline release`",
+                    if stops { " at zero replicas" } else { "" }
+                ),
+            );
+            if stops { Change { replicas, guarded: Some(false), ..kept } } else { kept }
+        } else if is_moved && !needed.is_empty() {
+            change(Deed::Keep, format!("{needed}, so it stays"))
+        } else {
+            Change {
+                replicas,
+                guarded: Some(guard.is_ok()),
+                ..change(Deed::Leave, format!("{needed}; {}", guarding(&guard)))
+            }
+        });
+        data::doubt(world, binding)
+            .filter(|_| !binding.preserves)
+            .into_iter()
+            .for_each(|doubt| plan.doubt(workload, doubt));
     }
 
     /// Whether edits of its template may not have reached the members.
@@ -321,7 +354,9 @@ impl Fleet<'_> {
                 "it is paused or suspended in {name}, so the copy there may be older than what renders now, and is replaced when that ends"
             ));
         } else if differs && prospect.policy.is_none() && binding.is_placed() && future.edits_template(workload) {
-            changes = Err("it has no policy, so an edit of its template reaches the members only when something else renders it again".into());
+            changes =
+                Err("it has no policy, so an edit of its template reaches the members only once a policy claims it"
+                    .into());
         } else if old.is_some() && self.may_be_behind(binding) && (differs || prospect.policy.is_some()) {
             changes = Err("it has had no policy, or a Lazy one, so its copies may be older than its template, and this renders them anew".into());
         }

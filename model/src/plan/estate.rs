@@ -136,11 +136,11 @@ impl Estate {
             else {
                 continue;
             };
-            let asks_for_moves = Config::default().with(&policy.settings).asks_for_moves();
+            let by_default = Config::default().with(&policy.settings).make_before_break();
             let stamped = [
                 (&ON_DELETE, format!("{:?}", stamp.on_delete), !policy.preserves),
                 (&ON_UNMATCH, format!("{:?}", stamp.on_unmatch), !policy.preserves),
-                (&MAKE_BEFORE_BREAK, stamp.guarded.to_string(), stamp.guarded != asks_for_moves),
+                (&MAKE_BEFORE_BREAK, stamp.guarded.to_string(), stamp.make_before_break() != by_default),
                 (&MODE, "Observe".into(), stamp.observed),
             ];
             for (setting, value, _) in

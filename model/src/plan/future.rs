@@ -15,8 +15,8 @@ use crate::manifest::references::references;
 use crate::names::{RETAIN_REPLICAS, binding_name};
 use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Share, Target, Workload};
 use crate::preview::{Outcome, Preview, Proposal};
-use crate::settings::Failback;
 use crate::settings::catalog::{KEEP_LAST_COPY, REBALANCE};
+use crate::settings::{Failback, MakeBeforeBreak};
 use crate::text::list;
 use crate::world::{Fact, World};
 
@@ -77,7 +77,7 @@ impl<'a> Future<'a> {
             held_overrides: deleted.filter(is_held).map(|it| it.meta.key.clone()).collect(),
             removed: outcomes
                 .iter()
-                .filter(|it| it.action.removes() || (it.empties() && !after.rules.config.observing()))
+                .filter(|it| it.action.removes() || (it.empties && !after.rules.config.observing()))
                 .filter(is_own)
                 .map(|it| &it.workload)
                 .collect(),
@@ -350,14 +350,14 @@ impl<'a> Future<'a> {
     /// Whether `make-before-break` would hold the workload, and if not, why.
     pub fn guard(&self, binding: &Binding, policy: Option<&Policy>) -> Result<(), String> {
         let config = &self.world.rules.config;
-        let policy =
-            policy.filter(|it| config.with(&it.settings).makes_before_break()).ok_or("make-before-break is off")?;
+        let setting = |it: &Policy| config.with(&it.settings).make_before_break();
+        let policy = policy.filter(|it| setting(it) != MakeBeforeBreak::Off).ok_or("make-before-break is off")?;
         let edited =
             Binding { placement: Some(policy.placement.clone()), preserves: policy.preserves, ..binding.clone() };
         let hazard = if config.observing() {
             Some("mode is Observe")
         } else {
-            hazards::against_two_copies(&self.world, &edited)
+            hazards::against_holding(&self.world, &edited, setting(policy))
         };
         hazard.map_or(Ok(()), |why| Err(format!("make-before-break does not hold it, because {why}")))
     }

@@ -108,10 +108,11 @@ pub(super) fn with_works(estate: &Estate) -> World {
                 BINDING_NAMESPACE: key.namespace, BINDING_NAME: key.name,
                 APPLIED_OVERRIDES: named(false), APPLIED_CLUSTER_OVERRIDES: named(true),
             });
-            let spec = rendered.copy.as_ref().ok().map(|copy| &copy["spec"]);
+            let copy = rendered.copy.unwrap_or_default();
+            let manifest = json!({"apiVersion": copy["apiVersion"], "kind": copy["kind"], "spec": copy["spec"]});
             let work = json!({
                 "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{}", cluster.name()), "name": key.to_string(), "annotations": annotations},
-                "spec": {"suspendDispatching": binding.suspended, "workload": {"manifests": [{"spec": spec}]}},
+                "spec": {"suspendDispatching": binding.suspended, "workload": {"manifests": [manifest]}},
                 "status": {"conditions": [{"type": "Applied", "status": "True"}]},
             });
             world::Source::Works.decode(&work.to_string()).into_iter().for_each(|work| world.suppose(work));

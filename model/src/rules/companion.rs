@@ -1,9 +1,10 @@
-//! Keeps a Service, a ConfigMap or the like wherever the workloads of its policy are, through a move of either.
+//! Keeps a Service, a ConfigMap or the like through a move: wherever the workloads of its policy are, and wherever a
+//! workload of any policy refers to it.
 
 use std::collections::BTreeSet;
 
 use crate::answer::{Decision, Report, State, holds};
-use crate::facts::application::{are_together, can_be_brought, is_companion, occupies, workloads};
+use crate::facts::application::{are_together, can_be_brought, is_companion, occupies, users, uses_in, workloads};
 use crate::facts::claim::owner;
 use crate::objects::Binding;
 use crate::objects::records::Holds;
@@ -18,18 +19,40 @@ pub fn decide(world: &World, binding: &Binding) -> Decision {
         let own = binding.records.moving.iter().flat_map(|moving| moving.from.iter().chain(&binding.clusters));
         accompanying.extend(own.map(|share| share.name.clone()).chain(destinations(world, binding)));
     }
-    let is_settled = |name: &str| binding.is_in(name) && binding.records.moving.is_none();
-    accompanying
-        .retain(|name| !is_settled(name) && !binding.is_evicted_from(name) && !world.has_departed(binding, name));
-    let workloads = if accompanying.is_empty() { Vec::new() } else { workloads(world, binding) };
-    accompanying.retain(|name| workloads.iter().any(|it| occupies(world, it, name)));
-    let beyond: Vec<&String> = accompanying.iter().filter(|name| !binding.is_in(name)).collect();
-    let served = workloads.iter().filter(|it| beyond.iter().any(|name| occupies(world, it, name)));
-    let report = (!beyond.is_empty()).then(|| {
-        let (clusters, served) = (list(&beyond), list(served.map(|it| &it.workload)));
-        Report::new(State::Kept, format!("it stays in {clusters} for as long as {served} of the same policy does"))
+    // A dependency is about to leave these with the workload that brought it.
+    let passing: BTreeSet<&String> = before.passing.values().flatten().collect();
+    if accompanying.is_empty() && passing.is_empty() {
+        return Decision::default();
+    }
+    let (workloads, mut users) =
+        (if binding.is_placed() { workloads(world, binding) } else { Vec::new() }, users(world, binding));
+    users.retain(|it| !before.passing.contains_key(&*it.meta.key.name));
+    let is_used = |name: &&String| users.iter().any(|it| uses_in(world, it, binding, name));
+    accompanying.extend(passing.iter().copied().filter(is_used).cloned());
+    let served = |name: &str| -> Vec<&Binding> {
+        let using = users.iter().filter(|it| uses_in(world, it, binding, name));
+        workloads.iter().filter(|it| occupies(world, it, name)).chain(using).copied().collect()
+    };
+    let is_brought = |name: &String| {
+        let mut brought = binding.parents().flat_map(|entry| &entry.clusters);
+        !binding.is_placed() && !passing.contains(name) && brought.any(|share| share.name == *name)
+    };
+    let is_settled = |name: &String| (binding.is_in(name) && binding.records.moving.is_none()) || is_brought(name);
+    accompanying.retain(|name| {
+        !is_settled(name)
+            && !binding.is_evicted_from(name)
+            && !world.has_departed(binding, name)
+            && !served(name).is_empty()
     });
-    Decision::from(holds::change(binding, &Holds { accompanying, ..before })).then(report)
+    let beyond: Vec<&String> = accompanying.iter().filter(|name| !binding.is_in(name)).collect();
+    let report = (!beyond.is_empty()).then(|| {
+        let needing: BTreeSet<_> = beyond.iter().flat_map(|name| served(name)).map(|it| &it.workload).collect();
+        Report::new(
+            State::Kept,
+            format!("it stays in {} for as long as {} needs it there", list(&beyond), list(needing)),
+        )
+    });
+    Decision::from(holds::change(binding, &Holds { accompanying, ..before.clone() })).then(report)
 }
 
 /// Where its moving workloads are held, and where they are going. While it is about to be scheduled itself, it may be

@@ -3,8 +3,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::answer::{Decision, Edit, Look, Report, State, Step, holds};
-use crate::facts::{pause, removal};
+use crate::answer::{Decision, Edit, Look, Question, Report, State, Step, holds};
+use crate::facts::{data, pause, removal};
 use crate::objects::records::{LastLook, Loss, PauseReason};
 use crate::objects::{Binding, Share};
 use crate::settings::later;
@@ -22,7 +22,8 @@ pub fn decide(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> 
         (binding.targets(), binding.holds().unscheduled, later(removed, WHILE_UNREADABLE));
     let mut open = loss.clone();
     open.unconfirmed.retain(|name, last| {
-        let is_needed_there = targets.contains(name.as_str()) && Share::of(&retried, name).is_none();
+        let may_yet_leave = Share::of(&retried, name).is_some() || data::unchecked(binding).any(|it| it == name);
+        let is_needed_there = targets.contains(name.as_str()) && !may_yet_leave;
         world.is_member(name) && !is_needed_there && !(last.failed && now >= last_day)
     });
     if open != *loss {
@@ -83,9 +84,11 @@ fn look(world: &World, binding: &Binding, loss: &Loss, cluster: &str, now: Times
     Look {
         cluster: cluster.into(),
         workload: binding.workload.clone(),
-        if_gone: noting(Edit::default(), None).into(),
-        if_running: Decision::from(retry).or_if_observing(wait.clone()).under(&world.rules.config),
-        if_terminating: wait,
+        question: Question::Presence {
+            if_gone: noting(Edit::default(), None).into(),
+            if_running: Decision::from(retry).or_if_observing(wait.clone()).under(&world.rules.config),
+            if_terminating: wait,
+        },
         if_unreadable: noting(Edit::default(), Some(LastLook { at: Some(now), failed: true })).into(),
     }
 }

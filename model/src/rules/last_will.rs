@@ -5,10 +5,10 @@
 
 use jiff::Timestamp;
 
-use crate::answer::{Change, Decision, Edit, Report, State, Step};
+use crate::answer::{Decision, Edit, Report, State, Step};
 use crate::facts::removal::{AFTER_PRESERVING, awaits_detach};
 use crate::objects::records::Course;
-use crate::objects::{Binding, Target, Work};
+use crate::objects::{Binding, Work};
 use crate::settings::later;
 use crate::world::World;
 
@@ -42,7 +42,7 @@ pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         // Karmada still renders a terminating template, and each render gives the Works the binding's flag.
         Step::on(binding, Edit::default().preserve(true))
     } else if let Some(work) = works.find(is_bare) {
-        Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(Edit::default().preserve(true)))
+        Step::on_work(work, Edit::default().preserve(true))
     } else if binding.course().may_go.is_none() {
         let course = Course { may_go: Some(later(now, AFTER_PRESERVING)), ..binding.course() };
         Step::on(binding, Edit::default().record(&course))

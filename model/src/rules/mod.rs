@@ -4,6 +4,8 @@ pub mod adopt;
 pub mod companion;
 pub mod confine;
 pub mod copies;
+pub mod data;
+pub mod gate;
 pub mod guard;
 pub mod holds;
 pub mod last_copy;

@@ -2,12 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::answer::{Change, Confirm, Decision, Report, State, Step, writes};
+use crate::answer::{Confirm, Decision, Report, State, writes};
 use crate::facts::exposure::{self, Exposure};
-use crate::facts::moving::shows_pin;
-use crate::facts::{claim, namespaces, works};
-use crate::objects::records::{Move, Pause};
-use crate::objects::{Binding, Key, Override, Target, Task, has_finalizer};
+use crate::facts::{namespaces, works};
+use crate::objects::records::Pause;
+use crate::objects::{Binding, Override, Target, Task, has_finalizer};
 use crate::settings::later;
 use crate::text::list;
 use crate::world::World;
@@ -38,7 +37,13 @@ pub fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
                     != matches!(exposure::of(world, binding, it, now), Exposure::NeedsPause)
             };
             let rouse = reached.into_iter().filter(is_off).map(|binding| Task::Binding(binding.meta.key.clone()));
-            Decision { rouse: rouse.collect(), wake: limit, ..Decision::default() }.then(report.since(deleted))
+            let step = writes::outdate_last_applied(
+                Target::Override(it.meta.key.clone()),
+                &it.meta,
+                it.last_applied.as_deref(),
+            );
+            let step = step.filter(|_| !it.reapplied && limit.is_none());
+            Decision { step, rouse: rouse.collect(), wake: limit, ..Decision::default() }.then(report.since(deleted))
         }
         None => {
             // A binding that the cache has not heard of would be reverted unpaused.
@@ -49,24 +54,6 @@ pub fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
                 |message: &str| Decision::from(step.clone().saying("Released", message).confirming(whole.clone()));
             saying("no member can be shown an un-overridden workload before its time, so it may go")
                 .or_if_observing(saying("let go at once in Observe mode; its workloads would have been paused first"))
-        }
-    }
-}
-
-/// Deletes a replica pin whose move is over, and lets go of a deleted one once its successor has taken over.
-pub fn spent_pin(world: &World, pin: &Override, binding: &Key) -> Option<Step> {
-    let target = Target::Override(pin.meta.key.clone());
-    let is_needed = world.binding(binding).is_some_and(|binding| {
-        let is_current = |moving: &Move| moving.pin.as_deref() == Some(&*pin.meta.key.name);
-        let is_going = binding.meta.deleted.is_some() || claim::is_going(world, binding);
-        let mut moving = binding.records.moving.iter().filter(|_| !is_going || pin.meta.deleted.is_none());
-        moving.any(|it| is_current(it) || !shows_pin(world, binding, it))
-    });
-    match pin.meta.deleted {
-        _ if is_needed => None,
-        None => Some(Step::new(target, &pin.meta.version, Change::Delete)),
-        Some(_) => {
-            has_finalizer(&pin.finalizers).then(|| writes::set_finalizer(target, &pin.meta, &pin.finalizers, false))
         }
     }
 }

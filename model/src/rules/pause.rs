@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::answer::{Change, Confirm, Decision, Edit, Report, State, Step, holds, writes};
+use crate::answer::{Confirm, Decision, Edit, Report, State, Step, holds, writes};
 use crate::facts::claim::owner;
 use crate::facts::exposure::{self, Exposure};
 use crate::facts::pause::{Outlook, extended, has_lost_override, is_suspended_by_user, over};
@@ -178,5 +178,5 @@ fn forget_overrides(world: &World, binding: &Binding) -> Option<Step> {
         world.works(&binding.meta.key).iter().filter(|it| !it.terminating() && targets.contains(it.cluster()));
     let work = rendered.find(|it| !(it.overrides.is_empty() && it.cluster_overrides.is_empty()))?;
     let edit = Edit::default().annotate(APPLIED_OVERRIDES, None).annotate(APPLIED_CLUSTER_OVERRIDES, None);
-    Some(Step::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit)))
+    Some(Step::on_work(work, edit))
 }

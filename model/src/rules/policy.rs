@@ -26,7 +26,13 @@ pub fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
     };
     let may_wait = claim::needs_finalizer(&world.rules, &policy.meta.key.namespace);
     match may_wait.then(|| blocker(world, policy, deleted, now)).flatten() {
-        Some(report) => unstick(world, policy, deleted, now).then(report.since(deleted)),
+        Some(report) => {
+            // An apply must be refused, and not be taken for done. Karmada's own write would meet a conflict.
+            let last_applied = policy.last_applied.as_deref().filter(|_| !policy.is_unclaiming());
+            let outdate =
+                writes::outdate_last_applied(Target::Policy(policy.meta.key.clone()), &policy.meta, last_applied);
+            unstick(world, policy, deleted, now).then(outdate).then(report.since(deleted))
+        }
         None => {
             let step =
                 writes::set_finalizer(Target::Policy(policy.meta.key.clone()), &policy.meta, &policy.finalizers, false);

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::answer::{Decision, Edit, Report, State, Step, holds, writes};
 use crate::facts::removal::{self, AFTER_PRESERVING, Removal};
 use crate::facts::standing::Lost;
-use crate::facts::{claim, works};
+use crate::facts::{claim, data, works};
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::records::{Budget, Course, Holds, LastLook, Loss};
 use crate::objects::{Binding, Share};
@@ -60,7 +60,9 @@ fn empty(world: &World, binding: &Binding, loss: &Loss) -> Step {
         loss.detached_in.extend(Share::names(&binding.clusters));
     }
     let held = Holds { unscheduled: Vec::new(), accompanying: BTreeSet::new(), ..binding.holds() };
-    let edit = if held == binding.holds() { Edit::default() } else { holds::edit(binding, &held, None) }.record(&loss);
+    let data = data::current(world, binding);
+    let is_same = held == binding.holds() && data == binding.data();
+    let edit = if is_same { Edit::default() } else { holds::with_data(binding, &held, &data) }.record(&loss);
     let edit = fields.into_iter().fold(edit, |edit, field| edit.spec(field, Value::Null));
     let seen = world.template(&binding.workload).map(|template| claim::evidence(world, binding, template));
     Step::on(binding, edit.annotate(APPLIED_PLACEMENT, None).forget::<Course>()).confirming(seen.into_iter().flatten())
@@ -71,7 +73,10 @@ fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decis
     let budget = world.rules.config.global().limit(&WITHDRAW_BUDGET).filter(|_| !detaching);
     let is_used_up =
         || budget.is_some_and(|it| world.recent_withdrawals(now) >= it) || removal::is_past_limit(world, binding, loss);
-    if loss.budget == Budget::Unchecked && is_used_up() {
+    let stays = |cluster: &String| !detaching && data::why_it_stays(world, binding, cluster).is_some();
+    let (kept, leaving): (Vec<String>, Vec<String>) = Share::names(&binding.clusters).into_iter().partition(stays);
+    let is_kept_whole = leaving.is_empty() && !kept.is_empty();
+    if loss.budget == Budget::Unchecked && !is_kept_whole && is_used_up() {
         return Step::on(binding, Edit::default().record(&Loss { budget: Budget::Exceeded, ..loss.clone() })).into();
     }
     let preserving = detaching.then(|| preserve(world, binding, loss, now)).flatten();
@@ -80,10 +85,14 @@ fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decis
     }
     let limit = loss.limit.filter(|_| removal::leaves_a_cluster(world, binding));
     let removed = Loss { removed: Some(now), limit, ..loss.clone() };
-    let clusters =
-        if binding.clusters.is_empty() { "no cluster".into() } else { list(Share::names(&binding.clusters)) };
-    let (reason, done) = if detaching { ("Detached", "detached in") } else { ("Withdrawn", "withdrawn from") };
-    let step = empty(world, binding, &removed).saying(reason, format!("{}; {done} {clusters}", loss.origin()));
+    let clusters = if leaving.is_empty() { "no cluster".into() } else { list(leaving) };
+    let (reason, done) = match loss.action {
+        Action::Detach => ("Detached", format!("detached in {clusters}")),
+        _ if is_kept_whole => ("DataKept", format!("it holds data, and stays in {}", list(kept))),
+        Action::Withdraw | Action::Keep => ("Withdrawn", format!("withdrawn from {clusters}")),
+    };
+    let doubt = data::doubt(world, binding).filter(|_| !detaching).map(|it| format!(", but {it}")).unwrap_or_default();
+    let step = empty(world, binding, &removed).saying(reason, format!("{}; {done}{doubt}", loss.origin()));
     step.exclusively(budget.is_some() || limit.is_some()).into()
 }
 
@@ -133,6 +142,11 @@ fn shelter_dependencies(world: &World, parent: &Binding, loss: &Loss) -> Option<
         }
         if world.template(name).is_none() || !dependency.records.unreadable.is_empty() {
             return Some(waiting(loss, format!("its dependency {name} cannot be read")));
+        }
+        // Its data must be held before it is withdrawn, and no longer be once it is preserved.
+        let data = data::current(world, dependency);
+        if data != dependency.data() {
+            return Some(Step::on(dependency, holds::with_data(dependency, &dependency.holds(), &data)).into());
         }
         let is_preserved = |cluster: &String| world.work(dependency, cluster).is_some_and(|work| work.preserves);
         if let Some(why) = removal::why_dependency_stays(world, dependency, loss.action) {

@@ -73,27 +73,28 @@ settings! {
     KEEP "keep" on Template | Crd, SWITCH, "false", bad "true",
         "This object is never withdrawn or detached.";
     MOVABLE "movable" on Template, SWITCH, "false", bad "false",
-        "This object, of a kind that Moorline does not know, may run twice and start afresh, and so may be moved.";
+        "This object, of a kind that Moorline does not know, may run twice and start afresh. It may be moved, and may \
+         leave a member in which Moorline cannot look for its data.";
     ORDERING "ordering" on Override, Form::Choice(&["Settle", "Hold", "Deny"]), "Settle", bad "Hold",
         "Deleted while in use, the override goes once that is safe, stays until no policy's workload uses it, or the \
          delete is refused.";
     SETTLE "settle" on Policy | Override, Form::Duration, "5s", bad "5s",
         "How long to wait for the rest of a batch after a policy is created or an override is deleted. `0s` is off.";
-    SETTLE_NEW_WORKLOADS "settle-new-workloads" on Policy, SWITCH, "false", bad "false",
-        "Every new workload waits `settle`, however old the policy is.";
+    SETTLE_NEW_WORKLOADS "settle-new-workloads" on Policy, SWITCH, "true", bad "true",
+        "Every new workload waits `settle` for its overrides, however old the policy is.";
     REBALANCE "rebalance" on Policy, Form::Choice(&["Off", "Auto"]), "Off", bad "Off",
         "Divides replicas again when the set of eligible clusters changes.";
     FAILBACK "failback" on Policy, Form::Choice(&["OnFailure", "Auto", "Off"]), "OnFailure", bad "Off",
         "Returns to an earlier `clusterAffinities` group when the current one fails, once one is stable, or never.";
-    MAKE_BEFORE_BREAK "make-before-break" on Policy, SWITCH, "false", bad "true",
-        "Whoever moves a workload, its old replicas stay until the new ones are ready. The default is `true` where \
-         `rebalance` or `failback` is `Auto`.";
+    MAKE_BEFORE_BREAK "make-before-break" on Policy, SWITCH, "true", bad "true",
+        "Whoever moves a workload, its old replicas stay until the new ones are ready. Unless it is stated, or \
+         `rebalance` or `failback` is `Auto`, it leaves out workloads that never run two Pods for one in their own updates.";
     STABLE_FOR "stable-for" on Policy, Form::Duration, "60s", bad "24h",
         "How long the eligible clusters must stay ready and unchanged before a move. A bad value stops moves.";
     MOVE_TIMEOUT "move-timeout" on Policy, Form::Duration, "10m", bad "24h",
         "A move whose new replicas are not ready by then is rolled back if Moorline started it, and is `Stalled` if not. A \
          bad value stops moves.";
-    KEEP_LAST_COPY "keep-last-copy" on Policy, SWITCH, "false", bad "true",
+    KEEP_LAST_COPY "keep-last-copy" on Policy, SWITCH, "true", bad "true",
         "When no cluster fits, the workload stays where it runs. So does an evicted copy that no other cluster replaces.";
     MODE "mode" on ConfigMap, Form::Choice(&["Enforce", "Observe"]), "Enforce", bad "Observe",
         "`Observe` only says what Moorline would do. What happens meanwhile is not acted on later.";

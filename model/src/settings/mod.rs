@@ -153,6 +153,14 @@ pub enum Failback {
     Off,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MakeBeforeBreak {
+    Off,
+    /// The default: only for a workload that already runs two Pods for one in its own updates.
+    IfItSurges,
+    On,
+}
+
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     stated: &'a Declared,
@@ -227,9 +235,18 @@ impl Settings<'_> {
         self.is_on(&catalog::REBALANCE) || self.failback() == Failback::Auto
     }
 
-    pub fn makes_before_break(&self) -> bool {
+    /// Whether the object or the ConfigMap gives a value, so that the default does not count.
+    pub fn is_stated(&self, setting: &Setting) -> bool {
+        self.given(setting).is_some()
+    }
+
+    pub fn make_before_break(&self) -> MakeBeforeBreak {
         let setting = &catalog::MAKE_BEFORE_BREAK;
-        if self.given(setting).is_some() { self.is_on(setting) } else { self.asks_for_moves() }
+        match (self.is_on(setting), self.is_stated(setting) || self.asks_for_moves()) {
+            (false, _) => MakeBeforeBreak::Off,
+            (true, false) => MakeBeforeBreak::IfItSurges,
+            (true, true) => MakeBeforeBreak::On,
+        }
     }
 
     pub fn settle(&self) -> SignedDuration {

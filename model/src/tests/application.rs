@@ -2,7 +2,7 @@
 
 use super::fixtures::*;
 
-const KEPT: &str = "Kept: it stays in m1 for as long as Deployment team/web of the same policy does";
+const KEPT: &str = "Kept: it stays in m1 for as long as Deployment team/web needs it there";
 
 fn with_service(scene: Scene) -> Scene {
     scene.companion("Service", "door")
@@ -31,7 +31,7 @@ fn a_companion_stays_until_the_workloads_have_left() {
         ("before its own move ends", edited(), &["patch binding door: +holds(accompanying=[m1 m2]) requiredBy=*", KEPT]),
         ("and after it", waiting(), &[KEPT]),
         ("one that is new is brought to where the workload is held", waiting().no_record("holds").binding("spec.requiredBy", Null).without("work door m1"), &["patch binding door: +holds(accompanying=[m1]) *", KEPT]),
-        ("under a Lazy policy it is brought along", with_service(ordinary()).policy("spec.activationPreference", "Lazy").focus("web").guarded_to(&[("m2", 2)]).focus("door").stamp(json!({"guarded": true})), &["patch binding door: +holds(accompanying=[m2]) *", "Kept: it stays in m2 *"]),
+        ("under a Lazy policy it is brought along", with_service(ordinary()).policy("spec.activationPreference", "Lazy").focus("web").guarded_to(&[("m2", 2)]).focus("door").stamp(json!({"ifItSurges": null})), &["patch binding door: +holds(accompanying=[m2]) *", "Kept: it stays in m2 *"]),
         ("the workload's Work is on its way out", moved().deleted("work web m1", -1), &[KEPT]),
         ("it has gone", moved().without("work web m1"), dropped),
         ("the workload is deleted", moved().without("binding web"), dropped),
@@ -83,7 +83,7 @@ fn a_failback_takes_all_of_an_application_or_none() {
         ("the workload goes first", behind().focus("web"), starts),
         ("the Service waits for it", behind(), &["NotMoving: to move to *, Deployment team/web of the same policy must go first *"]),
         ("and is brought to where it is going", led(), &["patch binding door: +holds(accompanying=[m1]) requiredBy=*", KEPT, "Waiting: * must go first *"]),
-        ("not data", Scene::failed_back(in_backup().companion("PersistentVolumeClaim", "data").focus("web")).focus("data"), &[]),
+        ("not data", Scene::failed_back(in_backup().companion("PersistentVolumeClaim", "data").focus("web")).focus("data").data_held(), &[]),
         ("not while it is being scheduled itself", led().scheduler_behind(), &["Waiting: * once the scheduler has caught up"]),
         ("it follows once the workload has left", behind().focus("web").group("primary").placed(&[("m1", 2)]).focus("door"), starts),
         ("one workload cannot move", volumes(with_second(behind())).focus("web"), tied),
@@ -113,5 +113,24 @@ fn the_parts_of_an_application_wake_each_other() {
         ("a companion is applied", edited().then().work("m2", "spec.x", 1), both),
         ("a workload leaves", accompanying(edited(), "m1").focus("web").no_record("move").then().deleted("work web m1", 0), both),
         ("nothing is under way", with_service(ordinary()).focus("web").then().ready("m1", 1), &["binding web"]),
+    ]);
+}
+
+#[test]
+fn what_a_staying_workload_refers_to_stays_whichever_policy_ships_it() {
+    let pod = json!({"template": {"spec": {"volumes": [{"configMap": {"name": "settings"}}]}}});
+    let manifest = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "spec": pod}]);
+    let mounting = |scene: Scene| scene.workload("db").work("m1", "spec.workload.manifests", manifest.clone()).another_policy("other").claimed_by("other");
+    let moving = |name| mounting(ordinary()).focus("web").companion("ConfigMap", name).without("binding web").guarded_to(&[("m2", 0)]).running("m2", 0).binding("spec.replicas", 0);
+    let stays = "Kept: it stays in m1 for as long as Deployment team/db needs it there";
+    let left = || moving("settings").no_record("move").record("holds", json!({"accompanying": ["m1"]})).holding(&[("m1", 0)]);
+    let brought = || mounting(ordinary()).focus("web").dependency("ConfigMap", "settings").held("passing", "m1");
+    decides(&[
+        ("its own policy moves it", moving("settings"), &["patch binding settings: +holds(accompanying=[m1])", stays]),
+        ("nothing refers to it", moving("unused"), &["patch binding unused: -move -requiredBy", "event Moved: *"]),
+        ("its move is over", left(), &[stays]),
+        ("the workload has stopped referring to it", left().set("work db m1", "spec.workload.manifests", Null), &["patch binding settings: -holds -requiredBy"]),
+        ("or has left", left().without("work db m1"), &["patch binding settings: -holds -requiredBy"]),
+        ("another workload that brought it is moving", brought(), &["patch binding settings: holds(accompanying=[m1])", stays]),
     ]);
 }

@@ -63,7 +63,7 @@ fn what_cannot_leave_stays_and_says_why() {
         ("it tolerates the taint", in_primary().placement(json!({"clusterTolerations": [{"operator": "Exists"}]})), &["NotMoving: * its policy tolerates the drain taint, *"]),
         ("too few clusters are left", spread(on(&["m1", "m2"]), 2), &["NotMoving: * too few for its spreadConstraints"]),
         ("enough are", spread(on(&["m1", "m2", "m3"]), 2), &["patch *", "exclusive", STARTED]),
-        ("it has volumes", volumes(in_primary()), &["NotMoving: it is not moved to *, because its volumes would start empty"]),
+        ("it has volumes", volumes(in_primary()).course(json!({"unguarded": true})), &["NotMoving: it is not moved to *, because its volumes would start empty"]),
         ("its Service waits for it", in_primary().companion("Service", "door"), &["NotMoving: * Deployment team/web of the same policy must go first *", "wake +10s"]),
     ]);
 }
@@ -81,7 +81,6 @@ fn its_move_ends_or_is_rolled_back() {
         ("nothing was ready before either", placed().ready("m1", 0).ready("m2", 0).record("move", json!({"ready": 0})), &["patch binding web: -move -requiredBy", "event Moved: *"]),
         ("because its cluster is down", placed().down("m1").ready("m2", 0).record("move", json!({"ready": 0})), &["Moving: *; it is not ready in m2 yet *"]),
         ("a rollback returns to that cluster too", vacated(-9).phase("Undoing").down("m1"), &["patch binding web: clusters=[m1:2] move(*)", "Moving: back to m1 *"]),
-        ("a cluster shrinks after all", divided().placed(&[("m1", 3), ("m2", 3)]).draining("m1").moving(json!({"goal": {"group": "", "clusters": ["m2"]}, "fromGroup": "", "ready": 6, "by": "Drain", "pin": "pin"})).scheduled(&[("m2", 2), ("m3", 4)]), &["create OverridePolicy team/pin: *value:3*", "Moving: *"]),
         ("the scheduler has put it back", placed().scheduled(&[("m1", 2)]), &["patch binding web: +course(drainFailed=true *", "warning MoveDeclined: *"]),
         ("the scheduler has failed", vacated(-5).unschedulable(), &[rolled_back, "warning MoveRolledBack: * the scheduler finds no room for it"]),
         ("that may be an older failure", vacated(-4).unschedulable(), &["Moving: *", "wake +1s"]),
@@ -126,19 +125,19 @@ fn the_command_says_what_goes_where() {
 }
 
 #[test]
-fn the_command_says_what_an_unjoin_would_delete() {
+fn the_command_says_what_an_unjoin_would_take() {
     let lost_there = |scene: &Scene| {
         let all = commands::drain::casualties(&scene.world(), "m1").into_iter();
         all.map(|it| format!("{} {:?}: {}", it.workload.key.name, it.stake, it.reason)).collect()
     };
     let detached = |clusters: Value| lost("Detach").emptied().without("work web m1").loss(json!({"detachedIn": clusters}));
     check(lost_there, &[
-        ("its only copy", ordinary(), &["web LastCopy: no other cluster has a copy"]),
+        ("its only copy", ordinary(), &["web LastCopy: it is deleted there, and no other cluster has a copy"]),
         ("another cluster has one", on(&["m1", "m2"]), &[]),
         ("the other is not applied", on(&["m1", "m2"]).unapplied("m2"), &["web LastCopy: *"]),
         ("volumes are each cluster's own", volumes(on(&["m1", "m2"])), &["web Data: *"]),
         ("so is a claim", on(&["m1", "m2"]).dependency("PersistentVolumeClaim", "data"), &["data Data: *"]),
-        ("it was detached there", detached(json!(["m1"])), &["web Detached: it goes with its Namespace, *"]),
+        ("it was detached there", detached(json!(["m1"])), &["web Detached: it stays in that cluster, *"]),
         ("with a dependency", detached(json!(["m1"])).scheduled(&[]).dependency("Secret", "token"), &["token Detached: *", "web Detached: *"]),
         ("elsewhere", detached(json!(["m2"])), &[]),
         ("by a release that did not record where", detached(Null), &["web Detached: it may be there, *"]),

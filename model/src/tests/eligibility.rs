@@ -27,7 +27,7 @@ fn each_filter_names_its_reason() {
         ("it lacks the kind", nowhere().serving("m1", "apps/v1", "StatefulSet"), &["m1 does not list the workload's API"]),
         ("it lacks the version", nowhere().serving("m1", "apps/v2", "Deployment"), &["m1 does not list the workload's API"]),
         ("it is evicting the workload", nowhere().evicting("m1"), &["m1 is evicting it"]),
-        ("another cluster is evicting it", nowhere().evicting("m2"), &["m1"]),
+        ("another cluster is evicting it", nowhere().unguarded().evicting("m2"), &["m1"]),
         ("it is unknown", nowhere().without("cluster m1"), NO_MATCH),
         ("it has no region", spread("region"), lacks),
         ("it has no provider", spread("provider").set("cluster m1", "spec.region", "eu"), lacks),

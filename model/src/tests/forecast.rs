@@ -64,8 +64,7 @@ fn what_a_count_does_not_say_gets_a_warning_of_its_own() {
     };
     let deleted = |scene: Scene, action| scene.setting("on-delete", action).then().without("policy place");
     check(cautions, &[
-        ("a detached workload goes with its Namespace", ordinary().setting("on-delete", "Detach").then().without("policy place"), &["unjoining a cluster deletes the Namespace *"]),
-        ("an unknown kind is withdrawn", deleted(Scene::of("a.test/v1", "Gadget", "team"), "Withdraw"), &["Moorline cannot tell whether a Gadget owns volume claims *"]),
+        ("an unknown kind is withdrawn", deleted(Scene::of("a.test/v1", "Gadget", "team"), "Withdraw"), &["a Gadget stays in each member where it owns volume claims, or where Moorline cannot look"]),
         ("it is kept", deleted(Scene::of("a.test/v1", "Gadget", "team"), "Keep"), &[]),
         ("a known kind", deleted(ordinary(), "Withdraw"), &[]),
         ("a Namespace reverts", namespaces().then().without("override tweak"), &["these Namespaces revert in the members, *: web"]),

@@ -6,17 +6,6 @@ const END: &str = "patch binding web: -move -requiredBy";
 const MOVED: &[&str] = &[END, "event Moved: it is ready in m2, and the old replicas may go"];
 const WAITS: &str = "Moving: from m1 to m2; it is not ready in m2 yet (since -60s) (until +540s)";
 
-/// Six replicas in m1 have been divided anew over m1 and m2. m1 is braked, and there is no pin yet.
-fn shrunk() -> Scene {
-    let scene = divided().setting("rebalance", "Off").guarded_to(&[("m1", 3), ("m2", 3)]);
-    scene.record("move", json!({"pin": "pin", "scale": 6, "braked": ["m1"]})).suspended_in("m1").manifest("m1", json!({"replicas": 3}))
-}
-
-fn with_pin(scene: Scene) -> Scene {
-    let metadata = json!({"labels": {names::PIN_LABEL: "true"}, "ownerReferences": [{"name": "web-deployment"}]});
-    scene.add("override pin", "team", "pin", json!({"metadata": metadata})).pinned(&[("m1", 6)])
-}
-
 #[test]
 fn the_old_replicas_stay_until_the_new_ones_are_ready() {
     let both = || ordinary().placed(&[("m1", 2), ("m2", 2)]).guarded_to(&[("m2", 2)]);
@@ -40,7 +29,12 @@ fn the_old_replicas_stay_until_the_new_ones_are_ready() {
         ("one of two is", ordinary().placed(&[("m1", 2), ("m3", 2)]).guarded_to(&[("m2", 2)]).deleted("cluster m3", -1), &["patch binding web: move(from=[m1:2] scale=4) requiredBy=[{clusters:[m1:2] *"]),
         ("it is scaled to zero", guarded().binding("spec.replicas", 0), &[END, "event Moved: it was scaled to zero, *"]),
         ("it turns out to have a volume", guarded().manifest("m1", json!({"volumeClaimTemplates": [{}]})), &[END, "warning NotHeld: it is not held in m1: its volumes would start empty"]),
-        ("its template cannot be read", Scene::of("a/v1", "B", "team").guarded_to(&[("m2", 2)]).template_unread(), &[WAITS]),
+        ("or never to surge, and the setting is the default", guarded().annotated("policy place", "make-before-break", Null).stamp(json!({"ifItSurges": true})).manifest("m1", json!({"strategy": {"type": "Recreate"}})), &[END, "warning NotHeld: * it never runs two Pods for one *"]),
+        ("the old copy has no ready replica, and the new one is not applied", guarded().ready("m1", 0), &[WAITS]),
+        ("it is applied", guarded().ready("m1", 0).running("m2", 2).ready("m2", 0), MOVED),
+        ("the old cluster is down, so nobody knows", guarded().down("m1").running("m2", 2).ready("m2", 0), &[WAITS]),
+        ("an override gives the new copy no replica at all", guarded().setting_replicas("m2").running("m2", 0), &["Moving: *; it is ready in none of the clusters that it stays in *"]),
+        ("its template cannot be read", Scene::of("a/v1", "B", "team").guarded_to(&[("m2", 2)]).template_unread().data_held(), &[WAITS]),
         ("more replicas run than are asked for, as in a rolling update", guarded().ready("m1", 3), &[WAITS]),
     ]);
 }
@@ -67,46 +61,38 @@ fn a_stalled_one_is_reported_and_not_rolled_back() {
 }
 
 #[test]
-fn a_cluster_that_shrinks_is_braked_until_it_is_pinned() {
-    let waits = "Moving: from m1 to m1, m2; it is not ready in m2 yet *";
-    let shown = || with_pin(shrunk()).rendered_with("m1", "pin").manifest("m1", json!({"replicas": 6}));
-    decides(&[
-        ("the pin is made", shrunk(), &["create OverridePolicy team/pin: *value:6*", waits]),
-        ("the Work does not show it", with_pin(shrunk()), &[waits]),
-        ("it shows an older count", with_pin(shrunk()).rendered_with("m1", "pin"), &[waits]),
-        ("it shows it", shown(), &["patch binding web: move(-braked) -suspension.dispatchingOnClusters", waits]),
-        ("the user's own suspension stays", shown().binding("spec.suspension.dispatchingOnClusters.clusterNames", json!(["m3", "m1"])), &["patch binding web: move(-braked) suspension.dispatchingOnClusters.clusterNames=[m3]", waits]),
-        ("the new replicas are ready first", shrunk().running("m2", 3), &["patch binding web: -move -requiredBy -suspension.dispatchingOnClusters", "event Moved: *"]),
-        ("a cluster that is dropped needs no pin", shrunk().scheduled(&[("m2", 6)]).record("move", json!({"braked": null})).binding("spec.suspension", Null), &[WAITS]),
-        ("but keeps the one that it has", with_pin(shrunk()).scheduled(&[("m2", 6)]), &[WAITS]),
-        ("a part of the replicas is held in proportion", with_pin(shrunk()).record("move", json!({"scale": 12})).binding("spec.replicas", 16), &["patch override pin: *value:8*", waits]),
-        ("and is given up only as far as it must be", with_pin(shrunk()).record("move", json!({"scale": 12})).binding("spec.replicas", 5), &["patch override pin: *value:5*", waits]),
-    ]);
-}
-
-#[test]
 fn the_webhook_is_told_what_it_must_not_hold() {
     let on = || ordinary().setting("make-before-break", "true");
     let volumes = |scene: Scene| scene.manifest("m1", json!({"volumeClaimTemplates": [{}]}));
+    let updating = |scene: Scene, field: &str, strategy: Value| scene.manifest("m1", json!({field: strategy}));
+    let (daemons, never) = (|| Scene::of("apps/v1", "DaemonSet", "team"), &["patch binding web: +course(neverSurges=true)"][..]);
     decides(&[
         ("it has volumes", volumes(on()), &["patch binding web: +course(unguarded=true)"]),
         ("only once", volumes(on()).course(json!({"unguarded": true})), &[]),
         ("it has them no longer", on().course(json!({"unguarded": true})), &["patch binding web: -course"]),
-        ("the setting is off", volumes(ordinary()), &[]),
+        ("the setting is off", volumes(ordinary().unguarded()), &[]),
         ("a Job needs no mark", Scene::of("batch/v1", "Job", "team").setting("make-before-break", "true"), &[]),
+        ("Recreate", updating(ordinary(), "strategy", json!({"type": "Recreate"})), never),
+        ("no surge", updating(ordinary(), "strategy", json!({"rollingUpdate": {"maxSurge": 0}})), never),
+        ("nor as a percentage", updating(ordinary(), "strategy", json!({"rollingUpdate": {"maxSurge": "0%"}})), never),
+        ("a surge", updating(ordinary(), "strategy", json!({"rollingUpdate": {"maxSurge": "1%"}})), &[]),
+        ("a DaemonSet has none by default", daemons(), never),
+        ("but can ask for one", updating(daemons(), "updateStrategy", json!({"rollingUpdate": {"maxSurge": 1}})), &[]),
+        ("which OnDelete never uses", updating(daemons(), "updateStrategy", json!({"type": "OnDelete", "rollingUpdate": {"maxSurge": 1}})), never),
+        ("the kind of a StatefulSet says it all", Scene::of("apps/v1", "StatefulSet", "team"), &[]),
     ]);
 }
 
 #[test]
 fn the_setting_follows_rebalance_and_failback_unless_it_is_stated() {
     let with = |key, value| ordinary().annotated("policy place", key, value);
-    let on: &[&str] = &["patch binding web: stamp(guarded=true)"];
+    let on: &[&str] = &["patch binding web: stamp(-ifItSurges)"];
     decides(&[
         ("rebalance", with("rebalance", "Auto"), on),
         ("failback", with("failback", "Auto"), on),
         ("the default failback", with("failback", "OnFailure"), &[]),
         ("stated", with("make-before-break", " True"), on),
-        ("stated against them", with("failback", "Auto").annotated("policy place", "make-before-break", "false"), &[]),
+        ("stated against them", with("failback", "Auto").annotated("policy place", "make-before-break", "false"), &["patch binding web: stamp(-guarded -ifItSurges)"]),
         ("in the ConfigMap", ordinary().config("make-before-break", "true"), on),
         ("a bad value holds", with("make-before-break", "yes"), on),
     ]);
@@ -114,6 +100,30 @@ fn the_setting_follows_rebalance_and_failback_unless_it_is_stated() {
 
 #[test]
 fn it_takes_no_place_among_max_moves() {
-    assert!(with_pin(shrunk()).world().moves().is_empty());
+    assert!(guarded().world().moves().is_empty());
     assert_eq!(rebalancing().world().moves().len(), 1);
+}
+
+#[test]
+fn each_kind_is_ready_as_its_own_controller_has_it() {
+    let moving = |api_version, kind| Scene::of(api_version, kind, "team").binding("spec.replicas", 0).placed(&[("m1", 0)]).guarded_to(&[("m2", 0)]).running("m2", 0);
+    let status = |scene: Scene, cluster, health: &str, status: Value| {
+        scene.manifest(cluster, json!({})).work(cluster, "status.manifestStatuses", json!([{"health": health, "status": status}]))
+    };
+    let daemons = |old: i32, health, new: i32| {
+        let scene = status(moving("apps/v1", "DaemonSet").course(json!({"neverSurges": true})), "m1", "Healthy", json!({"numberReady": old}));
+        status(scene, "m2", health, json!({"numberReady": new}))
+    };
+    let budget = status(moving("policy/v1", "PodDisruptionBudget"), "m2", "Unhealthy", json!({}));
+    let replica_set = |ready| moving("apps/v1", "ReplicaSet").manifest("m1", json!({"replicas": 3})).ready("m1", 3).manifest("m2", json!({"replicas": 3})).ready("m2", ready);
+    let ends: &[&str] = &[END, "event Moved: *"];
+    decides(&[
+        ("a DaemonSet that fits no node of the new cluster", daemons(3, "Healthy", 0), &["Moving: *; it is ready in none of the clusters that it stays in *"]),
+        ("its Pods are starting", daemons(3, "Unhealthy", 1), &[WAITS]),
+        ("the new cluster has fewer nodes", daemons(3, "Healthy", 1), ends),
+        ("it ran no Pod before either", daemons(0, "Healthy", 0), ends),
+        ("a PodDisruptionBudget that the new cluster cannot meet", budget, ends),
+        ("a ReplicaSet, which Karmada 1.13 gives no count", replica_set(2), &[WAITS]),
+        ("all of whose Pods are ready", replica_set(3), ends),
+    ]);
 }

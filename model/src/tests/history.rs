@@ -5,7 +5,7 @@ use super::fixtures::*;
 
 /// The entry for the controller's next step, after the webhook saw each user make the change since `then()`.
 fn actor(scene: &Scene, users: &[&str]) -> String {
-    let (world, old) = (scene.world(), scene.before().unwrap().view::<Policy>("policy place"));
+    let (world, old) = (scene.clone().gated().world(), scene.before().unwrap().view::<Policy>("policy place"));
     let cause = match world.rules.policy(&old.meta.key).filter(|it| it.live()) {
         Some(new) => history::edited(&old, new, now()),
         None => Some(history::deleted(&Target::Policy(old.meta.key.clone()), &old.meta, now())),
@@ -43,7 +43,7 @@ fn an_actor_is_known_or_unknown() {
 #[test]
 fn a_removal_is_recorded_once_whoever_writes_it_down() {
     let due = lost("Withdraw").loss(json!({"due": at(-1)}));
-    let (world, removed) = (due.world(), due.clone().loss(json!({"removed": at(0)})));
+    let (world, removed) = (due.clone().gated().world(), due.clone().loss(json!({"removed": at(0)})));
     let step = decide(&world, &Task::Binding(due.key("binding web")), now()).step.unwrap();
     let (text, late) = (append("", &history::of_step(&world, &step, now())), Vec::from_iter(history::removal(&removed.world(), &removed.in_focus())));
     assert_eq!((text.lines().count(), append("", &late).lines().count()), (1, 1));

@@ -15,7 +15,7 @@ fn evicted(scene: Scene) -> Scene {
 }
 
 fn keeping() -> Scene {
-    ordinary().setting("keep-last-copy", "true")
+    ordinary()
 }
 
 fn task(scene: Scene, fields: Value) -> Scene {
@@ -45,7 +45,7 @@ fn under_a_policy_the_eviction_is_held_back() {
     decides(&[
         ("its deletion is suppressed", evicted(keeping()), &[SUPPRESS, kept, NOWHERE]),
         ("only once", suppressed(keeping()).unscheduled("m1"), &[kept, NOWHERE]),
-        ("not without the setting", evicted(ordinary()), &[NOWHERE]),
+        ("not without the setting", evicted(ordinary().unguarded()), &[NOWHERE]),
         ("not in Observe mode", evicted(keeping()).observing().stamp(json!({"observed": true})), &[NOWHERE]),
         ("not before the scheduler has failed", evicted(keeping()).binding("status.conditions", Null), &[]),
         ("not while it has another cluster", keeping().evicting("m2").unschedulable(), &[]),
@@ -71,7 +71,7 @@ fn under_a_policy_the_eviction_is_held_back() {
         ("a replacement is not ready yet", replaced(), &[]),
         ("a replacement is ready", replaced().running("m2", 2), &[LET_GO]),
         ("the scheduler is trying again", suppressed(keeping()).binding("status.conditions", Null), &[]),
-        ("the setting is switched off", suppressed(ordinary()), &[LET_GO, NOWHERE]),
+        ("the setting is switched off", suppressed(ordinary().unguarded()), &[LET_GO, NOWHERE]),
         (
             "the eviction has gone",
             keeping().course(json!({"suppressed": ["m2"]})).unapplied("m1"),
@@ -165,7 +165,7 @@ fn a_copy_that_the_webhook_kept_is_reported() {
             &["Kept: no cluster fits (the affinity matches no cluster), so keep-last-copy keeps it in m1"],
         ),
         ("the scheduler has not failed", unfit(keeping()), &[]),
-        ("the setting is off", unfit(ordinary()).unschedulable(), &[]),
+        ("the setting is off", unfit(ordinary().unguarded()).unschedulable(), &[]),
         (
             "an earlier group does not count",
             keeping().in_backup().setting("failback", "Off").unschedulable().deleted("cluster m2", -1),
@@ -261,6 +261,6 @@ fn a_copy_that_no_cluster_replaces_stays_through_the_outage() {
             beside(keeping()).without("policy place").lost("Keep").set("cluster m1", "spec.taints", Null),
             &["patch binding web: clusters=[m2:2 m1:2] *", RESTORED, "Kept: *"],
         ),
-        ("the setting is switched off", beside(ordinary()), &[LET_GO]),
+        ("the setting is switched off", beside(ordinary().unguarded()), &[LET_GO]),
     ]);
 }

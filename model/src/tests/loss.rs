@@ -49,13 +49,11 @@ fn handover_gives_another_policy_its_chance() {
 
 #[test]
 fn an_obstacle_keeps_the_workload() {
-    let volume = Scene::of("v1", "PersistentVolumeClaim", "team").without("policy place");
     let (spared, stopped) = ("patch binding web: loss(-due spared=true)", "patch binding web: loss(-due)");
     decides(&[
         ("marked keep", lost("Detach").marked_keep(), &[spared, "Kept: * in spite of Detach, because its template is marked*"]),
-        ("the mark came off later", lost("Withdraw").loss(json!({"spared": true, "due": null})), &["Kept: * because it was marked to be kept when it lost its policy"]),
+        ("the mark came off later", lost("Withdraw").loss(json!({"spared": true, "due": null})), &["Kept: * because it had to be kept when it lost its policy; *"]),
         ("a mark changes nothing under Keep", lost("Keep").marked_keep(), &[KEPT]),
-        ("it holds data", volume.lost("Withdraw"), &[spared, "Kept: * because deleting it would take data along"]),
         ("Observe mode came during handover", lost("Withdraw").observing(), &["patch binding web: loss(-due observed=true)", "Kept: * because that happened in Observe mode"]),
         ("Observe mode has ended since", lost("Withdraw").loss(json!({"observed": true, "due": null})), &["Kept: * happened in Observe mode"]),
         ("withdrawing a preserved workload", lost("Withdraw").preserved(), &[stopped, "Kept: * because preserveResourcesOnDeletion is set"]),

@@ -15,6 +15,8 @@ mod confirm;
 #[rustfmt::skip]
 mod copies;
 #[rustfmt::skip]
+mod data;
+#[rustfmt::skip]
 mod distribute;
 #[rustfmt::skip]
 mod drain;
@@ -28,6 +30,8 @@ mod explain;
 mod exposure;
 #[rustfmt::skip]
 mod forecast;
+#[rustfmt::skip]
+mod gate;
 #[rustfmt::skip]
 mod guarded;
 #[rustfmt::skip]
@@ -44,6 +48,8 @@ mod loss;
 #[rustfmt::skip]
 mod manifest;
 #[rustfmt::skip]
+mod migration;
+#[rustfmt::skip]
 mod move_start;
 #[rustfmt::skip]
 mod moves;
@@ -53,8 +59,6 @@ mod mutation;
 mod overrides;
 #[rustfmt::skip]
 mod pause;
-#[rustfmt::skip]
-mod pin;
 #[rustfmt::skip]
 mod plan;
 #[rustfmt::skip]

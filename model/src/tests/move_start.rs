@@ -80,10 +80,10 @@ fn failback_says_when_an_earlier_group_is_called_for() {
         ("Auto, in the first group", in_backup().setting("failback", "Auto").group("primary").placed(&[("m1", 2)]), &[]),
         ("Auto, and the earlier group does not fit", in_backup().setting("failback", "Auto").tainted("m1"), &["NotMoving: it cannot fail back: m1 has a taint *"]),
         ("OnFailure, and all is well", in_backup(), &[]),
-        ("OnFailure, and the group has failed", unfit().unschedulable(), wish),
+        ("OnFailure, and the group has failed", unfit().setting("keep-last-copy", "false").unschedulable(), wish),
         ("the scheduler has failed although the group fits", in_backup().unschedulable(), &[]),
         ("the scheduler has not failed yet", unfit(), &[]),
-        ("Off", unfit().unschedulable().setting("failback", "Off"), &[]),
+        ("Off", unfit().setting("keep-last-copy", "false").unschedulable().setting("failback", "Off"), &[]),
         ("failures count for an hour after the backoff", failures(-3600), &[]),
         ("and no longer", failures(-3601), &["patch binding web: -course"]),
     ]);
@@ -92,8 +92,8 @@ fn failback_says_when_an_earlier_group_is_called_for() {
 #[test]
 fn some_workloads_are_never_moved() {
     let back = || returning(ordinary()).setting("make-before-break", "false");
-    let of = |api_version, kind| returning(Scene::of(api_version, kind, "team"));
-    let custom = || Scene::of("a.test/v1", "Gadget", "team").annotated("template web", "movable", "true").divided().setting("make-before-break", "false").course(json!({"dividedOver": ["m1"], "wanted": [{"group": "", "clusters": ["m1", "m2"]}, at(-3600)]}));
+    let of = |api_version, kind| returning(Scene::of(api_version, kind, "team")).data_held();
+    let custom = || Scene::of("a.test/v1", "Gadget", "team").annotated("template web", "movable", "true").divided().setting("make-before-break", "false").course(json!({"dividedOver": ["m1"], "wanted": [{"group": "", "clusters": ["m1", "m2"]}, at(-3600)]})).data_held();
     let volumes: &[&str] = &["NotMoving: it is not moved to the group primary (m1), because its volumes would start empty"];
     let pod = |volume| back().manifest("m2", json!({"template": {"spec": {"volumes": [volume]}}}));
     let bad: &[&str] = &["NotMoving: * because stable-for or move-timeout has a bad value"];
@@ -103,9 +103,9 @@ fn some_workloads_are_never_moved() {
         ("a volume claim in its Pod template", pod(json!({"persistentVolumeClaim": {}})), volumes),
         ("another kind of volume is fine", pod(json!({"emptyDir": {}})), STARTS),
         ("a volume claim as a dependency", back().dependency("PersistentVolumeClaim", "data").focus("web"), volumes),
-        ("a volume claim itself", of("v1", "PersistentVolumeClaim"), &["NotMoving: * because its data would stay behind and be deleted"]),
+        ("a volume claim itself", of("v1", "PersistentVolumeClaim"), &["NotMoving: * because its data would stay behind"]),
         ("it is preserved", back().preserved(), &["NotMoving: * because preserveResourcesOnDeletion would leave the old copy running"]),
-        ("divided replicas that cannot be pinned", due().setting("make-before-break", "false").manifest("m1", json!({})), &["NotMoving: * because its replica count is not at /spec/replicas, *"]),
+        ("divided replicas that can have no floor", due().setting("make-before-break", "false").manifest("m1", json!({})), &["NotMoving: * because its replica count is not at /spec/replicas, *"]),
         ("divided replicas that cannot be counted", custom().ready("m1", Null), &["NotMoving: * because it reports no status.readyReplicas, *"]),
         ("a custom kind that counts them is fine", custom(), STARTS),
         ("so is a Deployment with none ready", due().ready("m1", Null), STARTS),
@@ -162,11 +162,9 @@ fn a_move_waits_for_quiet() {
 fn max_moves_is_shared_between_namespaces() {
     let goal = json!({"goal": {"group": "", "clusters": []}, "fromGroup": "", "ready": 0});
     let beside = |namespace: &str| due().workload("api").moving(goal.clone()).binding("metadata.namespace", namespace).focus("web");
-    let pin = json!({"metadata": {"labels": {names::PIN_LABEL: "true"}, "ownerReferences": [{"name": "web-deployment"}]}});
     decides(&[
         ("no place is free", beside("team").config("max-moves", "1"), &[QUEUED]),
         ("one is free", beside("team").config("max-moves", "2"), STARTS),
-        ("the pin of its last move is still there", due().add("override pin", "team", "pin", pin), &[QUEUED]),
         ("a namespace with fewer moves is waiting", beside("team").queued("other", "a"), &[QUEUED]),
         ("it is not the first in the queue", beside("team").queued("team", "a").queued("team", "b").queued("zoo", "a"), &[QUEUED]),
         ("a namespace with as many is waiting", due().queued("other", "a"), STARTS),
@@ -177,10 +175,10 @@ fn max_moves_is_shared_between_namespaces() {
 #[test]
 fn the_record_has_all_that_a_rollback_needs() {
     let hold = |share| format!("requiredBy=[{{clusters:[{share}] name:web-deployment namespace:team}}]");
-    let rebalance = format!("patch binding web: +move(deadline=+600s from=[m1:6] fromGroup= fromPlacement=old goal.clusters=[m1 m2] goal.group= phase=Holding pin=moorline-pin-binding-web-1a3185c5000 ready=5 started=now) {}", hold("m1:6"));
+    let rebalance = format!("patch binding web: +move(deadline=+600s divided=true from=[m1:6] fromGroup= fromPlacement=old goal.clusters=[m1 m2] goal.group= phase=Holding ready=5 started=now) {}", hold("m1:6"));
     let failback = format!("patch binding web: +move(deadline=+30s from=[m2:2] fromGroup=backup fromPlacement=old goal.clusters=[m1] goal.group=primary phase=Holding ready=2 started=now) {}", hold("m2:2"));
     decides(&[
-        ("divided replicas get a pin", due().ready("m1", 5), &[&rebalance, "exclusive", "event MoveStarted: moving from m1 to m1, m2"]),
+        ("divided replicas", due().ready("m1", 5), &[&rebalance, "exclusive", "event MoveStarted: moving from m1 to m1, m2"]),
         ("duplicated ones do not", returning(ordinary()).setting("move-timeout", "30s"), &[&failback, "exclusive", "event MoveStarted: moving from m2 to the group primary (m1)"]),
     ]);
 }

@@ -15,8 +15,9 @@ fn added(scene: &Scene, controller_up: bool) -> Vec<String> {
         controller_up,
         now: now(),
     };
-    let changes = scene.changes(&scene.id("binding"), &admission::bindings::mutate(write, &context));
-    Vec::from_iter((!changes.is_empty()).then_some(changes))
+    let mutation = admission::bindings::mutate(write, &context);
+    let changes = Some(scene.changes(&scene.id("binding"), &mutation.edit)).filter(|it| !it.is_empty());
+    changes.into_iter().chain(mutation.gates.iter().map(|(cluster, terms)| format!("gate in {cluster}: {}", json!(terms)))).collect()
 }
 
 #[track_caller]
@@ -48,9 +49,9 @@ fn the_stamp_comes_with_the_claim_and_is_sealed_as_that_goes() {
 
 #[test]
 fn a_first_dispatch_waits_for_overrides() {
-    let fresh = || ordinary().scheduled(&[]);
+    let fresh = || ordinary().scheduled(&[]).setting("settle-new-workloads", "false");
     let young = |seconds| fresh().policy("metadata.creationTimestamp", at(seconds));
-    let waits = |scene: Scene| scene.setting("settle-new-workloads", "true");
+    let waits = |scene: Scene| scene.annotated("policy place", "settle-new-workloads", Null);
     let by_policy: &[&str] = &["+pause(since=now until=+5s why=NewPolicy) suspension.dispatching=true"];
     let by_workload: &[&str] = &["+pause(since=now until=+5s why=NewWorkload) suspension.dispatching=true"];
     let moved = |scene: Scene| scene.dependency("Secret", "token").then().focus("web").scheduled(&[("m2", 2)]).focus("token").required_by(&["web"]);
@@ -69,12 +70,12 @@ fn a_first_dispatch_waits_for_overrides() {
         ("but the workload runs", ordinary().without("policy place"), &[]),
         ("every new workload waits", waits(fresh()), by_workload),
         ("the longer wait counts", waits(young(0)), &["+pause(since=now until=+6s why=NewPolicy) *"]),
-        ("one that was running does not", waits(ordinary()).unclaimed().then().claimed_by("place").scheduled(&[]), &[]),
+        ("one that was running does not", waits(ordinary().unguarded()).unclaimed().then().claimed_by("place").scheduled(&[]), &[]),
         ("a dependency shares its parent's pause", ordinary().paused("NewPolicy").dependency("Secret", "token"), &["+pause(since=now until=now why=NewPolicy) *"]),
         ("where it arrives, too", moved(ordinary().paused("NewPolicy")), &["+pause(*) *"]),
         ("but not where it was", ordinary().paused("NewPolicy").dependency("Secret", "token").scheduled(&[("m1", 0)]).required_by(&[]).then().required_by(&["web"]), &[]),
         ("a new dependency waits as a new workload does", waits(ordinary()).dependency("Secret", "token"), by_workload),
-        ("not without the setting", ordinary().dependency("Secret", "token"), &[]),
+        ("not without the setting", ordinary().setting("settle-new-workloads", "false").dependency("Secret", "token"), &[]),
         ("not with settle off", waits(ordinary()).setting("settle", "0s").dependency("Secret", "token"), &[]),
         ("an old dependency does not", moved(waits(ordinary())), &[]),
     ]);
@@ -95,19 +96,19 @@ fn a_pause_survives_karmadas_writes() {
 
 #[test]
 fn the_last_copy_is_put_back() {
-    let keeps = || ordinary().setting("keep-last-copy", "true");
+    let keeps = || ordinary().setting("make-before-break", "false");
     let emptied = |scene: Scene| scene.then().scheduled(&[]).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
     let evicted = |scene: Scene| scene.dependency("Secret", "token").then().focus("web").scheduled(&[]).evicting("m1").focus("token").required_by(&["web"]);
     let held: &[&str] = &["+holds(passing.web-deployment=[m1]) requiredBy=*"];
     adds(&[
         ("the scheduler finds no cluster", emptied(keeps()), &["applied-placement=old clusters=[m1:2]"]),
         ("a drain takes the cluster", keeps().then().moving(json!({"goal": {"group": "", "clusters": []}, "fromGroup": "", "ready": 2, "by": "Drain"})).scheduled(&[]), &[]),
-        ("without the setting", emptied(ordinary()), &[]),
+        ("without the setting", emptied(ordinary().unguarded()), &[]),
         ("in Observe mode", emptied(keeps().observing()), &[]),
         ("the policy is deleted", emptied(keeps().deleted("policy place", -1)), &[]),
         ("the cluster is being unjoined", emptied(keeps().deleted("cluster m1", -1)), &[]),
         ("the dependency of an evicted workload", evicted(keeps()), held),
-        ("whose policy does not keep it", evicted(ordinary()), &[]),
+        ("whose policy does not keep it", evicted(ordinary().unguarded()), &[]),
         ("which has no policy", evicted(lost("Keep")), held),
         ("and lost it in Observe mode", evicted(lost("Keep").loss(json!({"observed": true}))), &[]),
         ("and is removed", evicted(lost("Withdraw").loss(json!({"removed": at(-1)}))), &[]),
@@ -116,11 +117,11 @@ fn the_last_copy_is_put_back() {
 
 #[test]
 fn a_paused_workload_is_held_where_the_scheduler_takes_it_from() {
-    let moved = |scene: Scene| scene.paused("NewPolicy").then().scheduled(&[("m2", 2)]);
+    let moved = |scene: Scene| scene.unguarded().paused("NewPolicy").then().scheduled(&[("m2", 2)]);
     let follows = |scene: Scene| scene.dependency("Secret", "token").then().focus("web").scheduled(&[("m2", 2)]).unscheduled("m1").focus("token").required_by(&["web"]);
     adds(&[
         ("its cluster is dropped", moved(ordinary()), &["+holds(unscheduled=[m1:2]) requiredBy=[{clusters:[m1:2] name:web-deployment namespace:team}]"]),
-        ("and then the next one", ordinary().scheduled(&[("m3", 1)]).unscheduled("m1").paused("NewPolicy").then().scheduled(&[("m2", 2)]), &["holds(unscheduled=[m1:2 m3:1]) *"]),
+        ("and then the next one", ordinary().unguarded().scheduled(&[("m3", 1)]).unscheduled("m1").paused("NewPolicy").then().scheduled(&[("m2", 2)]), &["holds(unscheduled=[m1:2 m3:1]) *"]),
         ("an eviction keeps it there", moved(ordinary()).evicting("m1"), &[]),
         ("it gets no other cluster", moved(ordinary()).scheduled(&[]), &[]),
         ("a move holds its own", failed_back().paused("NewPolicy").then().scheduled(&[("m2", 2)]), &[]),
@@ -131,60 +132,64 @@ fn a_paused_workload_is_held_where_the_scheduler_takes_it_from() {
 
 #[test]
 fn a_write_that_moves_a_guarded_workload_becomes_a_move() {
-    let on = || ordinary().setting("make-before-break", "true");
+    let on = || ordinary().setting("keep-last-copy", "false");
     let split = || on().divided().placed(&[("m1", 4), ("m2", 2)]);
     let edited = |scene: Scene, to: &[(&str, i32)]| scene.then().scheduled(to).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
+    let floor = r#"gate in m1: {"atLeast":4}"#;
+    let recreated = || on().course(json!({"neverSurges": true}));
     let custom = || Scene::of("example.com/v1", "Rollout", "team").setting("make-before-break", "true");
     let held: &[&str] = &["+move(by=Other deadline=+600s from=[m1:2] fromGroup= fromPlacement=old goal.clusters=[m2] goal.group= phase.Triggered=-1800000000s ready=0 started=now) requiredBy=[{clusters:[m1:2] *}]"];
     adds(&[
         ("its cluster is replaced", edited(on(), &[("m2", 2)]), held),
-        ("the stamp does not say so yet", edited(ordinary().annotated("policy place", "make-before-break", "true"), &[("m2", 2)]), held),
+        ("the stamp does not say so yet", edited(ordinary().unguarded().annotated("policy place", "make-before-break", "true"), &[("m2", 2)]), held),
         ("its policy has just gone", edited(on().without("policy place"), &[("m2", 2)]), held),
         ("it is paused too", edited(on().paused("NewPolicy"), &[("m2", 2)]), held),
         ("no cluster fits", edited(on(), &[]), &["+move(* from=[m1:2] *) requiredBy=*"]),
         ("keep-last-copy goes first", edited(on().setting("keep-last-copy", "true"), &[]), &["applied-placement=old clusters=[m1:2]"]),
-        ("a cluster shrinks", edited(split(), &[("m1", 1), ("m2", 5)]), &["+move(braked=[m1] * from=[m1:4 m2:2] * pin=moorline-pin-* scale=6 *) requiredBy=* suspension.dispatchingOnClusters.clusterNames=[m1]"]),
-        ("the user has suspended it there", edited(split().suspended_in("m1"), &[("m1", 1), ("m2", 5)]), &["+move(by=Other *) requiredBy=[*}]"]),
-        ("the descheduler lowers a count", split().then().scheduled(&[("m1", 3), ("m2", 2)]), &["+move(braked=[m1] *"]),
+        ("a cluster shrinks", edited(split(), &[("m1", 1), ("m2", 5)]), &["+move(by=Other * divided=true from=[m1:4 m2:2] * scale=6 *) requiredBy=[*}]", floor]),
+        ("the descheduler lowers a count", split().then().scheduled(&[("m1", 3), ("m2", 2)]), &["+move(*", floor]),
         ("a scale-down also moves it", split().binding("spec.replicas", 3).then().scheduled(&[("m3", 3)]), &["+move(* from=[m1:2 m2:1] *"]),
-        ("a scale-up does", split().binding("spec.replicas", 9).then().scheduled(&[("m1", 3), ("m2", 3), ("m3", 3)]), &["+move(braked=[m1] * from=[m1:4 m2:2] * scale=9 *"]),
+        ("a scale-up does", split().binding("spec.replicas", 9).then().scheduled(&[("m1", 3), ("m2", 3), ("m3", 3)]), &["+move(* from=[m1:4 m2:2] * scale=9 *", floor]),
         ("whole copies become divided", edited(on().divided().placed(&[("m1", 6), ("m2", 6)]).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "{}"})), &[("m3", 6)]), &["+move(* from=[m1:6 m2:6] *"]),
         ("a scaling finds no cluster", split().binding("spec.replicas", 7).then().scheduled(&[]), &["+move(* from=[m1:4 m2:2] *"]),
         ("plain scaling", split().binding("spec.replicas", 1).then().scheduled(&[("m1", 1)]), &[]),
         ("a cluster is only added", edited(on(), &[("m1", 2), ("m2", 2)]), &[]),
         ("an eviction", on().then().scheduled(&[("m2", 2)]).evicting("m1"), &[]),
-        ("the setting is off", edited(ordinary(), &[("m2", 2)]), &[]),
+        ("the setting is off", edited(ordinary().unguarded(), &[("m2", 2)]), &[]),
         ("in Observe mode", edited(on().observing(), &[("m2", 2)]), &[]),
         ("its namespace is going", edited(on().namespace_deleted(), &[("m2", 2)]), &[]),
         ("a record is damaged", edited(on().damaged("holds"), &[("m2", 2)]), &[]),
         ("the controller has found a hazard", edited(on().course(json!({"unguarded": true})), &[("m2", 2)]), &[]),
+        ("it never surges", edited(recreated(), &[("m2", 2)]), &[]),
+        ("but the setting is stated", edited(recreated().setting("make-before-break", "true"), &[("m2", 2)]), held),
+        ("a StatefulSet never does", edited(Scene::of("apps/v1", "StatefulSet", "team"), &[("m2", 2)]), &[]),
         ("a Job", edited(Scene::of("batch/v1", "Job", "team").setting("make-before-break", "true"), &[("m2", 2)]), &[]),
-        ("an unknown kind", edited(custom(), &[("m2", 2)]), &[]),
-        ("one that is marked movable", edited(custom().annotated("template web", "movable", "true"), &[("m2", 2)]), held),
+        ("an unknown kind", edited(custom(), &[("m2", 2)]), &["+data(*) requiredBy=*", "gate in m1: *"]),
+        ("one that is marked movable", edited(custom().annotated("template web", "movable", "true"), &[("m2", 2)]), &["+data(*) +move(by=Other *"]),
     ]);
     check(|scene| added(scene, false), &[("no controller is up", edited(on(), &[("m2", 2)]), held)]);
 }
 
 #[test]
 fn a_write_during_a_move_keeps_its_old_clusters() {
-    let split = || divided().guarded_to(&[("m2", 6)]).record("move", json!({"pin": "pin", "scale": 6}));
-    let braked = || split().scheduled(&[("m1", 3), ("m2", 3)]).record("move", json!({"braked": ["m1"]})).suspended_in("m1");
+    let split = || divided().guarded_to(&[("m2", 6)]).record("move", json!({"divided": true, "scale": 6}));
+    let cut = || split().scheduled(&[("m1", 3), ("m2", 3)]);
+    let floor: &[&str] = &[r#"gate in m1: {"atLeast":6}"#];
     let edit = |scene: Scene| scene.binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
     adds(&[
         ("it goes on to a third cluster", guarded().then().scheduled(&[("m3", 2)]), &[]),
-        ("the old cluster comes back with less", split().then().scheduled(&[("m1", 3), ("m2", 3)]), &["move(braked=[m1]) suspension.*=[m1]"]),
+        ("the old cluster comes back with less", split().then().scheduled(&[("m1", 3), ("m2", 3)]), floor),
         ("or with all", split().then().scheduled(&[("m1", 6)]), &[]),
-        ("the detector drops the brake", braked().then().binding("spec.suspension", Null), &["suspension.dispatchingOnClusters.clusterNames=[m1]"]),
-        ("the controller lifts it", braked().then().binding("spec.suspension", Null).record("move", json!({"braked": null})), &[]),
-        ("an old cluster is evicted", braked().then().scheduled(&[("m2", 3)]).evicting("m1"), &["move(from=[]) -requiredBy"]),
-        ("whole copies become divided", guarded().divided().then().scheduled(&[("m1", 1), ("m2", 5)]), &["move(braked=[m1] pin=* scale=6) *"]),
-        ("an edit takes a rebalance over", edit(rebalanced().then().scheduled(&[("m1", 1), ("m2", 5)])), &["move(braked=[m1] by=Other phase.Triggered=-1800000000s scale=6) *"]),
+        ("its floor is set only once", cut().then().scheduled(&[("m1", 2), ("m2", 4)]), &[]),
+        ("an old cluster is evicted", cut().then().scheduled(&[("m2", 3)]).evicting("m1"), &["move(from=[]) -requiredBy"]),
+        ("whole copies become divided", guarded().divided().then().scheduled(&[("m1", 1), ("m2", 5)]), &["move(divided=true scale=6)", "gate in m1: *"]),
+        ("an edit takes a rebalance over", edit(rebalanced().then().scheduled(&[("m1", 1), ("m2", 5)])), &["move(by=Other phase.Triggered=-1800000000s scale=6)"]),
         ("not one that changes no cluster", edit(rebalanced().then()), &[]),
         ("nor without the setting", edit(rebalanced().setting("make-before-break", "false").then().scheduled(&[("m1", 1), ("m2", 5)])), &[]),
-        ("the scheduler refuses a rollback", failing_back().setting("failback", "Auto").phase(json!({"Restored": at(0)})).then().scheduled(&[]), &["move(by=Other *)"]),
-        ("the scheduler answers a rebalance", rebalancing().phase(json!({"Triggered": at(0)})).then().scheduled(&[("m1", 3), ("m2", 3)]), &[]),
-        ("it shrinks a cluster in a drain", rebalancing().record("move", json!({"by": "Drain"})).phase(json!({"Triggered": at(0)})).then().scheduled(&[("m1", 3), ("m2", 3)]), &["move(braked=[m1]) *"]),
-        ("or acts before it is pinned", rebalancing().then().scheduled(&[("m1", 3), ("m2", 3)]), &["move(braked=[m1]) *"]),
+        ("the scheduler refuses a rollback", failing_back().setting("keep-last-copy", "false").setting("failback", "Auto").phase(json!({"Restored": at(0)})).then().scheduled(&[]), &["move(by=Other *)"]),
+        ("the scheduler answers a rebalance", rebalancing().phase(json!({"Triggered": at(0)})).then().scheduled(&[("m1", 3), ("m2", 3)]), floor),
+        ("it shrinks a cluster in a drain", rebalancing().record("move", json!({"by": "Drain"})).phase(json!({"Triggered": at(0)})).then().scheduled(&[("m1", 3), ("m2", 3)]), floor),
+        ("or acts before it is triggered", rebalancing().then().scheduled(&[("m1", 3), ("m2", 3)]), floor),
     ]);
 }
 
@@ -200,5 +205,29 @@ fn the_eviction_of_one_whole_copy_is_held_back() {
         ("the only copy is left to the controller", both().placed(&[("m1", 2)]).then().scheduled(&[]).evicting("m1"), &[]),
         ("the application has failed there", task(json!({"fromCluster": "m1", "producer": "application"})), &[]),
         ("it is purged directly", task(json!({"fromCluster": "m1", "producer": "TaintManager", "purgeMode": "Directly"})), &[]),
+    ]);
+}
+
+#[test]
+fn data_is_held_in_the_write_that_would_take_it() {
+    let claim = || Scene::of("v1", "PersistentVolumeClaim", "team").binding("spec.replicas", 0).placed(&[("m1", 0)]);
+    let moved = |scene: Scene| scene.then().scheduled(&[("m2", 0)]);
+    let set = |storage: &str| Scene::of("apps/v1", "StatefulSet", "team").divided().unguarded().with_data("m1", storage, 6);
+    let edited = |scene: Scene, to: &[(&str, i32)]| scene.then().scheduled(to).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
+    let brought = |scene: Scene| scene.dependency("PersistentVolumeClaim", "disk").then().required_by(&[]);
+    let (withheld, stopped) = (r#"gate in m1: {"withholds":true}"#, r#"gate in m1: {"atMost":0,"withholds":true}"#);
+    adds(&[
+        ("the controller has not come to it", moved(claim()), &["+data(copies.m1.storage=Itself) requiredBy=[{clusters:[m1:0] *", withheld]),
+        ("it has", moved(claim().with_data("m1", "Itself", 0)), &[withheld]),
+        ("it came with a workload", brought(ordinary()), &["+data(copies.m1.storage=Itself) requiredBy=*", withheld]),
+        ("it is preserved", moved(claim().preserved()), &[]),
+        ("in Observe mode", moved(claim().observing()), &[]),
+        ("the write is Moorline's own", moved(claim().with_data("m1", "Itself", 0)).no_record("data").holding(&[]), &[]),
+        ("a StatefulSet stops in the same render", edited(set("ClaimsWhenDeleted"), &[("m2", 6)]), &[stopped]),
+        ("one that is scaled loses no claims to a move", edited(set("ClaimsAlways"), &[("m1", 2), ("m2", 4)]), &["data(copies.m1.shrunk=true)", r#"gate in m1: {"atLeast":6}"#]),
+        ("but to its user's scaling", set("ClaimsAlways").binding("spec.replicas", 2).then().scheduled(&[("m1", 2)]), &[]),
+        ("all the way to zero", set("ClaimsAlways").binding("spec.replicas", 0).then().scheduled(&[]), &["data(copies.m1.scaledAway=true) requiredBy=[{clusters:[m1:0] *"]),
+        ("what the copy of a kept workload mounts", lost("Keep").dependency("Secret", "token").then().required_by(&[]), &["+holds(accompanying=[m1]) requiredBy=*"]),
+        ("not what a workload with a policy has stopped using", ordinary().dependency("Secret", "token").then().required_by(&[]), &[]),
     ]);
 }

@@ -57,13 +57,16 @@ fn a_workload_that_fails_to_render_is_not_waited_for_long() {
 }
 
 #[test]
-fn a_pin_is_deleted_once_its_move_is_over() {
-    check(|scene| scene.decide("override pin"), &[
-        ("its move is under way", rebalancing(), &[]),
-        ("its move is over", rebalancing().no_record("move"), &["delete override pin"]),
-        ("a later move has another pin", rebalancing().record("move", json!({"pin": "next"})).rendered_with("m1", "next"), &["delete override pin"]),
-        ("it is deleted already", rebalancing().no_record("move").deleted("override pin", -1), &["patch override pin: finalizers=[]"]),
+fn kubectl_is_made_to_send_the_next_apply() {
+    let applied = |scene: Scene, id, text: &str| scene.set(id, "metadata.annotations", json!({names::LAST_APPLIED: text}));
+    let held = |text| applied(ordinary().override_deleted().annotated("override tweak", "ordering", "Hold"), "override tweak", text);
+    check(|scene| scene.decide("override tweak"), &[
+        ("it is held", held("{}"), &["patch override tweak: annotations.kubectl.kubernetes.io/last-applied-configuration={} ", "Held: *"]),
+        ("only once", held("{} "), &["Held: *"]),
+        ("it goes at once", held("{}").without("binding web"), &["patch override tweak: finalizers=[]", "confirm *", "event Released: *"]),
     ]);
+    let waiting = ordinary().setting("on-delete", "Withdraw").setting("wait-for-members", "true").policy_deleted().lost("Withdraw");
+    check(|scene| scene.decide("policy place"), &[("a policy", applied(waiting, "policy place", "{}"), &["patch policy place: annotations.*={} ", "Held: *"])]);
 }
 
 #[test]

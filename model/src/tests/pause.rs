@@ -56,7 +56,7 @@ fn without_a_policy_a_pause_lasts() {
         ("a successor has yet to claim it", lost("Keep").paused("NewPolicy").another_policy("next"), &["Paused: * team/next has yet to claim it (since -10s)", "Waiting: *"]),
         ("it is about to be withdrawn", withdrawing().paused("DeletedOverride"), &[until_withdrawn, "Waiting: *"]),
         ("so is its dependency", withdrawing().dependency("Secret", "token").paused("DeletedOverride"), &[until_withdrawn]),
-        ("a dependency with data will stay", withdrawing().dependency("PersistentVolumeClaim", "data").paused("DeletedOverride"), &[frozen]),
+        ("a dependency that is marked keep will stay", withdrawing().dependency("Secret", "data").marked_keep().paused("DeletedOverride"), &[frozen]),
         ("a dependency whose parent is gone", withdrawing().dependency("Secret", "token").paused("NewPolicy").without("binding web"), &[frozen]),
         ("withdrawn, with a Work left", emptied(-5), &["Leaving: *"]),
         ("withdrawn 5 seconds ago", emptied(-5).deleted("work web m1", -4), &[LIFT, "Leaving: *"]),
@@ -125,5 +125,18 @@ fn a_pause_ends_on_evidence_that_the_render_is_current() {
         ("and given time", asked(-2), &[lacks, "wake +1s"]),
         ("and asked again", asked(-3), &["patch binding web: pause(rechecked=[override-tweak now]) *", lacks]),
         ("until the name is back", asked(-1).rendered_with("m1", "tweak"), lifted),
+    ]);
+}
+
+#[test]
+fn a_new_workload_that_has_its_override_does_not_wait_for_those_of_others() {
+    let other = json!([{"apiVersion": "v1", "kind": "Secret"}]);
+    let busy = |scene: Scene| scene.overriding("other").set("override other", "spec.resourceSelectors", other.clone()).set("override other", "metadata.creationTimestamp", at(-1));
+    let new = || ordinary().paused("NewWorkload");
+    let resumes: &[&str] = &["patch binding web: -pause -suspension.dispatching", "confirm policy place", "event Resumed: *"];
+    decides(&[
+        ("it is alone in a quiet namespace", new(), resumes),
+        ("overrides are still arriving", busy(new()), &["Paused: it was new, and * (until +5s)"]),
+        ("but its own came before it", busy(new().overriding("own")), resumes),
     ]);
 }

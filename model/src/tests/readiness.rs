@@ -10,7 +10,7 @@ fn every_cluster_that_grows_must_run_its_share() {
     let unhealthy = json!([{"health": "Unhealthy", "status": {"readyReplicas": 3}}]);
     let from = |m2| {
         let old = [("m1", 6 - m2), ("m2", m2)];
-        rebalanced().record("move", json!({"from": shares(&old)})).holding(&old).pinned(&[old[0], ("m2", 3)]).unapplied("m2")
+        rebalanced().record("move", json!({"from": shares(&old)})).holding(&old).floor("m1", old[0].1).floor("m2", old[1].1).unapplied("m2")
     };
     let uncounted = || Scene::of("a.test/v1", "Gadget", "team").failed_back().ready("m1", Null).ready("m2", Null);
     decides(&[
@@ -26,9 +26,9 @@ fn every_cluster_that_grows_must_run_its_share() {
         ("it had more before, and is pinned", rebalanced().unapplied("m1"), MOVED),
         ("an override gives it more", rebalanced().setting_replicas("m2").running("m2", 5).ready("m2", 4), not_ready),
         ("a Work that is out of date does not lower its share", rebalanced().running("m2", 1), not_ready),
-        ("a kind without a count goes by health", uncounted(), MOVED),
-        ("a kind that Karmada gives no count goes by its manifest", uncounted().binding("spec.replicas", 0).record("move", json!({"from": shares(&[("m2", 0)])})).holding(&[("m2", 0)]).scheduled(&[("m1", 0)]).ready("m1", 1), &["Moving: *; it is not ready in m1 yet *"]),
-        ("unless another Work has a count", uncounted().ready("m2", 2), &["Moving: *; it is not ready in m1 yet *"]),
+        ("a kind without a count goes by health", uncounted().data_held(), &["patch binding web: -move requiredBy=*", "event Moved: *"]),
+        ("a kind that Karmada gives no count goes by its manifest", uncounted().binding("spec.replicas", 0).record("move", json!({"from": shares(&[("m2", 0)])})).holding(&[("m2", 0)]).scheduled(&[("m1", 0)]).ready("m1", 1).data_held(), &["Moving: *; it is not ready in m1 yet *"]),
+        ("unless another Work has a count", uncounted().ready("m2", 2).data_held(), &["Moving: *; it is not ready in m1 yet *"]),
     ]);
 }
 
@@ -48,13 +48,14 @@ fn dependencies_must_have_arrived() {
 
 #[test]
 fn letting_go_must_not_lower_the_ready_count() {
-    let user_sets = |ready| rebalanced().setting_replicas("m1").without("override pin").scheduled(&[("m2", 6)]).running("m2", 6).running("m1", 7).ready("m1", ready);
+    let user_sets = |ready| rebalanced().setting_replicas("m1").scheduled(&[("m2", 6)]).running("m2", 6).running("m1", 7).ready("m1", ready);
     decides(&[
         ("an override keeps more in the old cluster", user_sets(7), &["Moving: *; letting go would leave fewer than 7 replicas ready *"]),
         ("of which one is not ready now", user_sets(6), MOVED),
         ("an override keeps fewer in the new one", rebalanced().setting_replicas("m2").running("m2", 2), &["Moving: * fewer than 6 *"]),
         ("the old cluster has lost replicas since the start", rebalanced().ready("m1", 2), MOVED),
         ("it is down", rebalanced().down("m1"), MOVED),
-        ("of duplicated replicas, one copy is enough", failed_back().setting_replicas("m2").running("m2", 4), MOVED),
+        ("of duplicated replicas, one copy is enough", failed_back().record("move", json!({"from": shares(&[("m2", 2), ("m3", 2)])})).holding(&[("m2", 2), ("m3", 2)]).running("m3", 2), MOVED),
+        ("as large as the one that serves", failed_back().setting_replicas("m2").running("m2", 4), &["Moving: * fewer than 4 *"]),
     ]);
 }

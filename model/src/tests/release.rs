@@ -50,7 +50,7 @@ fn a_binding_is_released_one_thing_at_a_time() {
 fn a_released_move_leaves_nothing_behind() {
     let next = |scene: &Scene| scene.lines(&Release::Move(scene.key("binding web")).next(&scene.world(), now()));
     check(next, &[
-        ("its pin", rebalancing().no_record("move"), &["delete override pin"]),
+        ("its floor", rebalancing().no_record("move").course(json!({"needsRender": true})), &["patch work web m1: -gate"]),
         ("its dependencies' holds", ordinary().dependency("Secret", "token").held("passing", "m2"), &["patch binding token: -holds *"]),
         ("nothing is left", ordinary(), &[]),
     ]);
@@ -79,5 +79,23 @@ fn cleanup_offers_what_runs_without_a_policy() {
         ("nor one that is going", lost("Keep").deleted("binding web", 0), &[]),
         ("nor one with a damaged record", lost("Keep").damaged("pause"), &[]),
         ("nor one whose template cannot be read", lost("Keep").template_unread(), &[]),
+    ]);
+}
+
+#[test]
+fn data_goes_only_where_nothing_else_keeps_it() {
+    let released = |scene: &Scene| {
+        let world = scene.world();
+        let release = Release::of(&world, &scene.task("binding web"));
+        release.iter().flat_map(|it| [it.consequence(&world)].into_iter().chain(scene.lines(&it.next(&world, now())))).collect()
+    };
+    let left = || ordinary().with_data("m1", "Itself", 2).scheduled(&[("m2", 2)]);
+    let cut = ordinary().scheduled(&[("m1", 1)]).record("data", json!({"copies": {"m1": {"storage": "ClaimsWhenScaled", "replicas": 2, "shrunk": true}}}));
+    let deletes: &[&str] = &["* is deleted from m1, with any data that it holds, *", "patch binding web: -data -requiredBy"];
+    check(released, &[
+        ("it is in use", ordinary().with_data("m1", "Itself", 2), &[]),
+        ("it is left behind", left(), deletes),
+        ("and paused", left().paused("DeletedOverride"), deletes),
+        ("a move has cut its share", cut, &["* is scaled down in m1, which deletes the claims of those replicas", "patch binding web: -data"]),
     ]);
 }

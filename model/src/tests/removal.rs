@@ -63,7 +63,6 @@ fn dependencies_that_must_stay_are_held_first() {
     let needed: &[&str] = &["patch binding token: +holds(*", "event Kept: * cannot be detached while others use it"];
     decides(&[
         ("a Secret leaves with its parent", token(lost("Withdraw")).focus("web"), WITHDRAWN),
-        ("a volume claim stays", lost("Withdraw").dependency("PersistentVolumeClaim", "token").focus("web"), &[hold, "event Kept: stays although Deployment team/web is going, because deleting it would take data along"]),
         ("one that is marked keep stays", token(lost("Withdraw")).marked_keep().focus("web"), &[hold, "event Kept: * is marked moorline.dev/keep*"]),
         ("it is held already", token(lost("Withdraw")).marked_keep().held("lasting", "m1").focus("web"), WITHDRAWN),
         ("another policy is about to claim it", selected(token(lost("Withdraw"))).focus("web"), &[hold, "event Kept: * because another policy selects it"]),
@@ -137,7 +136,7 @@ fn max_withdraw_holds_the_excess() {
 fn what_would_lose_data_or_never_finish_is_kept() {
     let retaining = |when_deleted| lost("Withdraw").manifest("m1", json!({"volumeClaimTemplates": [{}], "persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted}}));
     decides(&[
-        ("its claims go with it", retaining("Delete"), &["patch binding web: loss(-due spared=true)", "Kept: * would take its volume claims along, *"]),
+        ("its claims go with it", retaining("Delete"), &["patch binding web: * +data(*ClaimsWhenDeleted) * requiredBy=[{clusters:[m1:2] *", "confirm *", "event DataKept: *"]),
         ("they stay", retaining("Retain"), WITHDRAWN),
         ("a detach with a suspended cluster", lost("Detach").suspended_in("m1"), &["patch binding web: loss(-due)", "Kept: * its suspended manifest *"]),
     ]);

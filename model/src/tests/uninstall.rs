@@ -24,8 +24,9 @@ fn every_finalizer_and_pin_goes() {
     check(writes, &[
         ("the ordinary scene", ordinary(), &["patch binding web: -stamp", "patch policy place: finalizers=[karmada.io/propagation-policy-controller]"]),
         ("an override", bare(ordinary().override_deleted()), &["patch override tweak: finalizers=[]"]),
-        ("a pin", bare(rebalancing()), &["delete override pin", "patch override pin: finalizers=[]"]),
-        ("one that is going", bare(rebalancing().deleted("override pin", 0)), &["patch override pin: finalizers=[]"]),
+        ("a pin", bare(ordinary().pin()), &["delete override pin", "patch override pin: finalizers=[]"]),
+        ("one that is going", bare(ordinary().pin().deleted("override pin", 0)), &["patch override pin: finalizers=[]"]),
+        ("a gate, once its cluster is suspended", ordinary().no_record("stamp").floor("m1", 2).suspended_in("m1").policy("metadata.finalizers", Null), &["patch work web m1: -gate"]),
     ]);
 }
 
@@ -51,7 +52,11 @@ fn a_binding_loses_its_records_and_keeps_its_copies() {
         ("a withdrawn one is not frozen", lost("Withdraw").paused("DeletedOverride").emptied(), &["patch * -suspension.dispatching"]),
         ("a detach is called off", lost("Detach").preserved().loss(json!({"preserving": true})), &["patch binding web: -loss -preserveResourcesOnDeletion -stamp"]),
         ("unless it has happened", lost("Detach").preserved().loss(json!({"preserving": true})).emptied(), &["patch binding web: -loss -stamp"]),
-        ("a move's hold goes", rebalancing(), &["patch binding web: -move -requiredBy -stamp"]),
+        ("a move's hold goes", failing_back(), &["patch binding web: -move -requiredBy -stamp"]),
+        ("a gate becomes a suspension", lost("Keep").withheld(), &["patch binding web: -loss -stamp suspension.dispatchingOnClusters.clusterNames=[m1]", "gets no change in m1 until *"]),
+        ("data that is in use needs no hold", ordinary().with_data("m1", "Itself", 2), &["patch binding web: -data -requiredBy -stamp"]),
+        ("data that is left behind stays", ordinary().with_data("m1", "Itself", 2).scheduled(&[("m2", 2)]), &["patch binding web: -data -stamp", "stays in m1 through a requiredBy entry *"]),
+        ("also where it is withdrawn", lost("Withdraw").with_data("m1", "Itself", 2).emptied(), &["patch binding web: clusters=[m1:2] -data -loss -requiredBy -stamp", "stays in m1 through its binding's spec.clusters"]),
         ("an edit's stays", guarded(), &["patch binding web: -move -stamp", "stays in m1 through a requiredBy entry *"]),
         ("but not its brake", guarded().record("move", json!({"braked": ["m2"]})).suspended_in("m2"), &["patch binding web: -move -stamp -suspension.dispatchingOnClusters", "stays in m1 *"]),
         ("and so does its dependency", guarded().dependency("Secret", "token").held("passing", "m1"), &["patch binding token: clusters=[m1:0] -holds *", "stays in m1 *"]),

@@ -72,6 +72,10 @@ impl World {
         self.bindings.values()
     }
 
+    pub fn bindings_in(&self, namespace: &str) -> impl Iterator<Item = &Binding> + use<'_> {
+        self.bindings.within(namespace)
+    }
+
     pub fn binding_of(&self, workload: &Workload) -> Option<&Binding> {
         self.by_workload.get(workload)
     }
@@ -212,12 +216,12 @@ impl World {
         self.withdrawals.range((now - BUDGET_WINDOW, Key::default())..).count()
     }
 
-    /// The bindings whose move takes a place among `max-moves`. One counts until its pin is gone too.
+    /// The bindings whose move takes a place among `max-moves`.
     pub fn moves(&self) -> BTreeSet<&Key> {
         let is_ours = |key: &&Key| {
             self.binding(key).and_then(|it| it.records.moving.as_ref()).is_none_or(|it| it.by != Mover::Other)
         };
-        self.moving.iter().chain(self.rules.pins().filter_map(|pin| pin.pin_of.as_ref())).filter(is_ours).collect()
+        self.moving.iter().filter(is_ours).collect()
     }
 
     /// The bindings with a move under way, whoever started it.

@@ -373,8 +373,11 @@ impl World {
             return;
         }
         self.by_workload.insert(binding.clone());
-        let withdrawn =
-            records.loss.as_ref().filter(|loss| loss.action == Action::Withdraw).and_then(|loss| loss.removed);
+        let withdrawn = records
+            .loss
+            .as_ref()
+            .filter(|loss| loss.action == Action::Withdraw && !binding.workload.kind.stores_data());
+        let withdrawn = withdrawn.and_then(|loss| loss.removed);
         self.withdrawals.extend(withdrawn.map(|at| (at, key.clone())));
     }
 

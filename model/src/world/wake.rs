@@ -69,7 +69,12 @@ impl World {
         let deleted_overrides = self.rules.deleted_overrides_reaching(namespace);
         now.extend(deleted_overrides.map(|it| Task::Override(it.meta.key.clone())));
         let overrides_wait = now.len() > 1;
-        let waits = |it: &&Binding| overrides_wait || busy(it) || self.template_is_gone(&it.workload);
+        // The gates of a dependency follow its parent's policy.
+        let may_be_gated = |it: &Binding| self.works(&it.meta.key).iter().any(|work| work.gate.is_some());
+        let lacks_policy = binding.claim.is_none() || binding.records.loss.is_some();
+        let waits = |it: &&Binding| {
+            overrides_wait || lacks_policy || busy(it) || may_be_gated(it) || self.template_is_gone(&it.workload)
+        };
         now.extend(self.dependencies(binding).filter(waits).map(task));
         let parents = binding.required_by.iter().filter_map(|it| self.binding(&it.key()));
         let parents: Vec<&Binding> = parents.filter(|it| busy(it) || self.template_is_gone(&it.workload)).collect();
@@ -141,11 +146,13 @@ impl World {
         for it in old.into_iter().chain(self.rules.overriding(key)) {
             if let Some(binding) = &it.pin_of {
                 wakes.now.push(Task::Binding(binding.clone()));
-                wakes.join(self.wake_queue());
             } else if let Some(original) = it.original() {
                 wakes.now.push(Task::Override(original));
             } else if it.meta.deleted.is_some() {
                 wakes.now.extend(self.candidates(key, &it.selectors).into_iter().map(task));
+            } else if it.rules.iter().any(|rule| rule.sets_replicas) {
+                // A floor gives way to it.
+                wakes.now.extend(self.moving().filter(|binding| key.reaches(&binding.meta.key.namespace)).map(task));
             }
             // A pause may be waiting for it to be made anew, or for its Works to show it.
             if it.pin_of.is_none() {

@@ -1,6 +1,7 @@
 use jiff::Timestamp;
-use moorline_model::decision::{Change, Target};
+use moorline_model::answer::Change;
 use moorline_model::names::{BINDING_NAME, BINDING_NAMESPACE};
+use moorline_model::objects::Target;
 use moorline_model::world::Source;
 use moorline_model::{Decision, Key, Task, World, decide};
 use serde_json::json;

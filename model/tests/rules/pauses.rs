@@ -1,8 +1,7 @@
-use moorline_model::decision::State;
-use moorline_model::lifecycle::pause;
+use moorline_model::answer::State;
 use moorline_model::names::{POLICY_ID, POLICY_NAME, POLICY_NAMESPACE};
 use moorline_model::world::Source;
-use moorline_model::{Decision, Key, World};
+use moorline_model::{Decision, Key, Task, World, decide};
 use serde_json::{Value, json};
 
 const LONG_AGO: &str = "2026-01-01T00:00:00Z";
@@ -25,8 +24,7 @@ fn decide_in(namespace: Value) -> Decision {
     for (source, object) in [(Source::Namespaces, namespace), (Source::Policies, policy), (Source::Bindings, binding)] {
         world.suppose(source.decode(&object.to_string()).unwrap());
     }
-    let binding = world.binding(&Key::new("team", "web-deployment")).unwrap();
-    pause::decide(&world, binding, "2026-01-01T00:01:00Z".parse().unwrap())
+    decide(&world, &Task::Binding(Key::new("team", "web-deployment")), "2026-01-01T00:01:00Z".parse().unwrap())
 }
 
 #[test]
@@ -38,7 +36,7 @@ fn a_pause_ends_after_settle() {
 #[test]
 fn a_pause_does_not_end_in_a_namespace_that_is_being_deleted() {
     let decision = decide_in(json!({"name": "team", "deletionTimestamp": LONG_AGO}));
-    assert!(decision.step.is_none(), "{:?}", decision.step);
+    assert!(decision.step.iter().all(|step| step.notes.is_empty()), "{:?}", decision.step);
     assert_eq!(decision.reports[0].state, State::Paused);
     assert!(decision.reports[0].reason.contains("goes with its namespace"));
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use moorline_model::decision::State;
+use moorline_model::answer::State;
+use moorline_model::objects::records::{Record, Records};
 use moorline_model::objects::{Key, RawMeta};
-use moorline_model::records::{Record, Records};
 use moorline_model::world::Source;
 use moorline_model::{Task, World, decide};
 use serde_json::{Value, json};

@@ -212,7 +212,7 @@ impl Api {
             controller_up: true,
             now: self.now,
         };
-        json_patch::merge(new, &bindings::mutate(write, &context).0);
+        json_patch::merge(new, &bindings::mutate(write, &context).edit.0);
         Some(())
     }
 }

@@ -114,7 +114,7 @@ fn update_review(object: &Object) -> Value {
 async fn a_malformed_review_gets_a_clear_error(t: Case) -> Result<()> {
     let webhook = webhook(&t).await?;
     let review = update_review(&t.pair("Keep").zero).to_string();
-    for path in ["/mutate", "/validate"] {
+    for path in &t.bed.moorline.paths().await? {
         for body in ["", "not json", "[]", r#"{"kind":"AdmissionReview"}"#, &review[..review.len() / 2]] {
             let reply = post(&webhook, path, body).await?;
             ensure!(reply.code == 400, "{path} answered {} to {body:?}", reply.code);
@@ -129,10 +129,11 @@ async fn a_malformed_review_gets_a_clear_error(t: Case) -> Result<()> {
 
 async fn two_objects_of_3_mib_pass_and_9_mib_does_not(t: Case) -> Result<()> {
     let webhook = webhook(&t).await?;
+    let validate = &t.bed.moorline.paths().await?[1];
     let of_size = |bytes| update_review(&t.pair("Keep").zero.replacing("/data", json!("x".repeat(bytes)))).to_string();
-    let answer = post(&webhook, "/validate", of_size(3 * MIB)).await?.object()?;
+    let answer = post(&webhook, validate, of_size(3 * MIB)).await?.object()?;
     ensure!(answer["response"]["allowed"] == true, "two objects of 3 MiB got {}", answer.0);
-    let reply = post(&webhook, "/validate", of_size(9 * MIB / 2)).await?;
+    let reply = post(&webhook, validate, of_size(9 * MIB / 2)).await?;
     ensure!(reply.code == 413, "a review of 9 MiB got {}", reply.code);
     mentions(&reply.text, &["8 MiB"])
 }

@@ -1,9 +1,7 @@
 //! Workloads whose deletion would take their volume claims along.
 
 use anyhow::Result;
-use serde_json::json;
 
-use crate::bed::object::Object;
 use crate::harness::fixtures::{M1, custom_crd};
 use crate::harness::{Case, Scenario};
 use crate::scenarios;
@@ -17,17 +15,9 @@ pub fn steady() -> Vec<Scenario> {
     ]
 }
 
-fn stateful_set(t: &Case, name: &str, when_deleted: &str) -> Object {
-    let claim = t.volume_claim("data");
-    t.deployment(name, 1).with(json!({"kind": "StatefulSet"})).spec(json!({
-        "serviceName": name,
-        "volumeClaimTemplates": [{"metadata": {"name": claim.name()}, "spec": claim["spec"]}],
-        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted},
-    }))
-}
-
 async fn withdraw_leaves_a_stateful_set_that_deletes_its_claims(t: Case) -> Result<()> {
-    let (deleting, retaining) = (stateful_set(&t, "first", "Delete"), stateful_set(&t, "second", "Retain"));
+    let (deleting, retaining) =
+        (t.stateful_set("first", 1, ["Delete", "Retain"]), t.stateful_set("second", 1, ["Retain"; 2]));
     let policy = t.policy("place", &[&deleting, &retaining]).set("on-delete", "Withdraw");
     t.apply(&[&deleting, &retaining, &policy]).await?;
     t.sees(M1, &deleting, "there").await?;
@@ -38,10 +28,11 @@ async fn withdraw_leaves_a_stateful_set_that_deletes_its_claims(t: Case) -> Resu
 }
 
 async fn withdraw_of_an_unknown_kind_warns_that_it_may_own_data(t: Case) -> Result<()> {
-    const DOUBT: [&str; 2] = ["Rollout", "cannot tell"];
+    const DOUBT: [&str; 2] = ["Rollout", "owns volume claims"];
     let rollout = t.custom("Rollout");
     let policy = t.policy("place", &[&rollout]).set("on-delete", "Withdraw");
     t.install_api(M1, &custom_crd("Rollout")).await?;
+    t.let_moorline_look_for_data(M1).await?;
     t.apply(&[&rollout, &policy]).await?;
     t.sees(M1, &rollout, "there").await?;
     t.moorline("plan --delete -f -")?.objects(&[&policy]).exits(WOULD_REMOVE).await?.says(&DOUBT)?;

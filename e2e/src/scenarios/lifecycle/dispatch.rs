@@ -61,7 +61,7 @@ async fn settle_new_workloads_waits_for_a_late_override(t: Case) -> Result<()> {
 
 async fn a_late_override_is_warned_of_and_the_setting_named(t: Case) -> Result<()> {
     let Pair { web, policy, zero } = t.pair("Keep");
-    t.apply(&[&policy.with_default("settle")]).await?;
+    t.apply(&[&policy.with_default("settle").set("settle-new-workloads", "false")]).await?;
     wait::seconds(6).await;
     t.apply(&[&web]).await?;
     t.sees(M1, &web, "3").await?;

@@ -156,7 +156,7 @@ async fn the_drain_command_shows_asks_waits_and_names_what_is_left(t: Case) -> R
     t.apply(&[&sole, &data, &freed, &pinned, &detaching.set("on-delete", "Detach")]).await?;
     let since = running(&t, &web, &[&t.policy("place", &[&web]).tiers(BACKUP, M1)], &[(BACKUP, 3)]).await?;
     t.sees(BACKUP, &freed, "3").await?;
-    t.api.delete(&detaching).await?.warned(&["unjoin", "Namespace", "detached"])?;
+    t.delete(&[&detaching]).await?;
     t.detached(BACKUP, &freed).await?;
     let is_tainted = async || anyhow::Ok(!t.api.get(&cluster(BACKUP)).await?.items("/spec/taints").is_empty());
 

@@ -41,7 +41,7 @@ async fn six_on_m1(t: &Case, web: &Object, policy: &Object) -> Result<u64> {
 }
 
 /// Applies the objects and waits for `web` to run as `spread`. From then on, new replicas take [`START_UP`].
-async fn running(t: &Case, web: &Object, objects: &[&Object], spread: &[(&str, u64)]) -> Result<u64> {
+pub async fn running(t: &Case, web: &Object, objects: &[&Object], spread: &[(&str, u64)]) -> Result<u64> {
     t.apply(&[objects, &[web]].concat()).await?;
     let since = t.runs(web, spread).await?;
     t.pods_take(START_UP);

@@ -1,6 +1,6 @@
 //! The last release beside this one: an upgrade in the middle of things, and the way back.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -9,6 +9,7 @@ use crate::bed::moorline::{CONTROLLER, Replica, WEBHOOK, hooks};
 use crate::bed::object::Object;
 use crate::harness::fixtures::{M1, M2};
 use crate::harness::{Case, Need, Scenario};
+use crate::scenarios::defaults::port::review_delete;
 use crate::{scenarios, wait, workspace};
 
 pub fn alone() -> Vec<Scenario> {
@@ -46,10 +47,7 @@ async fn nobody_writes(t: &Case, objects: &[Object]) -> Result<()> {
 
 async fn has_the_new_hooks(t: &Case) -> Result<()> {
     let validating = t.api.get(&hooks()[1]).await?;
-    ensure!(
-        validating.items("/webhooks").iter().any(|it| it["name"] == "detach.moorline.dev"),
-        "they are the old ones"
-    );
+    ensure!(validating.items("/webhooks").iter().any(|it| it["name"] == "data.moorline.dev"), "they are the old ones");
     Ok(())
 }
 
@@ -88,10 +86,26 @@ async fn upgrade(t: &Case) -> Result<()> {
     moorline.wait_leading().await?;
     let controller = start_old(t, CONTROLLER).await?;
     nobody_writes(t, &watched).await?;
+    ensure!(
+        t.api.list(&one.collection()).await?.iter().all(|it| it.marks("moorline.dev/pin").is_empty()),
+        "a pin is left"
+    );
+    ensure!(
+        moorline.paths().await? == ["/mutate", "/validate"],
+        "the old webhook is sent a path that it does not serve"
+    );
     tokio::try_join!(moorline.stop(&webhook), moorline.stop(&controller))?;
+    // No admission is skipped while the port is being closed.
+    let deadline = Instant::now() + wait::PATIENCE;
+    while review_delete(t, "/validate", &keeping).await?.code != 403 {
+        moorline.admits().await?;
+        ensure!(Instant::now() < deadline, "the port still answers without the token");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
 
-    t.sees(M1, &leaving, "2").await?;
+    t.sees(M1, &moving, "6").await?;
     t.pods_take(START_UP);
+    t.sees(M1, &moving, "6 3").await?;
     t.moves(&moving, since, &[(M1, 3), (M2, 3)]).await?;
     t.sees(M1, &leaving, "2 gone").await?;
     t.status_says(&chilled, &["Frozen"]).await?;

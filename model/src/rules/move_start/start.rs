@@ -1,15 +1,12 @@
 //! Starts a move that is called for, or says what it waits for.
 
-use std::collections::BTreeSet;
-
 use jiff::{SignedDuration, Timestamp};
 
 use crate::answer::{Decision, Report, State, Step, holds, writes};
-use crate::facts::moving::{Case, Gate, pinned};
-use crate::facts::readiness;
-use crate::names::pin_name;
+use crate::facts::moving::{Case, Start};
+use crate::facts::{gate, readiness};
 use crate::objects::Share;
-use crate::objects::records::{Goal, Move, Mover, Phase};
+use crate::objects::records::{Goal, Move, Mover, Phase, Pinned};
 use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::later;
 use crate::text::list;
@@ -24,36 +21,36 @@ pub fn not_moving(reason: String) -> Decision {
 pub fn timing(case: Case, goal: &Goal, since: Timestamp, by: Mover) -> Decision {
     let waiting = |state: State, what: &str| Report::new(state, format!("to move to {goal}, {what}")).since(since);
     let queued = || Decision::from(waiting(State::Queued, "it needs a place among max-moves"));
-    match Gate::of(case, goal, since, by) {
-        Gate::Hazard(hazard) => not_moving(format!("it is not moved to {goal}, because {hazard}")),
-        Gate::ClustersDown(down) => waiting(State::NotMoving, &format!("{} must be ready", list(down))).into(),
-        Gate::Evicting(name) => {
+    match Start::of(case, goal, since, by) {
+        Start::Hazard(hazard) => not_moving(format!("it is not moved to {goal}, because {hazard}")),
+        Start::ClustersDown(down) => waiting(State::NotMoving, &format!("{} must be ready", list(down))).into(),
+        Start::Evicting(name) => {
             waiting(State::NotMoving, &format!("{name} must lose the NoExecute taint that would evict it again")).into()
         }
-        Gate::BackingOff(until) => {
+        Start::BackingOff(until) => {
             let what = format!("it backs off after failure {}", case.binding.course().failures);
             waiting(State::NotMoving, &what).until(until).into()
         }
-        Gate::Tied(other, why) => {
+        Start::Tied(other, why) => {
             let tied =
                 format!("it fails back to {goal} only with {} of the same policy, which stays: {why}", other.workload);
             not_moving(tied).then(other.course().not_before.filter(|until| case.now < *until).map(Decision::at))
         }
         // The workload's own report says whether anything is pending.
-        Gate::Follows(leader) => {
+        Start::Follows(leader) => {
             let report = waiting(State::NotMoving, &format!("{} of the same policy must go first", leader.workload));
             let state = if leader.records.moving.is_some() { State::Waiting } else { State::NotMoving };
             Decision::from(Report { state, ..report })
                 .then((by == Mover::Drain).then(|| Decision::at(later(case.now, BETWEEN_LOOKS))))
         }
-        Gate::OldWork(work) => writes::hurry(case.world, work, case.now),
-        Gate::Unstable(until) => {
+        Start::OldWork(work) => writes::hurry(case.world, work, case.now),
+        Start::Unstable(until) => {
             waiting(State::Waiting, "the clusters must stay as they are for stable-for").until(until).into()
         }
-        Gate::Occupied => waiting(State::Waiting, "its pause, eviction or first dispatch must end").into(),
-        Gate::Gathering(until) => queued().then(Decision::at(until)),
-        Gate::Full => queued(),
-        Gate::Open => start(case, goal, by).into(),
+        Start::Occupied => waiting(State::Waiting, "its pause, eviction or first dispatch must end").into(),
+        Start::Gathering(until) => queued().then(Decision::at(until)),
+        Start::Full => queued(),
+        Start::Open => start(case, goal, by).into(),
     }
 }
 
@@ -68,17 +65,17 @@ fn start(case: Case, goal: &Goal, by: Mover) -> Step {
         from_group: binding.scheduling.group.clone(),
         from_placement: binding.applied_placement.clone(),
         ready: ready.fold(0, i32::saturating_add),
-        pin: binding.is_divided().then(|| pin_name(&binding.meta.uid, now.as_millisecond())),
+        divided: binding.is_divided(),
         phase: Phase::Holding,
         by,
         scale: None,
-        braked: BTreeSet::new(),
+        pinned: Pinned::default(),
     };
     // With nothing to prepare, one write does both, which spares Karmada a render and a pass of its scheduler.
     let is_prepared = by == Mover::Drain
         && placement.group_index(&goal.group) >= case.groups().0.len()
         && world.dependencies(binding).next().is_none()
-        && pinned(world, binding, &moving).is_empty();
+        && gate::floors(world, binding, &moving).is_empty();
     let edit =
         if is_prepared { writes::vacate(world, binding, &moving, now) } else { holds::for_move(binding, &moving) };
     let cause = if by == Mover::Drain { ", for a drain" } else { "" };

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::rollback::{abort, backed_off, end, entering, undo};
 use super::{guarded, upkeep};
 use crate::answer::{Decision, Report, State, Step, writes};
-use crate::facts::moving::{failing_back_with, is_way_back_closed, shows_pin, would_fail_back};
-use crate::facts::readiness;
+use crate::facts::moving::{failing_back_with, is_way_back_closed, would_fail_back};
+use crate::facts::{gate, readiness};
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::records::{Course, Goal, Move, Mover, Phase};
 use crate::objects::{Binding, Policy, Scheduled, Share};
@@ -91,8 +91,8 @@ fn forward(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> P
     }
 
     if moving.phase == Phase::Holding {
-        if !shows_pin(world, binding, moving) {
-            return waiting("its Works do not show the pinned counts yet", idle());
+        if !gate::has_floors(world, binding, moving) {
+            return waiting("its Works have no floor for their replicas yet", idle());
         }
         // A pass that is still in flight would record a time after the trigger, and overwrite the group that is set here.
         if binding.scheduled() == Scheduled::Pending {

@@ -10,7 +10,7 @@ use crate::facts::removal::Removal;
 use crate::facts::{claim, eligibility, hazards, readiness};
 use crate::objects::records::{Loss, Move, Phase};
 use crate::objects::{Binding, Policy, Share};
-use crate::settings::Failback;
+use crate::settings::{Failback, MakeBeforeBreak};
 use crate::text::list;
 use crate::world::World;
 
@@ -19,7 +19,13 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Po
     let present = moving.retaining(|name| !world.has_departed(binding, name));
     let is_covered = |old: &Share| Share::of(&binding.clusters, &old.name) >= Some(old.replicas);
     let can_judge = owner.is_some() && world.template(&binding.workload).is_some();
-    if let Some(why) = hazards::against_two_copies(world, binding).filter(|_| can_judge) {
+    // A move that has been caught goes on although the setting is turned off meanwhile.
+    let setting = owner.map(|policy| world.rules.config.with(&policy.settings).make_before_break());
+    let hazard = match setting {
+        Some(setting @ MakeBeforeBreak::IfItSurges) => hazards::against_holding(world, binding, setting),
+        Some(MakeBeforeBreak::On | MakeBeforeBreak::Off) | None => hazards::against_two_copies(world, binding),
+    };
+    if let Some(why) = hazard.filter(|_| can_judge) {
         return Step::on(binding, end(binding)).warning("NotHeld", format!("it is not held in {from}: {why}")).into();
     } else if binding.held_by(&present).iter().all(is_covered) {
         return Step::on(binding, end(binding)).saying("Moved", "nothing is taken from it any more").into();

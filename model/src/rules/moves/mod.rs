@@ -1,9 +1,8 @@
-//! A move with no dip: hold the old clusters, pin their counts, trigger the scheduler, and let go when the new replicas
+//! A move with no dip: hold the old clusters, keep their counts up, trigger the scheduler, and let go when the new replicas
 //! are ready. Each pass works out the next write from the record and the Works, so any process can take it up.
 
 mod forward;
 mod guarded;
-mod pin;
 mod rollback;
 mod upkeep;
 

@@ -15,7 +15,7 @@ use crate::world::World;
 
 /// The first backoff is the move's timeout within these bounds, and each further failure doubles it.
 const FIRST_BACKOFF: [SignedDuration; 2] = [SignedDuration::from_secs(15), SignedDuration::from_mins(5)];
-/// How long the holds outlast a rollback, so that Karmada sees the old clusters before it sees the pin go.
+/// How long the holds outlast a rollback, so that Karmada sees the old clusters before their floors go.
 const AFTER_RESTORE: SignedDuration = SignedDuration::from_secs(1);
 /// How long they wait for the scheduler to have seen the old clusters, after which it has no reason to change them.
 const FOR_THE_SCHEDULER: SignedDuration = SignedDuration::from_secs(10);
@@ -38,7 +38,7 @@ pub fn abort(binding: &Binding, moving: &Move, why: &str, now: Timestamp) -> Ste
     Step::on(binding, edit).warning("MoveRolledBack", format!("the move to {} is rolled back: {why}", moving.goal))
 }
 
-/// Drops the hold and the record. The rules for overrides and holds then remove the pin and the dependencies' holds.
+/// Drops the hold and the record. Other rules then open the gates and drop the dependencies' holds.
 pub fn end(binding: &Binding) -> Edit {
     let mut held = binding.holds();
     // While it is paused no new copy starts, so the old ones stay until the pause ends.

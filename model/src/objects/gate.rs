@@ -1,0 +1,67 @@
+//! The gate on a Work, which is the one object through which anything reaches a member.
+//!
+//! It is an annotation. While a Work has one, the webhook holds each new manifest of Karmada's to its terms.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::record::{Record, is_default};
+
+/// What a member may be sent. The default lets everything through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Terms {
+    /// The manifest stays as it is, but for the bounds on its replica count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub withholds: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub at_least: Option<i32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub at_most: Option<i32>,
+}
+
+impl Terms {
+    pub const WITHHOLD: Self = Self { withholds: true, at_least: None, at_most: None };
+
+    pub fn floor(replicas: i32) -> Self {
+        Self { at_least: Some(replicas), ..Self::default() }
+    }
+
+    pub fn is_open(self) -> bool {
+        self == Self::default()
+    }
+
+    /// The terms that meet both.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            withholds: self.withholds || other.withholds,
+            at_least: self.at_least.max(other.at_least),
+            at_most: self.at_most.into_iter().chain(other.at_most).min(),
+        }
+    }
+
+    /// The count that passes in place of `replicas`. Where the bounds cross, the floor wins, since it keeps more.
+    pub fn bound(self, replicas: i32) -> i32 {
+        replicas.min(self.at_most.unwrap_or(i32::MAX)).max(self.at_least.unwrap_or(0))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gate {
+    #[serde(flatten)]
+    pub terms: Terms,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ahead: Option<Ahead>,
+}
+
+/// The webhook sets a gate just before it admits the write of the binding that calls for it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ahead {
+    /// The binding's generation after that write.
+    pub generation: i64,
+    pub at: Timestamp,
+}
+
+impl Record for Gate {
+    const ANNOTATION: &'static str = "moorline.dev/gate";
+}
