@@ -68,16 +68,17 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     // The right to patch a template may be missing for good, and that write must not keep the others waiting.
     let may_be_refused = claim.step.as_ref().is_some_and(|step| matches!(step.target, Target::Template(_)));
     let (early, late) = if may_be_refused { (Decision::default(), claim) } else { (claim, Decision::default()) };
-    // Any change of the spec makes Karmada render and dispatch the workload, so gates are set and pauses begin first.
-    // The render that a gate asks for comes after the pause.
-    let gates = rules::gate::decide(world, binding, now);
-    let is_render = gates.step.as_ref().is_some_and(|step| step.changes_spec());
-    let (gates, render) = if is_render { (Decision::default(), gates) } else { (gates, Decision::default()) };
+    // Any change of the spec makes Karmada render and dispatch the workload. So a pause begins first, and then the gates
+    // are set. The render that a gate asks for comes after the pause.
+    let (pause, gates) = (rules::pause::decide(world, binding, now), rules::gate::decide(world, binding, now));
+    let begins_pause = pause.step.is_some() && !binding.suspended;
+    let is_late = begins_pause || gates.step.as_ref().is_some_and(|step| step.changes_spec());
+    let (gates, late_gates) = if is_late { (Decision::default(), gates) } else { (gates, Decision::default()) };
     let placement = (!migration::is_pending(binding)).then(|| for_placement(world, binding, owner, now));
     rules::last_will::decide(world, binding, now)
         .then(gates)
-        .then(rules::pause::decide(world, binding, now).with(early))
-        .then(render)
+        .then(pause.with(early))
+        .then(late_gates)
         .then(migration::of_binding(world, binding))
         .then(rules::data::decide(world, binding, now))
         .then(rules::companion::decide(world, binding))

@@ -86,9 +86,9 @@ async fn part(app: &App, deleted: &Deleted) -> Result<bool, Error> {
             error => moorline_karmada::client::found(Err(error)),
         })
     };
-    let member = Collection::clusters().item(cluster);
-    let (template, binding, member) = futures::try_join!(template, binding, reader.client.get::<Cluster>(&member))?;
-    let stays = match deleted.parting(template.as_ref(), binding.as_ref(), member.as_ref()) {
+    let member = Pages::new(&reader.client, Collection::clusters().named(cluster)).collect::<Cluster>();
+    let (template, binding, member) = futures::try_join!(template, binding, member)?;
+    let stays = match deleted.parting(template.as_ref(), binding.as_ref(), member.first()) {
         Parting::Goes => false,
         Parting::Stays => true,
         Parting::Look => match reader.member(cluster).see(&deleted.workload, true).await {

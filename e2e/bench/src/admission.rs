@@ -63,14 +63,13 @@ pub async fn run(bed: &Bed) -> Result<()> {
     let policy =
         bed.fleet.api.dry_create(&policy.divided()).await?.object()?.with(json!({"metadata": {"finalizers": null}}));
     let ca = bed.moorline.ca_bundle().await?;
-    for (hook, configurations) in
-        [("mutate", "mutatingwebhookconfigurations"), ("validate", "validatingwebhookconfigurations")]
-    {
+    let hooks = [("mutate", "mutatingwebhookconfigurations"), ("validate", "validatingwebhookconfigurations")];
+    for ((hook, configurations), path) in hooks.into_iter().zip(bed.moorline.paths().await?) {
         let ours = || Server {
             process: replica.name.clone(),
             url: format!("https://127.0.0.1:{}", replica.port),
             ca: ca.clone(),
-            path: format!("/{hook}"),
+            path: path.clone(),
         };
         let (peer, name, kind) = if let Backend::Real { .. } = bed.fleet.backend {
             let registered =

@@ -74,7 +74,7 @@ async fn cycle(bed: &Bed, namespace: &str, count: usize, by_hand: bool) -> Resul
     rest(bed, namespace).await?;
 
     let started = Instant::now();
-    api.apply_all(&[zero.clone(), policy.guarded()]).await?;
+    api.apply_all(&[zero.clone(), policy.clone()]).await?;
     reach(bed, namespace, count).await?;
     let rolled_out = started.elapsed();
     rest(bed, namespace).await?;

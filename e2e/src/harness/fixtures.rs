@@ -73,8 +73,7 @@ impl Case {
     }
 
     pub fn volume_claim(&self, name: &str) -> Object {
-        let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-        Object::new("v1", "PersistentVolumeClaim", name).within(&self.namespace).spec(spec)
+        volume_claim(name).within(&self.namespace)
     }
 
     /// A StatefulSet with a claim for each replica, and its `whenDeleted` and `whenScaled`. Its trail reads `there`.
@@ -127,6 +126,11 @@ impl Case {
         self.member(member)?.apply(crd).await?;
         self.becomes(&bed::cluster(member), &format!("serving {crd}"), |cluster| cluster.serves(crd)).await.map(drop)
     }
+}
+
+pub fn volume_claim(name: &str) -> Object {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    Object::new("v1", "PersistentVolumeClaim", name).spec(spec)
 }
 
 pub fn deployment(name: &str, replicas: u64) -> Object {

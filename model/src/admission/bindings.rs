@@ -178,7 +178,10 @@ fn held(write: Write, context: &Context) -> (Edit, Binding) {
         let is_dropped = |share: &&Share| {
             parent.is_in(&share.name) && Share::of(new.required_for(&parent.meta.key), &share.name).is_none()
         };
-        let is_kept = parent.claim.is_none() && !parent.managed_elsewhere && !context.rules.config.observing();
+        let is_kept = parent.claim.is_none()
+            && parent.meta.deleted.is_none()
+            && !parent.managed_elsewhere
+            && !context.rules.config.observing();
         let dropped = old.required_for(&parent.meta.key).iter().filter(is_dropped).filter(|_| is_kept);
         holds.accompanying.extend(dropped.map(|share| share.name.clone()));
     }

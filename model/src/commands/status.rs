@@ -1,5 +1,7 @@
 //! `moorline status`: what the controller's decisions are waiting for.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::answer::{Decision, Report, State};
@@ -35,8 +37,13 @@ pub fn needing_works(world: &World, now: Timestamp) -> impl Iterator<Item = &Bin
         let has_a_say = |it: Decision| it.step.is_some() || !it.reports.is_empty();
         is_unsettled(world, &task) || has_a_say(decide(world, &task, now))
     });
-    reported.flat_map(|binding| {
+    let mut namespaces = BTreeSet::new();
+    reported.flat_map(move |binding| {
         let application = [application::workloads(world, binding), application::companions(world, binding)].concat();
-        world.dependencies(binding).chain(world.parents(binding)).chain(application).chain([binding])
+        // Only their Works say which workloads of the namespace refer to it.
+        let (namespace, may_be_used) = (&binding.meta.key.namespace, !binding.holds().accompanying.is_empty());
+        let users = (may_be_used && namespaces.insert(namespace)).then(|| world.bindings_in(namespace));
+        let family = world.dependencies(binding).chain(world.parents(binding)).chain(application);
+        family.chain(users.into_iter().flatten()).chain([binding])
     })
 }

@@ -24,7 +24,7 @@ pub fn current(world: &World, binding: &Binding) -> Data {
         let known = before.copies.get(cluster).copied();
         if !binding.is_wanted_in(cluster) {
             // What has been released has no entry, and gets none again.
-            let known = known.filter(|_| storage.goes_with_the_copy())?;
+            let known = known.filter(|_| storage.goes_with_the_copy() && !works::is_unborn(world, binding, cluster))?;
             let storage = if storage == Storage::Unchecked { known.storage } else { storage };
             let scaled_away = known.scaled_away || (known.replicas > 0 && binding.replicas == 0);
             return Some(DataCopy { storage, shrunk: false, scaled_away, ..known });

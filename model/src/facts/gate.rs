@@ -13,7 +13,19 @@ pub fn wanted(world: &World, binding: &Binding, work: &Work) -> Terms {
     // Karmada 1.13 leaves a cluster that is being unjoined in the binding.
     let is_left = !binding.is_wanted_in(cluster) || world.has_departed(binding, cluster);
     let for_data = recorded(binding, cluster).map(|copy| for_data(copy, is_left)).unwrap_or_default();
-    floor.and(for_data).and(without_policy(world, binding, work))
+    floor.and(attainable(for_data, binding, work)).and(without_policy(world, binding, work))
+}
+
+/// A paused Work may be rendered without an override that has gone, so its manifest is not one to hold on to.
+pub fn attainable(terms: Terms, binding: &Binding, work: &Work) -> Terms {
+    Terms { withholds: terms.withholds && (work.terms().withholds || !is_paused(binding, work)), ..terms }
+}
+
+/// Whether the Work is suspended, and not by the user.
+fn is_paused(binding: &Binding, work: &Work) -> bool {
+    work.suspended
+        && (!binding.suspended || binding.is_paused())
+        && !binding.suspended_in.iter().any(|it| it == work.cluster())
 }
 
 /// The terms that the binding alone calls for. The webhook sets these before it admits a write, since Karmada renders
@@ -79,11 +91,8 @@ fn for_data(copy: &DataCopy, is_left: bool) -> Terms {
 /// Karmada renders a binding from the live template whether or not it has a claim, as when its controller manager starts.
 fn without_policy(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (has, cluster) = (work.terms(), work.cluster());
-    // A paused Work may be rendered without an override that has gone. That ships only when someone lifts the pause.
-    let is_paused = work.suspended
-        && !(binding.suspended && !binding.is_paused())
-        && !binding.suspended_in.iter().any(|it| it == cluster);
-    if is_paused || !has_no_policy(world, binding, has.withholds) {
+    // A pause does the same, and someone who lifts it by hand means the workload to get what has changed.
+    if is_paused(binding, work) || !has_no_policy(world, binding, has.withholds) {
         return Terms::default();
     }
     // The scheduler still divides its replicas, as when one of its clusters is unjoined.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::pause::has_lost_override;
 use super::works::is_unrendered;
 use crate::objects::records::Pause;
-use crate::objects::{Binding, Cluster, Match, Override, Scheduled, Work};
+use crate::objects::{Binding, Cluster, Match, Override, Scheduled};
 use crate::settings::later;
 use crate::world::{WATCH_RETURNS, World};
 
@@ -46,7 +46,7 @@ impl<'a> Render<'a> {
         {
             let work = world.work(binding, cluster.name());
             let applying = new.iter().filter(|it| surely_applies(it, binding, cluster, &selecting));
-            for it in applying.filter(|_| !work.is_some_and(Work::terminating)) {
+            for it in applying.filter(|_| !work.is_some_and(|it| it.terminating() || it.terms().withholds)) {
                 if !is_rechecked && work.is_some_and(|work| work.applied || has_lost_override(binding)) {
                     return Self::Doubtful(newest);
                 } else if !work.is_some_and(|work| work.names_override(&it.meta.key)) {

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::objects::records::Pause;
+use crate::objects::records::{Pause, PauseReason};
 use crate::objects::{Binding, Share, Work};
 use crate::settings::later;
 use crate::world::World;
@@ -40,6 +40,13 @@ pub fn stands_in(world: &World, companion: &Binding, cluster: &str, old: &[Share
 /// first dispatch that is still paused.
 pub fn was_sent(world: &World, binding: &Binding, cluster: &str) -> bool {
     world.work(binding, cluster).is_some_and(|work| work.applied || !work.suspended)
+}
+
+/// Whether its first dispatch to this cluster is still paused, so that there is no copy to keep there.
+pub fn is_unborn(world: &World, binding: &Binding, cluster: &str) -> bool {
+    let is_first = |pause: &Pause| matches!(pause.why, PauseReason::NewPolicy | PauseReason::NewWorkload);
+    binding.records.pause.as_deref().is_some_and(is_first)
+        && world.work(binding, cluster).is_some_and(|work| work.suspended && !work.applied && !work.refused)
 }
 
 /// Whether Karmada is running and yet renders nothing of the binding: it has reported a failure since the pause began,

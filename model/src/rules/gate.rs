@@ -20,13 +20,16 @@ pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let (course, mut waits) = (binding.course(), Decision::default());
     for work in world.works(&binding.meta.key).iter().filter(|work| !work.terminating()) {
         let terms = wanted(world, binding, work);
-        if work.gate.as_ref().map(|gate| gate.terms) == Some(terms).filter(|terms| !terms.is_open()) {
+        let ahead = work.gate.as_ref().and_then(|gate| gate.ahead);
+        // The webhook's own gate acts only on a new manifest, and Karmada writes none that is the same as the last.
+        let is_idle = ahead.is_some() && is_out_of_bounds(work, terms);
+        if !is_idle && work.gate.as_ref().map(|gate| gate.terms) == Some(terms).filter(|terms| !terms.is_open()) {
             continue;
         }
-        let ahead = work.gate.as_ref().and_then(|gate| gate.ahead).filter(|it| it.generation > binding.generation);
+        let ahead = ahead.filter(|it| it.generation > binding.generation);
         if let Some(until) = ahead.map(|it| later(it.at, FOR_THE_BINDING)).filter(|until| now < *until) {
             waits = waits.then(Decision::at(until));
-        } else if changes_manifest(work, terms) && !course.needs_render {
+        } else if may_need_render(work, terms) && !course.needs_render {
             return Step::on(binding, Edit::default().record(&Course { needs_render: true, ..course })).into();
         } else {
             return Step::on_work(work, Edit::default().update(&Gate { terms, ahead: None })).into();
@@ -36,7 +39,11 @@ pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     waits.then(course.needs_render.then(|| Step::on(binding, nudge())))
 }
 
-/// Whether the Work may get another manifest under these terms than it has.
-fn changes_manifest(work: &Work, terms: Terms) -> bool {
-    !work.terms().is_open() || work.replicas.is_some_and(|replicas| terms.bound(replicas) != replicas)
+/// Whether the present gate may have held back something that these terms let through.
+fn may_need_render(work: &Work, terms: Terms) -> bool {
+    !work.terms().is_open() && work.terms() != terms
+}
+
+fn is_out_of_bounds(work: &Work, terms: Terms) -> bool {
+    work.replicas.is_some_and(|replicas| terms.bound(replicas) != replicas)
 }

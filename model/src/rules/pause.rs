@@ -174,8 +174,10 @@ fn awaiting_render(
 /// Takes the names of applied overrides off a Work, so that only a later render can put them there.
 fn forget_overrides(world: &World, binding: &Binding) -> Option<Step> {
     let targets = binding.targets();
-    let mut rendered =
-        world.works(&binding.meta.key).iter().filter(|it| !it.terminating() && targets.contains(it.cluster()));
+    let mut rendered = world
+        .works(&binding.meta.key)
+        .iter()
+        .filter(|it| !it.terminating() && !it.terms().withholds && targets.contains(it.cluster()));
     let work = rendered.find(|it| !(it.overrides.is_empty() && it.cluster_overrides.is_empty()))?;
     let edit = Edit::default().annotate(APPLIED_OVERRIDES, None).annotate(APPLIED_CLUSTER_OVERRIDES, None);
     Some(Step::on_work(work, edit))

@@ -36,6 +36,7 @@ fn a_copy_with_data_is_held_as_soon_as_it_is_sent() {
     decides(&[
         ("a claim", claim(), &[&itself]),
         ("only once", claim().with_data("m1", "Itself", 0), &[]),
+        ("not where it has left before its first dispatch", left(claim(), "Itself", 0).paused("NewPolicy").record("pause", json!({"until": at(3)})).unapplied("m1").work("m1", "spec.suspendDispatching", true), &["patch binding web: -data -requiredBy", "Paused: *"]),
         ("a CRD", uncounted(Scene::of(CRD.0, CRD.1, "")), &[&itself]),
         ("a claim that a workload brings", ordinary().dependency("PersistentVolumeClaim", "disk"), &["patch binding disk: +data(*) requiredBy=*"]),
         ("a custom resource", database(), &[&unchecked]),

@@ -64,6 +64,7 @@ fn a_gate_that_is_not_needed_opens_and_karmada_renders_again() {
         ("the webhook is about to admit its write", ahead(2, -10), &["wake +80s"]),
         ("that write never came", ahead(2, -90), &[NOTES]),
         ("the binding has come past it", ahead(1, -10), &[NOTES]),
+        ("the webhook's bounds come into force, since Karmada may write no other manifest", ordinary().with_data("m1", "ClaimsWhenDeleted", 2).scheduled(&[("m2", 2)]).gate("m1", json!({"withholds": true, "atMost": 0, "ahead": {"generation": 1, "at": at(-1)}})), &["patch work web m1: gate(-ahead)"]),
         ("one that cannot be read holds nothing back", ordinary().annotated("work web m1", "gate", "{"), &["patch work web m1: -gate"]),
         ("a Work that is going is left alone", ordinary().floor("m1", 2).deleted("work web m1", -1), &[]),
     ]);
@@ -122,6 +123,8 @@ fn a_copy_that_stays_for_its_data_stays_as_it_is() {
         ("they go with each replica too", left("ClaimsAlways"), &["m1 {withholds:true}"]),
         ("but its user has scaled it down", marked(left("ClaimsAlways"), json!({"scaledAway": true})), &[]),
         ("a custom resource", left("Owned"), &["m1 {withholds:true}"]),
+        ("a paused Work may lack an override", left("Owned").paused("DeletedOverride").work("m1", "spec.suspendDispatching", true), &[]),
+        ("unless it was withheld before the pause", left("Owned").withheld().paused("DeletedOverride").work("m1", "spec.suspendDispatching", true), &["m1 {withholds:true}"]),
         ("a move has cut its share", marked(ordinary().with_data("m1", "ClaimsWhenScaled", 2), json!({"shrunk": true})), &["m1 {atLeast:2}"]),
     ]);
 }

@@ -26,6 +26,7 @@ fn the_old_replicas_stay_until_the_new_ones_are_ready() {
         ("an old Work is in the way", guarded().running("m2", 2).deleted("work web m2", -9), &["patch work web m2: *", WAITS]),
         ("the edit is taken back", guarded().scheduled(&[("m1", 2)]).ready("m1", 0).placement(json!({"clusterAffinity": {"clusterNames": ["m1"]}})), &[END, "event Moved: nothing is taken from it any more"]),
         ("the old cluster is unjoined", guarded().deleted("cluster m1", -1), &[END, "event Moved: nothing is taken *"]),
+        ("its first dispatch there is still paused", guarded().paused("NewPolicy").record("pause", json!({"until": at(3)})).unapplied("m1").work("m1", "spec.suspendDispatching", true), &["patch binding web: *-move*", "event Moved: nothing is taken *", "Paused: *"]),
         ("one of two is", ordinary().placed(&[("m1", 2), ("m3", 2)]).guarded_to(&[("m2", 2)]).deleted("cluster m3", -1), &["patch binding web: move(from=[m1:2] scale=4) requiredBy=[{clusters:[m1:2] *"]),
         ("it is scaled to zero", guarded().binding("spec.replicas", 0), &[END, "event Moved: it was scaled to zero, *"]),
         ("it turns out to have a volume", guarded().manifest("m1", json!({"volumeClaimTemplates": [{}]})), &[END, "warning NotHeld: it is not held in m1: its volumes would start empty"]),

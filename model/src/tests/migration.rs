@@ -13,7 +13,7 @@ fn a_brake_is_lifted_once_the_floor_is_rendered() {
     let rendered = || braked().floor("m1", 6).manifest("m1", json!({"replicas": 6}));
     let by_policy = |scene: Scene| scene.policy("spec.suspension.dispatchingOnClusters.clusterNames", json!(["m1"]));
     decides_first(&[
-        ("the floor will raise the count", braked(), &["patch binding web: +course(needsRender=true)"]),
+        ("the floor will raise the count", braked(), &["patch work web m1: +gate(atLeast=6)"]),
         ("it is not rendered yet", braked().floor("m1", 6), &[]),
         ("the move does not end meanwhile", braked().floor("m1", 6).running("m2", 3), &[]),
         ("it is rendered", rendered(), &["patch binding web: move(-braked divided=true -pin) -suspension.dispatchingOnClusters"]),

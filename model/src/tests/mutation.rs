@@ -228,6 +228,7 @@ fn data_is_held_in_the_write_that_would_take_it() {
         ("but to its user's scaling", set("ClaimsAlways").binding("spec.replicas", 2).then().scheduled(&[("m1", 2)]), &[]),
         ("all the way to zero", set("ClaimsAlways").binding("spec.replicas", 0).then().scheduled(&[]), &["data(copies.m1.scaledAway=true) requiredBy=[{clusters:[m1:0] *"]),
         ("what the copy of a kept workload mounts", lost("Keep").dependency("Secret", "token").then().required_by(&[]), &["+holds(accompanying=[m1]) requiredBy=*"]),
+        ("but not once its template is deleted", lost("Keep").deleted("binding web", 0).dependency("Secret", "token").then().required_by(&[]), &[]),
         ("not what a workload with a policy has stopped using", ordinary().dependency("Secret", "token").then().required_by(&[]), &[]),
     ]);
 }

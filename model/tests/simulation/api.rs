@@ -7,12 +7,17 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::admission::bindings::{self, Context, Write};
-use moorline_model::admission::policies;
+use moorline_model::admission::{policies, works};
+use moorline_model::answer::Change;
 use moorline_model::names::{FINALIZER, REAPPLIED};
-use moorline_model::objects::{Binding, Kind, RawMeta, Template};
+use moorline_model::objects::records::Record;
+use moorline_model::objects::{Binding, Gate, Kind, RawMeta, Template, Terms};
 use moorline_model::world::{Fact, Gone, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::karmada::kind_of;
+use crate::members::work_name;
 
 pub const CLUSTERS: [&str; 3] = ["m0", "m1", "m2"];
 pub const OVERRIDE: &str = "override";
@@ -35,15 +40,17 @@ impl Table {
         [Policies, Overrides, Bindings, Works, Clusters, Templates, Dependencies, Namespaces]
     };
 
-    pub fn source(self) -> Source {
+    pub fn source(self, object: &Value) -> Source {
         match self {
             Self::Policies => Source::Policies,
             Self::Overrides => Source::Overrides,
             Self::Bindings => Source::Bindings,
             Self::Works => Source::Works,
             Self::Clusters => Source::Clusters,
-            Self::Templates => Source::Templates(Kind::new("apps/v1", "Deployment")),
-            Self::Dependencies => Source::Templates(Kind::new("v1", "ConfigMap")),
+            Self::Templates | Self::Dependencies => {
+                let (version, kind) = kind_of(name(object));
+                Source::Templates(Kind::new(version, kind))
+            }
             Self::Namespaces => Source::Namespaces,
         }
     }
@@ -56,6 +63,8 @@ pub struct Api {
     pub now: Timestamp,
     pub revision: u64,
     pub webhook_is_up: bool,
+    pub ignores_gates: bool,
+    pub prints_writes: bool,
     pub logs: [Vec<Event>; 8],
     objects: [BTreeMap<String, Rc<Value>>; 8],
     /// Each revision's object as Moorline reads it. Decoding is the largest cost of a history, so it is done once.
@@ -92,6 +101,19 @@ pub fn key(object: &Value) -> moorline_model::Key {
     moorline_model::Key::new(object["metadata"]["namespace"].as_str().unwrap_or(""), name(object))
 }
 
+/// The condition of the hook for gates.
+fn meets_gate(old: &Value, new: &Value) -> bool {
+    let [before, gate] = [old, new].map(|it| it["metadata"]["annotations"][Gate::ANNOTATION].as_str());
+    gate.is_some_and(|it| {
+        let has_bounds = (it.contains("atLeast") || it.contains("atMost")) && !it.contains("ahead");
+        let (terms, replicas) =
+            (Gate::decode(it).unwrap().terms, &new["spec"]["workload"]["manifests"][0]["spec"]["replicas"]);
+        let meets_floor =
+            terms.at_least.is_some_and(|it| terms == Terms::floor(it) && replicas.as_i64() >= Some(it.into()));
+        (old["spec"]["workload"] != new["spec"]["workload"] || (has_bounds && gate != before)) && !meets_floor
+    })
+}
+
 impl Api {
     pub fn new() -> Self {
         let now = Timestamp::from_second(1_800_000_000).unwrap();
@@ -99,6 +121,8 @@ impl Api {
             now,
             revision: 0,
             webhook_is_up: true,
+            ignores_gates: false,
+            prints_writes: false,
             logs: Default::default(),
             objects: Default::default(),
             facts: Vec::new(),
@@ -121,7 +145,7 @@ impl Api {
     /// `object` is one that was stored.
     pub fn fact(&self, table: Table, object: &Value) -> &Fact {
         let revision: usize = object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
-        self.facts[revision - 1].get_or_init(|| table.source().decode(&text(object)).unwrap())
+        self.facts[revision - 1].get_or_init(|| table.source(object).decode(&text(object)).unwrap())
     }
 
     fn binding(&self, object: &Value) -> &Binding {
@@ -147,6 +171,11 @@ impl Api {
         self.admit(table, old.as_deref(), &mut new)?;
         if old.as_deref() == Some(&new) {
             return old;
+        }
+        if self.prints_writes {
+            let changes = json_patch::diff(old.as_deref().unwrap_or(&Value::Null), &new);
+            let changes = changes.iter().map(|it| json!(it)).map(|it| format!("{} {}", it["path"], it["value"]));
+            println!("    {table:?} {id}: {}", changes.collect::<Vec<_>>().join(", ").replace(['"', '\\'], ""));
         }
         self.revision += 1;
         self.facts.push(OnceCell::new());
@@ -176,7 +205,7 @@ impl Api {
         }
     }
 
-    fn admit(&self, table: Table, old: Option<&Value>, new: &mut Value) -> Option<()> {
+    fn admit(&mut self, table: Table, old: Option<&Value>, new: &mut Value) -> Option<()> {
         if matches!(table, Table::Policies | Table::Overrides) && self.webhook_is_up {
             let (rules, seen) = (&self.webhook.rules, meta(new));
             if policies::needs_finalizer(rules, &seen) {
@@ -186,6 +215,10 @@ impl Api {
             {
                 new["metadata"]["annotations"][REAPPLIED] = "true".into();
             }
+        }
+        if let Some(old) = old.filter(|old| meets_gate(old, new) && !self.ignores_gates) {
+            let edit = self.webhook_is_up.then(|| works::gated(old, new))?;
+            json_patch::merge(new, &edit.0);
         }
         // A write of the status alone meets no hook.
         if table != Table::Bindings || old.is_some_and(|old| old["status"] != new["status"]) {
@@ -212,7 +245,17 @@ impl Api {
             controller_up: true,
             now: self.now,
         };
-        json_patch::merge(new, &bindings::mutate(write, &context).edit.0);
+        let mutation = bindings::mutate(write, &context);
+        json_patch::merge(new, &mutation.edit.0);
+        for (cluster, terms) in mutation.gates {
+            let id = work_name(&seen.workload.key.name, &cluster);
+            let Some(work) = self.get(Table::Works, &id).filter(|work| is_live(work)) else { continue };
+            let Fact::Work(work) = self.fact(Table::Works, &work) else { unreachable!() };
+            let Change::Patch(edit) = works::ahead_of(self.binding(old?), work, terms, self.now).change else {
+                unreachable!()
+            };
+            self.patch(Table::Works, &id, &edit.0);
+        }
         Some(())
     }
 }

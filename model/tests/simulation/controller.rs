@@ -10,6 +10,7 @@ use moorline_model::{Task, World, decide};
 use serde_json::{Value, json};
 
 use crate::api::{Api, Table, key, meta};
+use crate::karmada::{SHIPPED, kind_of};
 use crate::members::Members;
 
 /// A rule that is broken on purpose, to show that the judge notices.
@@ -19,7 +20,7 @@ pub enum Sabotage {
     TrustCache,
     ForgetToConfine,
     IgnoreHolds,
-    UnguardedPin,
+    IgnoreGates,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,8 +56,8 @@ impl Controller {
         for table in Table::ALL {
             api.list(table).iter().for_each(|object| it.learn(api, table, object));
         }
-        for kind in [Kind::new("apps/v1", "Deployment"), Kind::new("v1", "ConfigMap")] {
-            it.world.complete(&kind);
+        for (version, kind) in SHIPPED.map(kind_of) {
+            it.world.complete(&Kind::new(version, kind));
         }
         it.queue = it.world.tasks().collect();
         it
@@ -79,7 +80,7 @@ impl Controller {
         let log = &api.logs[table as usize];
         for (object, is_gone) in &log[std::mem::replace(&mut self.cursors[table as usize], log.len())..] {
             if *is_gone {
-                let wakes = self.world.forget(Gone(&table.source(), &key(object)));
+                let wakes = self.world.forget(Gone(&table.source(object), &key(object)));
                 self.wake(wakes);
             } else {
                 self.learn(api, table, object);
@@ -154,12 +155,6 @@ impl Controller {
             }
             (Some(Sabotage::TrustCache), Task::Binding(_)) => step.map(|step| Step { confirm: Vec::new(), ..step }),
             (Some(Sabotage::ForgetToConfine), _) => without(step?, "placement", "clusterNames"),
-            (Some(Sabotage::UnguardedPin), _) => step.map(|mut step| {
-                if let Change::Create(object) = &mut step.change {
-                    object["metadata"]["finalizers"] = Value::Null;
-                }
-                step
-            }),
             _ => step,
         }
     }

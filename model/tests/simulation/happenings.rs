@@ -5,9 +5,10 @@ use proptest::sample::select;
 
 use crate::api::{CLUSTERS, Table};
 use crate::controller::Loses;
-use crate::karmada::WORKLOADS;
+use crate::karmada::{CLUSTER_WIDE, DEPLOYMENTS, WORKLOADS};
 
-const POLICIES: [&str; 2] = ["p", "q"];
+/// The first turns `keep-last-copy` off. The last has no settings but `on-delete` and `on-unmatch`.
+const POLICIES: [&str; 3] = ["p", "q", CLUSTER_WIDE];
 const PLACEMENTS: [&[&str]; 8] = [&[], &[], &["m0"], &["m1"], &["m2"], &["m0", "m2"], &["m1", "m2"], &["gone"]];
 
 /// Whoever can sit a turn out.
@@ -53,17 +54,22 @@ pub enum Happening {
     },
     /// Names these clusters in its placement, or with none, goes back to those that are labelled.
     Place(&'static str, &'static [&'static str]),
+    /// Gives it `clusterAffinities`, with one of these clusters in each.
+    Prefer(&'static str, [&'static str; 2]),
     /// An edit of its placement that rules no cluster in or out.
     Tolerate(&'static str, bool),
     DeletePolicy(&'static str),
     /// Also while it is being deleted.
     CreateOverride,
     DeleteOverride,
-    DeletePins,
+    /// An edit of its template.
+    Edit(&'static str),
     Relabel(&'static str, bool),
     Scale(&'static str, u64),
     /// `moorline release`, if the workload is moving.
     ReleaseMove(&'static str),
+    /// `moorline release`, if the volume claim is kept somewhere for its data.
+    ReleaseData,
     LabelCluster(&'static str, bool),
     /// No new replica gets ready there, until everything comes to rest.
     Stall(&'static str),
@@ -81,6 +87,7 @@ pub enum Happening {
     },
     ComeToRest,
     Crash,
+    RestartKarmada,
     Webhook(bool),
     /// The history ends with this.
     DeleteNamespace,
@@ -111,15 +118,17 @@ pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
         10 => (policy(), action(), action(), any::<bool>(), any::<bool>())
             .prop_map(|(name, on_delete, on_unmatch, by_label, divided)| Policy { name, on_delete, on_unmatch, by_label, divided }),
         8 => (policy(), select(&PLACEMENTS[..])).prop_map(|(name, clusters)| Place(name, clusters)),
+        3 => (policy(), select(&[["m0", "m1"], ["m1", "m2"], ["m2", "m0"]][..])).prop_map(|(name, order)| Prefer(name, order)),
         4 => (cluster(), proptest::bool::weighted(0.7)).prop_map(|(name, is)| Drain(name, is)),
         2 => (policy(), any::<bool>()).prop_map(|(name, does)| Tolerate(name, does)),
         8 => policy().prop_map(DeletePolicy),
         5 => Just(CreateOverride),
         4 => Just(DeleteOverride),
-        1 => Just(DeletePins),
+        4 => workload().prop_map(Edit),
         4 => (workload(), any::<bool>()).prop_map(|(name, ships)| Relabel(name, ships)),
-        5 => (workload(), select(&[4, 6, 7, 12][..])).prop_map(|(name, replicas)| Scale(name, replicas)),
+        5 => (select(&DEPLOYMENTS[..]), select(&[4, 6, 7, 12][..])).prop_map(|(name, replicas)| Scale(name, replicas)),
         2 => workload().prop_map(ReleaseMove),
+        1 => Just(ReleaseData),
         5 => (cluster(), any::<bool>()).prop_map(|(name, used)| LabelCluster(name, used)),
         1 => cluster().prop_map(Stall),
         2 => (cluster(), proptest::bool::weighted(0.7)).prop_map(|(name, fails)| Fail(name, fails)),
@@ -128,12 +137,14 @@ pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
         26 => (1..8_u8, idle, loses).prop_map(|(turns, idle, loses)| Run { turns, idle, loses }),
         3 => Just(ComeToRest),
         2 => Just(Crash),
+        3 => Just(RestartKarmada),
         2 => proptest::bool::weighted(0.7).prop_map(Webhook),
     ];
-    let at_rest = |divided| {
-        vec![Policy { name: "p", on_delete: "Detach", on_unmatch: "Keep", by_label: false, divided }, ComeToRest]
+    let at_rest = |(name, divided)| {
+        vec![Policy { name, on_delete: "Detach", on_unmatch: "Keep", by_label: false, divided }, ComeToRest]
     };
-    let start = prop_oneof![2 => Just(Vec::new()), 1 => Just(stalled_move()), 1 => any::<bool>().prop_map(at_rest)];
+    let start =
+        prop_oneof![2 => Just(Vec::new()), 1 => Just(stalled_move()), 2 => (policy(), any::<bool>()).prop_map(at_rest)];
     let ends = proptest::bool::weighted(0.1);
     (start, proptest::collection::vec(happening, 0..40), ends).prop_map(|(start, middle, ends)| {
         start.into_iter().chain(middle).chain(ends.then_some(DeleteNamespace)).collect()

@@ -1,8 +1,10 @@
 //! A history is a list of things that happen. Playing one ends with everything at rest, and with a verdict.
 
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 use moorline_model::commands::release::Release;
-use moorline_model::names::{DRAIN, POLICY_FINALIZERS, POLICY_ID, REAPPLIED};
+use moorline_model::names::{CLUSTER_POLICY_ID, DRAIN, POLICY_FINALIZERS, POLICY_ID, REAPPLIED};
 use moorline_model::{Task, decide};
 use serde_json::{Value, json};
 
@@ -10,7 +12,10 @@ use crate::api::{Api, CLUSTERS, OVERRIDE, Table, is_live, key, name};
 use crate::controller::{Controller, Loses, Sabotage};
 use crate::happenings::{Actor, Happening};
 use crate::judge::{Judge, Verdict};
-use crate::karmada::{self, DEPENDENCY, EVICTION_TIMEOUT, Karmada, WORKLOADS};
+use crate::karmada::{
+    self, CLUSTER_WIDE, DEPENDENCY, DEPLOYMENTS, EVICTION_TIMEOUT, Karmada, SERVICE, SHIPPED, VOLUME_CLAIM, WORKLOADS,
+    kind_of,
+};
 use crate::members::{Effect, Members};
 
 struct Fleet {
@@ -23,13 +28,19 @@ struct Fleet {
 
 fn cluster_status(api: &Api, is_down: bool) -> Value {
     let condition = |name, holds: bool| json!({"type": name, "status": if holds { "True" } else { "False" }, "lastTransitionTime": api.second()});
-    let apis = json!([{"groupVersion": "apps/v1", "resources": [{"kind": "Deployment"}]}]);
+    let apis = json!([
+        {"groupVersion": "apps/v1", "resources": [{"kind": "Deployment"}]},
+        {"groupVersion": "v1", "resources": [{"kind": "Service"}, {"kind": "PersistentVolumeClaim"}]},
+    ]);
     let status = json!({"conditions": [condition("Ready", !is_down), condition("CompleteAPIEnablements", true)], "apiEnablements": apis});
     json!({"spec": {}, "status": status})
 }
 
 pub fn play(history: &[Happening], sabotage: Option<Sabotage>) -> Verdict {
-    let mut api = Api::new();
+    play_on(Api::new(), history, sabotage)
+}
+
+pub fn play_on(mut api: Api, history: &[Happening], sabotage: Option<Sabotage>) -> Verdict {
     for cluster in CLUSTERS {
         let mut object = cluster_status(&api, false);
         object["metadata"] = json!({"namespace": null, "labels": {"use": if cluster == "m2" { "no" } else { "yes" }}});
@@ -40,13 +51,14 @@ pub fn play(history: &[Happening], sabotage: Option<Sabotage>) -> Verdict {
         api.patch(
             Table::Templates,
             workload,
-            &json!({"metadata": {"labels": {"ship": "yes"}}, "spec": {"replicas": 6}}),
+            &json!({"metadata": {"labels": {"ship": "yes"}}, "spec": {"replicas": DEPLOYMENTS.contains(&workload).then_some(6)}}),
         );
     }
     api.patch(Table::Dependencies, DEPENDENCY, &json!({}));
     let (controller, (karmada, members, judge)) = (Controller::start(&api, sabotage), Default::default());
     let mut fleet = Fleet { api, karmada, members, controller, judge };
     fleet.karmada.ignores_holds = sabotage == Some(Sabotage::IgnoreHolds);
+    fleet.api.ignores_gates = sabotage == Some(Sabotage::IgnoreGates);
     history.iter().try_for_each(|happening| fleet.happen(happening))?;
     if matches!(history.last(), Some(Happening::DeleteNamespace)) {
         return Ok(());
@@ -62,24 +74,37 @@ pub fn play(history: &[Happening], sabotage: Option<Sabotage>) -> Verdict {
 impl Fleet {
     fn happen(&mut self, happening: &Happening) -> Verdict {
         let Self { api, karmada, members, controller, judge } = self;
+        if api.prints_writes {
+            println!("  {happening:?}");
+        }
         let word = |yes: bool| if yes { "yes" } else { "no" };
         let live = |table, name| api.get(table, name).filter(|object| is_live(object));
         match *happening {
             Happening::Policy { name, on_delete, on_unmatch, by_label, divided } => {
-                let mut selector = json!({"apiVersion": "apps/v1", "kind": "Deployment"});
-                if by_label {
-                    selector["labelSelector"] = json!({"matchLabels": {"ship": "yes"}});
+                let labels = by_label.then(|| json!({"matchLabels": {"ship": "yes"}}));
+                let selectors: Vec<_> = WORKLOADS[1..]
+                    .iter()
+                    .map(|it| kind_of(it))
+                    .map(|(version, kind)| json!({"apiVersion": version, "kind": kind, "labelSelector": labels}))
+                    .collect();
+                let mut settings = json!({"moorline.dev/on-delete": on_delete, "moorline.dev/on-unmatch": on_unmatch});
+                if name != CLUSTER_WIDE {
+                    let tuned = json!({"moorline.dev/rebalance": "Auto", "moorline.dev/failback": "Auto", "moorline.dev/stable-for": "2s", "moorline.dev/keep-last-copy": (name == "p").then_some("false")});
+                    json_patch::merge(&mut settings, &tuned);
                 }
-                let settings = json!({"moorline.dev/on-delete": on_delete, "moorline.dev/on-unmatch": on_unmatch, "moorline.dev/rebalance": "Auto", "moorline.dev/stable-for": "2s", "moorline.dev/keep-last-copy": (name == "q").to_string()});
                 let mut policy =
-                    json!({"metadata": {"annotations": settings}, "spec": {"resourceSelectors": [selector]}});
+                    json!({"metadata": {"annotations": settings}, "spec": {"resourceSelectors": selectors}});
                 match api.get(Table::Policies, name) {
                     Some(old) if !is_live(&old) => return Ok(()),
                     Some(_) => {}
                     None => {
                         let id = api.revision.to_string();
-                        (policy["metadata"]["labels"], policy["metadata"]["finalizers"]) =
-                            (json!({POLICY_ID: id}), json!([POLICY_FINALIZERS[0]]));
+                        let is_wide = name == CLUSTER_WIDE;
+                        let (metadata, label) =
+                            (&mut policy["metadata"], if is_wide { CLUSTER_POLICY_ID } else { POLICY_ID });
+                        metadata["namespace"] = json!((!is_wide).then_some("n"));
+                        metadata["labels"] = json!({label: id});
+                        metadata["finalizers"] = json!([POLICY_FINALIZERS[usize::from(is_wide)]]);
                         let division = if divided { json!({"replicaSchedulingType": "Divided"}) } else { Value::Null };
                         policy["spec"]["placement"] = json!({"clusterAffinity": {"labelSelector": {"matchLabels": {"use": "yes"}}}, "replicaScheduling": division});
                         judge.policy_created(api, id);
@@ -94,13 +119,25 @@ impl Fleet {
                 let by_label = clusters.is_empty().then(|| json!({"matchLabels": {"use": "yes"}}));
                 let affinity =
                     json!({"clusterNames": by_label.is_none().then_some(clusters), "labelSelector": by_label});
-                api.patch(Table::Policies, name, &json!({"spec": {"placement": {"clusterAffinity": affinity}}}));
+                api.patch(
+                    Table::Policies,
+                    name,
+                    &json!({"spec": {"placement": {"clusterAffinity": affinity, "clusterAffinities": null}}}),
+                );
+            }
+            Happening::Prefer(name, order) if live(Table::Policies, name).is_some() => {
+                let terms = order.map(|cluster| json!({"affinityName": cluster, "clusterNames": [cluster]}));
+                api.patch(
+                    Table::Policies,
+                    name,
+                    &json!({"spec": {"placement": {"clusterAffinity": null, "clusterAffinities": terms}}}),
+                );
             }
             Happening::Tolerate(name, does) if live(Table::Policies, name).is_some() => {
                 let tolerations = does.then(|| json!([{"key": "unused"}]));
                 api.patch(Table::Policies, name, &json!({"spec": {"placement": {"clusterTolerations": tolerations}}}));
             }
-            Happening::Place(..) | Happening::Tolerate(..) => {}
+            Happening::Place(..) | Happening::Prefer(..) | Happening::Tolerate(..) => {}
             Happening::DeletePolicy(name) => {
                 live(Table::Policies, name).inspect(|policy| judge.policy_deleted(api, policy));
                 judge.disturbed();
@@ -112,11 +149,9 @@ impl Fleet {
                     judge.deletion_is_void();
                 }
             }
-            Happening::DeletePins => {
-                api.list(Table::Overrides)
-                    .iter()
-                    .filter(|it| name(it).starts_with("moorline-pin"))
-                    .for_each(|it| api.delete(Table::Overrides, name(it)));
+            Happening::Edit(workload) => {
+                let edits = api.revision;
+                api.patch(Table::Templates, workload, &json!({"spec": {"edits": edits}}));
             }
             Happening::Scale(workload, replicas) => {
                 judge.scaled(workload, replicas);
@@ -134,6 +169,19 @@ impl Fleet {
                     command.send(api, &step, Loses::Nothing);
                 }
             }
+            Happening::ReleaseData => {
+                let mut command = Controller::start(api, None);
+                let release = karmada::binding(api, VOLUME_CLAIM)
+                    .and_then(|it| Release::of(&command.world, &Task::Binding(key(&it))));
+                let step = release
+                    .filter(|it| matches!(it, Release::Holds(_)))
+                    .and_then(|it| it.next(&command.world, api.now).step);
+                if let Some(step) = step {
+                    judge.data_released(api);
+                    command.send(api, &step, Loses::Nothing);
+                }
+            }
+            Happening::RestartKarmada => karmada.restart(),
             Happening::Stall(cluster) => _ = members.stalled.insert(cluster),
             Happening::Fail(cluster, fails) => {
                 if if fails { members.down.insert(cluster) } else { members.down.remove(cluster) } {
@@ -185,12 +233,12 @@ impl Fleet {
         }
         acts(Actor::Distributor).then(|| karmada.distribute(api));
         judge.observe(api, members)?;
-        for workload in WORKLOADS.into_iter().chain([DEPENDENCY]) {
+        for workload in SHIPPED {
             acts(Actor::Renderer).then(|| karmada.render(api, workload, judge.may_be_bare(workload)));
             for cluster in CLUSTERS.into_iter().filter(|_| acts(Actor::Executor)) {
                 match members.execute(api, (workload, cluster)) {
                     Some(Effect::Written(before, after)) => judge.member_written(api, workload, before, after)?,
-                    Some(Effect::Deleted) => judge.member_deleted(api, members, (workload, cluster))?,
+                    Some(Effect::Deleted(last)) => judge.member_deleted(api, members, (workload, cluster), last)?,
                     None => {}
                 }
             }
@@ -216,6 +264,8 @@ impl Fleet {
         self.api.webhook_is_up = true;
         self.members.stalled.clear();
         self.members.down.clone().into_iter().try_for_each(|cluster| self.happen(&Happening::Fail(cluster, false)))?;
+        // By task and revision. One that keeps waking up and never writes only looks on.
+        let mut wakes = BTreeMap::<(Task, u64), u8>::new();
         for _ in 0..600 {
             if self.turn(0, Loses::Nothing)? {
                 continue;
@@ -223,17 +273,31 @@ impl Fleet {
             let (world, now) = (&self.controller.world, self.api.now);
             // Asking everyone also shows a wake-up that was missed.
             let early = |task: &_| self.controller.timers.get(task).is_none_or(|at| now < *at);
-            let write = world.tasks().filter(early).find_map(|task| decide(world, &task, now).step);
+            // In a drain, a Service that waits for its workloads looks again every few seconds instead.
+            let service = karmada::binding(&self.api, SERVICE).map(|it| Task::Binding(key(&it)));
+            let is_draining = CLUSTERS.iter().any(|it| karmada::is_tainted(&self.api, it, "NoSchedule"));
+            let polls = service.filter(|it| is_draining && self.controller.timers.contains_key(it));
+            let write = world
+                .tasks()
+                .filter(early)
+                .filter(|it| Some(it) != polls.as_ref())
+                .find_map(|task| decide(world, &task, now).step);
             if let Some(step) = write.filter(|_| self.controller.sabotage.is_none()) {
                 return Err(format!("a second pass writes {step:?}"));
             }
             let is_evicted = world.bindings().flat_map(|it| &it.evictions).any(|task| task.suppress_deletion.is_none());
-            match self.controller.timers.values().copied().chain(is_evicted.then_some(now + EVICTION_TIMEOUT)).min() {
-                Some(at) => self.api.now = now.max(at),
+            let (timers, revision) = (&self.controller.timers, self.api.revision);
+            let awaited = timers.iter().filter(|(task, _)| wakes.get(&((*task).clone(), revision)) < Some(&3));
+            match awaited.map(|(_, at)| *at).chain(is_evicted.then_some(now + EVICTION_TIMEOUT)).min() {
+                Some(at) => {
+                    let due = timers.iter().filter(|(_, due)| **due <= at);
+                    due.for_each(|(task, _)| *wakes.entry((task.clone(), revision)).or_default() += 1);
+                    self.api.now = now.max(at);
+                }
                 None => return self.judge.at_rest(&self.api, &self.members),
             }
         }
-        Err("it never comes to rest".into())
+        Err(format!("it never comes to rest: {:?} {:?}", self.controller.queue, self.controller.timers))
     }
 
     /// Kubernetes empties a namespace one kind at a time, here with the overrides first and the bindings last.

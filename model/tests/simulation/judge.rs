@@ -1,4 +1,4 @@
-//! The six promises, judged from what users did and what the members hold. It reads none of Moorline's decisions.
+//! The promises, judged from what users did and what the members hold. It reads none of Moorline's decisions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,10 @@ use moorline_model::objects::Target;
 use serde_json::Value;
 
 use crate::api::{Api, CLUSTERS, OVERRIDE, Table, finalizers, is_live, items, name, text};
-use crate::karmada::{DEPENDENCY, PARENT, WORKLOADS, allows, binding, claim, claimant, is_tainted, lists, selects};
+use crate::karmada::{
+    DEPENDENCY, DEPLOYMENTS, PARENT, SERVICE, SHIPPED, VOLUME_CLAIM, WORKLOADS, affinities, allows, binding, claim,
+    claimant, is_tainted, lists, selects,
+};
 use crate::members::{Copy, Members, Place, work_name};
 
 const SETTLE: SignedDuration = SignedDuration::from_secs(5);
@@ -39,6 +42,14 @@ pub struct Judge {
     steady: BTreeMap<&'static str, u64>,
     /// Where the scheduler took a paused workload from, for as long as that pause lasts.
     vacated: BTreeSet<Place>,
+    /// Workloads that came to rest with no policy, and have had none since.
+    kept: BTreeSet<&'static str>,
+    /// Where the volume claim came to rest, and has not been released since.
+    data_at_rest: BTreeSet<&'static str>,
+    /// Where it has been released, until its copy goes.
+    data_released: BTreeSet<&'static str>,
+    /// Workloads that may lose their only copy: they have had a policy that allows it, or have been released.
+    unguarded: BTreeSet<&'static str>,
     /// The state in which policies and claims were last looked at.
     observed: (u64, bool),
 }
@@ -71,7 +82,7 @@ fn is_rebalancing(binding: &Value) -> bool {
     record.is_object() && record["by"].is_null() && record["phase"] != "Holding" && (is_forward || !is_edited)
 }
 
-/// A move or a last copy does so if no cluster fits, and a guarded move if it is frozen. Holds and pins stay meanwhile.
+/// A move or a last copy does so if no cluster fits, and a guarded move if it is frozen. Holds and gates stay meanwhile.
 fn waits_for_a_person(binding: &Value) -> bool {
     let record = move_record(binding);
     let is_kept = items(&binding["spec"]["gracefulEvictionTasks"]).iter().any(|task| task["suppressDeletion"] == true);
@@ -108,8 +119,7 @@ impl Judge {
 
     pub fn override_deleted(&mut self, api: &Api, it: &Value) {
         self.override_deleted = Some(api.now);
-        self.protected =
-            WORKLOADS.into_iter().chain([DEPENDENCY]).filter(|_| finalizers(it).contains(&FINALIZER)).collect();
+        self.protected = SHIPPED.into_iter().filter(|_| finalizers(it).contains(&FINALIZER)).collect();
     }
 
     /// Nothing may revert any more: the override was applied again, or everything is going with the namespace.
@@ -120,7 +130,7 @@ impl Judge {
     /// No first dispatch waits in a namespace that is going.
     pub fn namespace_deleted(&mut self) {
         self.disturbed();
-        self.shipped.extend(WORKLOADS.into_iter().chain([DEPENDENCY]));
+        self.shipped.extend(SHIPPED.into_iter());
     }
 
     pub fn scaled(&mut self, workload: &str, replicas: u64) {
@@ -129,7 +139,7 @@ impl Judge {
 
     pub fn scheduled(&mut self, api: &Api, workload: &'static str, before: &Value) {
         let after = &binding(api, workload).unwrap()["spec"]["clusters"];
-        // With the webhook down, only a move of Moorline's own that has pinned every old cluster is safe from this.
+        // With the webhook down, only a move of Moorline's own that has a floor in every old cluster is safe from this.
         if !api.webhook_is_up && !is_rebalancing(before) && *after != before["spec"]["clusters"] {
             self.steady.remove(workload);
         }
@@ -143,16 +153,23 @@ impl Judge {
     }
 
     /// A release lets go of a move that an edit asked for.
-    pub fn released(&mut self, api: &Api, workload: &str) {
+    pub fn released(&mut self, api: &Api, workload: &'static str) {
         let binding = binding(api, workload).unwrap();
         let (record, applied) = (move_record(&binding), &binding["metadata"]["annotations"][APPLIED_PLACEMENT]);
-        let affinity = |json: &Value| json.as_str().map(|it| it.parse::<Value>().unwrap()["clusterAffinity"].clone());
-        let is_edited = [affinity(applied), Some(binding["spec"]["placement"]["clusterAffinity"].clone())]
+        let terms = |placement: &Value| ["clusterAffinity", "clusterAffinities"].map(|it| placement[it].clone());
+        let affinity = |json: &Value| json.as_str().map(|it| terms(&it.parse().unwrap()));
+        let is_edited = [affinity(applied), Some(terms(&binding["spec"]["placement"]))]
             .iter()
             .any(|now| *now != affinity(&record["fromPlacement"]));
         if record["by"] == "Other" || is_edited {
             self.steady.remove(workload);
+            self.unguarded.insert(workload);
         }
+    }
+
+    pub fn data_released(&mut self, api: &Api) {
+        let binding = binding(api, VOLUME_CLAIM).unwrap();
+        self.data_released.extend(CLUSTERS.into_iter().filter(|it| !lists(&binding["spec"]["clusters"], it)));
     }
 
     pub fn relabelled(&mut self, workload: &str) {
@@ -179,12 +196,14 @@ impl Judge {
         self.vacated.retain(|(workload, _)| {
             binding(api, workload).is_some_and(|it| is_paused(&it) && !items(&it["spec"]["clusters"]).is_empty())
         });
+        self.kept.retain(|workload| !is_selected(api, workload));
         self.must_go.retain(|workload| api.webhook_is_up && !is_selected(api, workload));
         for workload in WORKLOADS {
             let objects = [api.get(Table::Templates, workload), binding(api, workload)];
             for policy in api.list(Table::Policies) {
                 let pair = || (workload, claim(&policy).to_string());
                 let claims = objects.iter().flatten().any(|it| claim(it) == claim(&policy));
+                self.unguarded.extend((claims && name(&policy) == "p").then_some(workload));
                 if claims && !api.webhook_is_up {
                     self.unsealed.insert(pair());
                 } else if !claims && !self.unsealed.contains(&pair()) {
@@ -200,6 +219,8 @@ impl Judge {
 
     pub fn member_written(&mut self, api: &Api, workload: &'static str, before: Option<Copy>, after: Copy) -> Verdict {
         promise(!(after.premature && before.is_some_and(|it| it.overridden)), "1, no reversion", workload)?;
+        let is_edited = before.is_some_and(|it| it.edits != after.edits);
+        promise(!(is_edited && self.kept.contains(workload)), "4, kept means unchanged", workload)?;
         let is_first = self.shipped.insert(workload) && !self.webhook_has_failed;
         promise(
             !is_first || self.created.values().any(|at| *at + SETTLE <= api.now),
@@ -208,7 +229,29 @@ impl Judge {
         )
     }
 
-    pub fn member_deleted(&self, api: &Api, members: &Members, (workload, cluster): Place) -> Verdict {
+    pub fn member_deleted(&mut self, api: &Api, members: &Members, (workload, cluster): Place, last: Copy) -> Verdict {
+        if workload == VOLUME_CLAIM {
+            // With the webhook down, a copy is safe once the controller has seen it.
+            let is_guarded = self.data_at_rest.remove(cluster) || !self.webhook_has_failed;
+            return promise(self.data_released.remove(cluster) || !is_guarded, "3, data stays", workload);
+        }
+        let is_asked =
+            [r#""Withdraw""#, r#""Detach""#].iter().any(|it| self.asked.contains(&(workload, it.to_string())));
+        let may_go = self.webhook_has_failed || self.unguarded.contains(workload) || is_asked || last.ready == 0;
+        promise(may_go || members.clusters_of(workload).next().is_some(), "5, the only copy stays", workload)?;
+        if workload == SERVICE {
+            let goes_with =
+                |it: &str| binding(api, it).zip(binding(api, SERVICE)).is_some_and(|(a, b)| claim(&a) == claim(&b));
+            let is_needed = |(it, floor): (&&'static str, &u64)| {
+                let here = members.copies.get(&(*it, cluster)).map_or(0, |copy| copy.ready);
+                goes_with(it) && members.ready(it) - here < *floor
+            };
+            promise(
+                self.webhook_has_failed || !self.steady.iter().any(is_needed),
+                "5, a move takes no Service away",
+                workload,
+            )?;
+        }
         let is_vacated = self.vacated.contains(&(governed_as(workload), cluster));
         if workload != DEPENDENCY {
             return promise(
@@ -259,14 +302,31 @@ impl Judge {
     /// Once every member is well, and nothing has anything left to do.
     pub fn at_rest(&mut self, api: &Api, members: &Members) -> Verdict {
         self.nothing_is_held(api)?;
+        let is_companion_frozen =
+            [SERVICE, VOLUME_CLAIM].iter().any(|it| binding(api, it).is_some_and(|it| is_paused(&it)));
+        self.data_at_rest = members.clusters_of(VOLUME_CLAIM).collect();
         for workload in WORKLOADS {
             let is_there = members.clusters_of(workload).next().is_some();
-            promise(!(is_there && self.must_go.contains(workload)), "2, withdrawn means gone", workload)?;
+            promise(
+                !(is_there && self.must_go.contains(workload)) || workload == VOLUME_CLAIM,
+                "2, withdrawn means gone",
+                workload,
+            )?;
             let Some(binding) = binding(api, workload) else { continue };
             let (spec, is_claimed) = (&binding["spec"], is_claimed(api, workload));
-            let is_braked = !spec["suspension"]["dispatchingOnClusters"].is_null();
-            let is_free = if is_paused(&binding) { !is_claimed } else { spec["requiredBy"].is_null() && !is_braked };
-            let is_free = is_free || waits_for_a_person(&binding);
+            let works = CLUSTERS.into_iter().filter_map(|it| api.get(Table::Works, &work_name(workload, it)));
+            let is_gated = works.into_iter().any(|it| !it["metadata"]["annotations"]["moorline.dev/gate"].is_null());
+            let serves = |share: &Value| {
+                workload == SERVICE
+                    && DEPLOYMENTS
+                        .iter()
+                        .any(|it| api.get(Table::Works, &work_name(it, share["name"].as_str().unwrap())).is_some())
+            };
+            let is_required = !items(&spec["requiredBy"][0]["clusters"]).iter().all(serves);
+            let is_held = (is_required || (is_gated && is_claimed)) && workload != VOLUME_CLAIM;
+            let is_free = if is_paused(&binding) { !is_claimed } else { !is_held };
+            let lacks_companion = is_companion_frozen && move_record(&binding)["by"] == "Other";
+            let is_free = is_free || waits_for_a_person(&binding) || lacks_companion;
             promise(is_free, "6, nothing stays paused or held", workload)?;
             let runs = |it: &'static str| {
                 CLUSTERS
@@ -278,9 +338,22 @@ impl Judge {
                 "6, what has a policy runs",
                 workload,
             )?;
+            let edits = api.get(Table::Templates, workload).unwrap()["spec"]["edits"].as_u64().unwrap_or(0);
+            let mut placed =
+                members.copies.iter().filter(|((it, cluster), _)| *it == workload && lists(&spec["clusters"], cluster));
+            let is_current = placed.all(|(_, copy)| copy.edits == edits);
+            promise(!is_claimed || is_paused(&binding) || is_current, "6, what has a policy gets its edits", workload)?;
+            if !is_selected(api, workload) && !self.webhook_has_failed {
+                self.kept.insert(workload);
+            }
+            if !DEPLOYMENTS.contains(&workload) {
+                continue;
+            }
             let replicas = spec["replicas"].as_u64().unwrap();
             let is_drained = |cluster: &str| is_tainted(api, cluster, "NoSchedule");
-            let has_way_out = CLUSTERS.into_iter().any(|it| allows(api, &spec["placement"], it) && !is_drained(it));
+            let has_way_out = affinities(&binding)
+                .into_iter()
+                .any(|term| CLUSTERS.into_iter().any(|it| allows(api, term, it) && !is_drained(it)));
             let lingers = CLUSTERS.into_iter().any(|it| lists(&spec["clusters"], it) && is_drained(it));
             promise(!(is_claimed && has_way_out && lingers), "of a drain, that what can leave does", workload)?;
             if is_claimed && !spec["clusters"].is_null() && members.ready(workload) >= replicas {
@@ -292,9 +365,7 @@ impl Judge {
 
     pub fn nothing_is_held(&self, api: &Api) -> Verdict {
         let rules = [Table::Policies, Table::Overrides].into_iter().flat_map(|table| api.list(table));
-        let waiting = api.list(Table::Bindings).into_iter().filter(|it| waits_for_a_person(it));
-        let pins: Vec<Value> = waiting.map(|it| move_record(&it)["pin"].clone()).collect();
-        rules.filter(|it| !pins.contains(&it["metadata"]["name"])).try_for_each(|it| {
+        rules.into_iter().try_for_each(|it| {
             promise(is_live(&it) && !name(&it).starts_with("moorline-"), "6, nothing stays held", name(&it))
         })
     }

@@ -10,7 +10,14 @@ use serde_json::{Value, json};
 use crate::api::{Api, CLUSTERS, OVERRIDE, Table, finalizers, is_live, items, name, text};
 use crate::members::work_name;
 
-pub const WORKLOADS: [&str; 2] = ["a", "b"];
+pub const DEPLOYMENTS: [&str; 2] = ["a", "b"];
+pub const SERVICE: &str = "s";
+pub const VOLUME_CLAIM: &str = "v";
+/// What the policies select.
+pub const WORKLOADS: [&str; 4] = [DEPLOYMENTS[0], DEPLOYMENTS[1], SERVICE, VOLUME_CLAIM];
+pub const SHIPPED: [&str; 5] = [DEPLOYMENTS[0], DEPLOYMENTS[1], SERVICE, VOLUME_CLAIM, DEPENDENCY];
+/// The one ClusterPropagationPolicy.
+pub const CLUSTER_WIDE: &str = "w";
 /// A ConfigMap that the first workload brings along.
 pub const DEPENDENCY: &str = "c";
 pub const PARENT: &str = WORKLOADS[0];
@@ -25,8 +32,18 @@ pub struct Karmada {
     finished: BTreeMap<(&'static str, &'static str), [u64; 2]>,
 }
 
+/// Its `apiVersion` and `kind`.
+pub fn kind_of(workload: &str) -> (&'static str, &'static str) {
+    match workload {
+        SERVICE => ("v1", "Service"),
+        VOLUME_CLAIM => ("v1", "PersistentVolumeClaim"),
+        DEPENDENCY => ("v1", "ConfigMap"),
+        _ => ("apps/v1", "Deployment"),
+    }
+}
+
 fn binding_of(workload: &str) -> String {
-    [workload, if workload == DEPENDENCY { "-configmap" } else { "-deployment" }].concat()
+    format!("{workload}-{}", kind_of(workload).1.to_lowercase())
 }
 
 pub fn binding(api: &Api, workload: &str) -> Option<Rc<Value>> {
@@ -42,7 +59,8 @@ fn number(value: &Value) -> u64 {
 }
 
 pub fn claim(object: &Value) -> &Value {
-    &object["metadata"]["labels"][POLICY_ID]
+    let labels = &object["metadata"]["labels"];
+    labels.get(POLICY_ID).unwrap_or(&labels[CLUSTER_POLICY_ID])
 }
 
 pub fn claimant(api: &Api, object: &Value) -> Option<Rc<Value>> {
@@ -54,8 +72,11 @@ pub fn selects(policy: &Value, template: &Value) -> bool {
 }
 
 fn marks(policy: Option<&Value>) -> Value {
-    let annotations = json!({POLICY_NAME: policy.map(name), POLICY_NAMESPACE: policy.map(|_| "n")});
-    json!({"labels": {POLICY_ID: policy.map(claim)}, "annotations": annotations})
+    let (wide, own) = (policy.filter(|it| name(it) == CLUSTER_WIDE), policy.filter(|it| name(it) != CLUSTER_WIDE));
+    json!({
+        "labels": {POLICY_ID: own.map(claim), CLUSTER_POLICY_ID: wide.map(claim)},
+        "annotations": {POLICY_NAME: own.map(name), POLICY_NAMESPACE: own.map(|_| "n"), CLUSTER_POLICY_NAME: wide.map(name)},
+    })
 }
 
 fn unclaim(api: &mut Api, table: Table, object: &Value) {
@@ -76,13 +97,16 @@ fn detect(api: &mut Api, workload: &str) -> Option<()> {
         Some(policy) if is_live(&policy) => {
             let (uid, wanted) = (&template["metadata"]["uid"], &policy["spec"]["placement"]);
             let affinity = &wanted["clusterAffinity"];
-            let affinity =
-                json!({"clusterNames": affinity["clusterNames"], "labelSelector": affinity["labelSelector"]});
-            let placement = json!({"clusterAffinity": affinity, "replicaScheduling": wanted["replicaScheduling"], "clusterTolerations": wanted["clusterTolerations"]});
-            let resource =
-                json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "n", "name": workload, "uid": uid});
+            let affinity = affinity
+                .as_object()
+                .map(|it| json!({"clusterNames": it.get("clusterNames"), "labelSelector": it.get("labelSelector")}));
+            let placement = json!({"clusterAffinity": affinity, "clusterAffinities": wanted["clusterAffinities"], "replicaScheduling": wanted["replicaScheduling"], "clusterTolerations": wanted["clusterTolerations"]});
+            let (version, kind) = kind_of(workload);
+            let mut resource =
+                json!({"apiVersion": version, "kind": kind, "namespace": "n", "name": workload, "uid": uid});
             let mut metadata = marks(Some(&policy));
             metadata["ownerReferences"] = json!([resource]);
+            resource["resourceVersion"] = template["metadata"]["generation"].to_string().into();
             let spec = json!({"resource": resource, "replicas": template["spec"]["replicas"], "placement": placement, "suspension": {"dispatching": null, "dispatchingOnClusters": null}, "preserveResourcesOnDeletion": null});
             api.patch(Table::Bindings, &binding_of(workload), &json!({"metadata": metadata, "spec": spec}))?;
         }
@@ -105,7 +129,7 @@ pub fn drop_unmatched(api: &mut Api, policy: &Value) {
 pub fn finalize_policies(api: &mut Api) {
     for policy in api.list(Table::Policies).iter().filter(|policy| !is_live(policy)) {
         if api.list(Table::Templates).iter().all(|template| claim(template) != claim(policy)) {
-            let rest: Vec<_> = finalizers(policy).into_iter().filter(|it| *it != POLICY_FINALIZERS[0]).collect();
+            let rest: Vec<_> = finalizers(policy).into_iter().filter(|it| !POLICY_FINALIZERS.contains(it)).collect();
             api.patch(Table::Policies, name(policy), &json!({"metadata": {"finalizers": rest}}));
         }
     }
@@ -119,8 +143,17 @@ pub fn is_tainted(api: &Api, cluster: &str, effect: &str) -> bool {
     items(&api.get(Table::Clusters, cluster).unwrap()["spec"]["taints"]).iter().any(|taint| taint["effect"] == effect)
 }
 
-pub fn allows(api: &Api, placement: &Value, cluster: &str) -> bool {
-    match &placement["clusterAffinity"]["clusterNames"] {
+/// Its one affinity, or those of `clusterAffinities` from the current one on.
+pub fn affinities(binding: &Value) -> Vec<&Value> {
+    let placement = &binding["spec"]["placement"];
+    let (terms, current) =
+        (items(&placement["clusterAffinities"]), &binding["status"]["schedulerObservingAffinityName"]);
+    let first = terms.iter().position(|it| it["affinityName"] == *current).unwrap_or(0);
+    terms[first..].iter().chain(placement.get("clusterAffinity")).collect()
+}
+
+pub fn allows(api: &Api, affinity: &Value, cluster: &str) -> bool {
+    match &affinity["clusterNames"] {
         Value::Null => api.get(Table::Clusters, cluster).unwrap()["metadata"]["labels"]["use"] == "yes",
         names => items(names).iter().any(|name| name == cluster),
     }
@@ -167,6 +200,11 @@ impl Karmada {
         self.queued = WORKLOADS.into();
     }
 
+    /// Its controller manager goes over everything once more.
+    pub fn restart(&mut self) {
+        self.finished.clear();
+    }
+
     /// Runs a controller unless it has finished with this state already. One whose write is refused tries again.
     fn unless_finished(
         &mut self,
@@ -211,7 +249,8 @@ impl Karmada {
         if placement.is_null() || !(by_event || by_change) {
             return None;
         }
-        let (divided, replicas) = (!placement["replicaScheduling"].is_null(), number(&spec["replicas"]));
+        let replicas = number(&spec["replicas"]);
+        let divided = !placement["replicaScheduling"].is_null() && replicas > 0;
         let assigned: u64 = items(&spec["clusters"]).iter().map(|it| number(&it["replicas"])).sum();
         let (last, applied) = (time(&status["lastScheduledTime"]), text(placement));
         let was_triggered = last.is_some() && time(&spec["rescheduleTriggeredAt"]) > last;
@@ -226,8 +265,10 @@ impl Karmada {
                     || ((is_down(api, cluster) || is_tainted(api, cluster, "NoSchedule"))
                         && !lists(&spec["clusters"], cluster))
             };
-            let fit: Vec<&str> =
-                CLUSTERS.into_iter().filter(|it| allows(api, placement, it) && !is_barred(it)).collect();
+            let fit = |term| CLUSTERS.into_iter().filter(|it| allows(api, term, it) && !is_barred(it)).collect();
+            let mut terms = affinities(&binding).into_iter().map(|term| (term, fit(term)));
+            let (term, fit): (_, Vec<&str>) =
+                terms.find(|(_, fit): &(_, Vec<_>)| !fit.is_empty()).unwrap_or((&Value::Null, vec![]));
             let share = |index: u64| if divided { (replicas + index) / fit.len() as u64 } else { replicas };
             let clusters: Vec<_> =
                 fit.iter().zip(0..).map(|(it, index)| json!({"name": it, "replicas": share(index)})).collect();
@@ -241,6 +282,7 @@ impl Karmada {
             if fit.is_empty() {
                 after.as_object_mut().unwrap().remove("schedulerObservedGeneration");
             } else {
+                after["schedulerObservingAffinityName"] = term["affinityName"].clone();
                 // Its clock is behind everyone else's.
                 after["lastScheduledTime"] = json!(api.second() - SignedDuration::from_secs(3));
             }
@@ -276,26 +318,19 @@ fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, may_be_
     if api.get(Table::Works, &id).is_some_and(|work| !is_live(&work)) {
         return None;
     }
-    let (mut replicas, mut applied) =
-        (if workload == DEPENDENCY { json!(0) } else { share["replicas"].clone() }, Vec::new());
-    for it in api.list(Table::Overrides) {
-        let rule =
-            items(&it["spec"]["overrideRules"]).iter().find(|rule| rule["targetCluster"]["clusterNames"][0] == cluster);
-        let pin = rule.filter(|_| it["spec"]["resourceSelectors"][0]["name"] == workload);
-        pin.inspect(|rule| replicas = rule["overriders"]["plaintext"][0]["value"].clone());
-        applied.extend((pin.is_some() || name(&it) == OVERRIDE).then(|| json!({"policyName": name(&it)})));
-    }
     let overridden = api.get(Table::Overrides, OVERRIDE).is_some();
+    let edits = api.get(Table::Templates, workload).map(|it| it["spec"]["edits"].clone());
+    let counted = if DEPLOYMENTS.contains(&workload) { json!({"replicas": share["replicas"]}) } else { json!({}) };
     let manifest =
-        json!({"spec": {"replicas": replicas}, "overridden": overridden, "premature": !overridden && !may_be_bare});
+        json!({"spec": counted, "edits": edits, "overridden": overridden, "premature": !overridden && !may_be_bare});
     let is_suspended = spec["suspension"]["dispatching"] == true
         || items(&spec["suspension"]["dispatchingOnClusters"]["clusterNames"]).iter().any(|name| name == cluster);
     let mut work = json!({
-        "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{cluster}"), "finalizers": ["execution"], "annotations": {BINDING_NAMESPACE: "n", BINDING_NAME: name(binding)}},
+        "metadata": {"namespace": format!("{EXECUTION_SPACE_PREFIX}{cluster}"), "finalizers": [WORK_FINALIZER], "annotations": {BINDING_NAMESPACE: "n", BINDING_NAME: name(binding)}},
         "spec": {"workload": {"manifests": [manifest]}, "suspendDispatching": is_suspended.then_some(true), "preserveResourcesOnDeletion": spec["preserveResourcesOnDeletion"]},
     });
-    if !applied.is_empty() {
-        work["metadata"]["annotations"][APPLIED_OVERRIDES] = text(&json!(applied)).into();
+    if overridden {
+        work["metadata"]["annotations"][APPLIED_OVERRIDES] = text(&json!([{"policyName": OVERRIDE}])).into();
     }
     api.patch(Table::Works, &id, &work).map(drop)
 }

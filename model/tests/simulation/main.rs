@@ -1,4 +1,4 @@
-//! A seeded simulation of the decisions against a model of Karmada, with the six promises as invariants.
+//! A seeded simulation of the decisions against a model of Karmada, with the promises as invariants.
 //!
 //! `HISTORIES` and `SEED` in the environment choose a longer or a different run. A failure is shrunk to a short history.
 
@@ -15,7 +15,7 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 
 use crate::controller::Sabotage;
 use crate::happenings::{Actor, Happening, histories, run};
-use crate::history::play;
+use crate::history::{play, play_on};
 
 fn number(variable: &str, default: u32) -> u32 {
     std::env::var(variable).map_or(default, |text| text.parse().expect("a number"))
@@ -44,6 +44,9 @@ fn search(cases: u32, seed: u32, sabotage: Option<Sabotage>, promise: &str) -> O
 #[test]
 fn the_promises_hold() {
     if let Some((why, history)) = search(number("HISTORIES", 150), number("SEED", 1), None, "") {
+        let mut api = api::Api::new();
+        api.prints_writes = true;
+        _ = play_on(api, &history, None);
         panic!("promise {why}, after\n{}", history.iter().map(|it| format!("  {it:?}\n")).collect::<String>());
     }
 }
@@ -74,8 +77,23 @@ fn a_pause_that_holds_no_old_cluster_is_caught() {
 }
 
 #[test]
-fn a_pin_that_anyone_can_delete_is_caught() {
-    is_caught(Sabotage::UnguardedPin, "5, no dip");
+fn a_floor_that_is_not_kept_is_caught() {
+    is_caught(Sabotage::IgnoreGates, "5, no dip");
+}
+
+#[test]
+fn an_edit_that_reaches_a_kept_workload_is_caught() {
+    is_caught(Sabotage::IgnoreGates, "4, kept means unchanged");
+}
+
+#[test]
+fn data_that_is_not_held_is_caught() {
+    is_caught(Sabotage::IgnoreHolds, "3, data stays");
+}
+
+#[test]
+fn an_only_copy_that_is_not_held_is_caught() {
+    is_caught(Sabotage::IgnoreHolds, "5, the only copy stays");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use moorline_model::answer::Seen;
 use moorline_model::names::MANAGED;
 use moorline_model::objects::RawMeta;
 use serde_json::{Value, json};
@@ -17,6 +18,8 @@ pub type Place = (&'static str, &'static str);
 pub struct Copy {
     pub replicas: u64,
     pub ready: u64,
+    /// How often its template had been edited.
+    pub edits: u64,
     pub overridden: bool,
     /// It was rendered without the override at a time when that was not allowed.
     pub premature: bool,
@@ -24,7 +27,7 @@ pub struct Copy {
 
 pub enum Effect {
     Written(Option<Copy>, Copy),
-    Deleted,
+    Deleted(Copy),
 }
 
 #[derive(Default)]
@@ -58,11 +61,12 @@ impl Members {
         let work = api.get(Table::Works, &work_name(workload, cluster)).filter(|_| !self.down.contains(cluster))?;
         let (spec, before) = (&work["spec"], self.copies.get(&place).copied());
         let manifest = &spec["workload"]["manifests"][0];
-        let replicas = manifest["spec"]["replicas"].as_u64().unwrap();
+        let replicas = manifest["spec"]["replicas"].as_u64().unwrap_or(0);
         let ready = before.map_or(0, |it| it.ready.min(replicas));
         let copy = Copy {
             replicas,
             ready,
+            edits: manifest["edits"].as_u64().unwrap_or(0),
             overridden: manifest["overridden"] == true,
             premature: manifest["premature"] == true,
         };
@@ -75,8 +79,8 @@ impl Members {
                 || !is_withdrawn(api)
                 || !std::mem::take(&mut self.misses_a_deletion)
             {
-                self.copies.remove(&place)?;
-                return Some(if is_preserved { Effect::Written(before, copy) } else { Effect::Deleted });
+                let last = self.copies.remove(&place)?;
+                return Some(if is_preserved { Effect::Written(before, copy) } else { Effect::Deleted(last) });
             }
             self.missed.insert(place);
             return None;
@@ -115,12 +119,12 @@ impl Members {
     }
 
     /// What the cluster proxy answers.
-    pub fn read(&self, workload: &str, cluster: &str) -> Result<Option<RawMeta>, ()> {
+    pub fn read(&self, workload: &str, cluster: &str) -> Result<Seen, ()> {
         let copy = || RawMeta { labels: [(MANAGED.into(), "true".into())].into(), ..RawMeta::default() };
         if self.down.contains(cluster) {
             Err(())
         } else {
-            Ok(self.clusters_of(workload).any(|it| it == cluster).then(copy))
+            Ok(Seen { object: self.clusters_of(workload).any(|it| it == cluster).then(copy), owns_data: false })
         }
     }
 }

@@ -54,14 +54,14 @@ async fn shipped(t: &Case) -> Result<[Object; 3]> {
 
 async fn a_slip_in_a_cluster_name_fails_the_plan(t: Case) -> Result<()> {
     let [web, settings, policy] = shipped(&t).await?;
-    let slip = policy.on(&[M1, "m22"]);
+    let slip = policy.on(&[M1, "m22"]).unguarded();
     let output = plan(&t, "", &[&web, &settings, &slip])?.exits(WOULD_REMOVE).await?;
     output.says(&["no cluster is called m22"])?;
     ensure!(
         shows(&output, &["leave settings m2", "leave web m2"])?["changes"][1]["guarded"] == false,
         "it is not guarded"
     );
-    let guarded = plan(&t, "--fail-on withdraw", &[&slip.guarded()])?.ok().await?.json()?;
+    let guarded = plan(&t, "--fail-on withdraw", &[&policy.on(&[M1, "m22"])])?.ok().await?.json()?;
     ensure!(guarded.items("/changes").iter().all(|it| it["guarded"] == true), "the plan is {}", guarded.0);
     t.moorline("plan -o markdown -f -")?
         .objects(&[&slip])

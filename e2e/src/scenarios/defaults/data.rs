@@ -128,6 +128,7 @@ async fn one_that_deletes_them_when_scaled_stays_as_it_is(t: Case, _: Mode) -> R
     let db = t.stateful_set("db", 2, ["Delete", "Delete"]);
     shipped(&t, &[&db], &policy(&t, &[&db])).await?;
     t.apply(&[&policy(&t, &[&db]).on(&[M1])]).await?;
+    t.sees(M1, &db, "there").await?;
     t.edits_flow(M1, &db).await?;
     t.is_kept_until_released(&db, &["runs twice"]).await?;
     let was_edited =

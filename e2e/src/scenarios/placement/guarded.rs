@@ -100,7 +100,7 @@ async fn a_label_that_moves_between_clusters_causes_no_dip(t: Case) -> Result<()
     t.label_clusters(&[M1], true).await?;
     let since = running(&t, &web, &[&guarded(&t, &web).on_labelled()], &[(M1, 3)]).await?;
     t.label_clusters(&[M1], false).await?;
-    t.status_says(&web, &["Moving", "no cluster fits"]).await?;
+    t.status_says(&web, &["Kept", "no cluster fits"]).await?;
     t.label_clusters(&[M2], true).await?;
     t.moves(&web, since, &[(M2, 3)]).await.map(drop)
 }

@@ -24,34 +24,35 @@ pub fn steady() -> Vec<Scenario> {
 }
 
 pub fn across_restarts() -> Vec<Scenario> {
-    scenarios![placement: an_edit_during_a_move_flows_with_moorline_down]
+    scenarios![placement: an_edit_during_a_move_with_moorline_down_arrives_when_it_returns]
 }
 
 pub fn alone() -> Vec<Scenario> {
     scenarios![placement: a_move_survives_a_crash_of_the_controller_at_each_step]
 }
 
-async fn edit_then_finish(t: &Case, web: &Object, since: u64, meanwhile: Option<Step>) -> Result<()> {
-    t.edits_flow(M1, web).await?;
-    t.edits_flow(M2, web).await?;
-    t.pods_take(START_UP);
-    if let Some(step) = meanwhile {
-        t.step(step).await?;
-    }
-    t.moves(web, since, &[(M1, 3), (M2, 3)]).await.map(drop)
-}
-
 async fn an_edit_during_a_move_reaches_both_clusters(t: Case) -> Result<()> {
     let web = t.deployment("web", 6);
     let since = stalled_move(&t, &web, &rebalancing(&t, &[&web])).await?;
-    edit_then_finish(&t, &web, since, None).await
+    t.edits_flow(M1, &web).await?;
+    t.edits_flow(M2, &web).await?;
+    t.pods_take(START_UP);
+    t.moves(&web, since, &[(M1, 3), (M2, 3)]).await.map(drop)
 }
 
-async fn an_edit_during_a_move_flows_with_moorline_down(t: Case) -> Result<()> {
+/// It would take three replicas from the old cluster, so there it waits.
+async fn an_edit_during_a_move_with_moorline_down_arrives_when_it_returns(t: Case) -> Result<()> {
     let web = t.deployment("web", 6);
     let since = stalled_move(&t, &web, &rebalancing(&t, &[&web])).await?;
     t.step(Step::KillMoorline).await?;
-    edit_then_finish(&t, &web, since, Some(Step::StartMoorline)).await
+    let edit = t.edit(&web).await?;
+    let is_edited = |it: &Object| it.text("/metadata/annotations/edit") == edit;
+    t.member_has(M2, &web, "edited", is_edited).await?;
+    t.step(Step::StartMoorline).await?;
+    t.member_has(M1, &web, "edited", is_edited).await?;
+    t.sees(M1, &web, "6").await?;
+    t.pods_take(START_UP);
+    t.moves(&web, since, &[(M1, 3), (M2, 3)]).await.map(drop)
 }
 
 /// The move is undone without a dip, and does not start again at once.
@@ -96,7 +97,7 @@ async fn a_keep_policy_deleted_during_a_move_leaves_no_hold(t: Case) -> Result<(
     let (web, config, since) = policy_deleted_during_a_move(&t, "Keep").await?;
     t.sees(M1, &config, "plain").await?;
     t.linger(PAST_STABLE).await?;
-    ensure!(!t.api.get(&web.binding()).await?.is_paused(), "the pin's removal froze the workload");
+    ensure!(!t.api.get(&web.binding()).await?.is_paused(), "the move's end froze the workload");
     t.never_dipped(&web, since, 6).await
 }
 
@@ -106,11 +107,12 @@ async fn a_withdraw_policy_deleted_during_a_move_leaves_nothing(t: Case) -> Resu
     t.sees(M1, &config, "plain gone").await
 }
 
-/// Kills the controller as soon as each of its writes to the binding or the pin shows in a watch.
+/// Kills the controller as soon as each of its writes to the binding or a gate shows in a watch.
 async fn a_move_survives_a_crash_of_the_controller_at_each_step(t: Case) -> Result<()> {
     let web = t.deployment("web", 6);
     let since = six_on_m1(&t, &web, &rebalancing(&t, &[&web])).await?;
-    let pins = Journal::from_now(&t.api, &t.overrides("", &[]).collection()).await?;
+    let work = t.works(&web).await?.remove(0);
+    let works = Journal::from_now(&t.api, &work.collection()).await?;
     let bindings = || t.bed.fleet.bindings.of(&web.binding());
     let footprint = |binding: &Object| {
         json!([binding.marks(MOORLINE), binding["spec"]["requiredBy"], binding["spec"]["rescheduleTriggeredAt"]])
@@ -118,7 +120,10 @@ async fn a_move_survives_a_crash_of_the_controller_at_each_step(t: Case) -> Resu
     let writes = || {
         let mut footprints: Vec<_> = bindings()?.iter().map(|event| footprint(&event.object)).collect();
         footprints.dedup();
-        anyhow::Ok(footprints.len() + pins.all()?.len())
+        let events = works.of(&work)?;
+        let mut gates: Vec<_> = events.iter().map(|event| event.object.marks(MOORLINE)).collect();
+        gates.dedup();
+        anyhow::Ok(footprints.len() + gates.len())
     };
 
     t.label_clusters(&[M2], true).await?;

@@ -93,12 +93,7 @@ async fn a_hundred_workloads_move_ten_at_a_time_and_let_others_in(t: Case) -> Re
     for web in &all {
         t.never_dipped(web, since, 2).await?;
     }
-    let pins = t.overrides("", &[]).collection();
-    wait::until("the pins to go", || async {
-        ensure!(t.api.list(&pins).await?.is_empty(), "some are left");
-        Ok(())
-    })
-    .await?;
+    t.comes_to_rest().await?;
 
     let (mut moving, mut starts) = (BTreeSet::new(), Vec::new());
     let events = t.bed.fleet.bindings.all()?.into_iter().filter(|event| event.object.revision() > since);

@@ -12,11 +12,13 @@ use crate::harness::fixtures::{M1, M2};
 use crate::harness::{Case, Scenario, Step};
 use crate::{scenarios, wait};
 
+const GATE: &str = "moorline.dev/gate";
+
 pub fn steady() -> Vec<Scenario> {
     scenarios![placement:
         a_stalled_move_scaled_up_and_released_does_not_dip,
         a_stalled_move_given_a_toleration_and_released_does_not_dip,
-        a_stalled_move_whose_pin_is_deleted_does_not_dip,
+        a_floor_that_someone_removes_is_put_back,
         a_stalled_failback_scales_up_a_divided_backup,
         a_stalled_failback_scales_up_a_duplicated_backup,
     ]
@@ -25,7 +27,6 @@ pub fn steady() -> Vec<Scenario> {
 pub fn across_restarts() -> Vec<Scenario> {
     scenarios![placement:
         a_stalled_move_scaled_up_and_back_with_no_controller_does_not_dip,
-        a_stalled_move_whose_pin_is_deleted_with_no_controller_does_not_dip,
     ]
 }
 
@@ -99,27 +100,14 @@ async fn a_stalled_move_scaled_up_and_back_with_no_controller_does_not_dip(t: Ca
     ends_with(&t, &web, since, 6).await
 }
 
-/// Deletes every override of the namespace, as `kubectl delete --all` does. Moorline may refuse, or hold its pin.
-async fn delete_all_overrides(t: &Case) -> Result<()> {
-    let output = t.tool("kubectl", "delete overridepolicy --all --wait=false").run().await?;
-    if output.code == Some(0) { Ok(()) } else { output.says(&["moorline", "denied"]) }
-}
-
-async fn a_stalled_move_whose_pin_is_deleted_does_not_dip(t: Case) -> Result<()> {
+async fn a_floor_that_someone_removes_is_put_back(t: Case) -> Result<()> {
     let web = t.deployment("web", 6);
     let since = stalled_move(&t, &web, &rebalancing(&t, &[&web])).await?;
-    delete_all_overrides(&t).await?;
+    for work in t.works(&web).await?.iter().filter(|it| !it.marks(GATE).is_empty()) {
+        t.api.patch(work, json!({"metadata": {"annotations": {GATE: null}}})).await?;
+        t.becomes(work, "gated again", |it| !it.marks(GATE).is_empty()).await?;
+    }
     six_stay(&t, &web, since).await?;
-    ends_with(&t, &web, since, 6).await
-}
-
-async fn a_stalled_move_whose_pin_is_deleted_with_no_controller_does_not_dip(t: Case) -> Result<()> {
-    let web = t.deployment("web", 6);
-    let since = stalled_move(&t, &web, &rebalancing(&t, &[&web])).await?;
-    t.step(Step::StopController).await?;
-    delete_all_overrides(&t).await?;
-    six_stay(&t, &web, since).await?;
-    t.step(Step::StartMoorline).await?;
     ends_with(&t, &web, since, 6).await
 }
 

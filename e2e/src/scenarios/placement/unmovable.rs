@@ -42,7 +42,7 @@ async fn not_moved_to(t: &Case, member: &str, workload: &Object, words: &str) ->
     t.sees(member, workload, "").await?;
     t.linger(PAST_STABLE).await?;
     t.status_says(workload, &["NotMoving", words]).await?;
-    ensure!(!t.api.get(&workload.binding()).await?.holds_itself(), "a move was started");
+    ensure!(t.api.get(&workload.binding()).await?.marks("moorline.dev/move").is_empty(), "a move was started");
     Ok(())
 }
 

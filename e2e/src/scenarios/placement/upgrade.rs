@@ -58,6 +58,7 @@ async fn this_release_finishes_what_the_last_one_began(t: Case) -> Result<()> {
 async fn upgrade(t: &Case) -> Result<()> {
     let moorline = &t.bed.moorline;
     moorline.stop_all("moorline").await?;
+    t.delete(&hooks().each_ref()).await?;
     let (webhook, controller) = (start_old(t, WEBHOOK).await?, start_old(t, CONTROLLER).await?);
     ensure!(has_the_new_hooks(t).await.is_err(), "MOORLINE_PREVIOUS_BIN holds this release");
 
@@ -129,8 +130,10 @@ async fn roll_back(t: &Case) -> Result<()> {
     let new = moorline.replicas("moorline");
     tokio::try_join!(start_old(t, WEBHOOK), start_old(t, CONTROLLER))?;
     futures::future::try_join_all(new.iter().map(|it| moorline.stop(it))).await?;
+    // The step that the changelog asks for. The old webhook then registers its own.
+    t.delete(&hooks().each_ref()).await?;
     moorline.wait_leading().await?;
-    moorline.admits().await?;
+    wait::until("the old hooks", || moorline.admits()).await?;
     t.linger(3).await?;
     t.pods_take(START_UP);
     t.moves(&web, since, &[(M2, 3)]).await.map(drop)

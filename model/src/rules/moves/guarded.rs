@@ -7,7 +7,7 @@ use super::rollback::{end, entering};
 use super::upkeep;
 use crate::answer::{Decision, Report, State, Step, holds, writes};
 use crate::facts::removal::Removal;
-use crate::facts::{claim, eligibility, hazards, readiness};
+use crate::facts::{claim, eligibility, hazards, readiness, works};
 use crate::objects::records::{Loss, Move, Phase};
 use crate::objects::{Binding, Policy, Share};
 use crate::settings::{Failback, MakeBeforeBreak};
@@ -16,7 +16,8 @@ use crate::world::World;
 
 pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Policy>, now: Timestamp) -> Decision {
     let (from, to) = (list(Share::names(&moving.from)), list(Share::names(&binding.clusters)));
-    let present = moving.retaining(|name| !world.has_departed(binding, name));
+    let present =
+        moving.retaining(|name| !world.has_departed(binding, name) && !works::is_unborn(world, binding, name));
     let is_covered = |old: &Share| Share::of(&binding.clusters, &old.name) >= Some(old.replicas);
     let can_judge = owner.is_some() && world.template(&binding.workload).is_some();
     // A move that has been caught goes on although the setting is turned off meanwhile.
