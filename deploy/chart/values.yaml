@@ -40,7 +40,7 @@ rbac:
       resources: [ingresses]
   # Lets import-crds read members through the cluster proxy, and write CRDs in Karmada.
   importCrds: false
-  # Lets Moorline look through the cluster proxy whether a withdrawn copy is gone.
+  # Lets Moorline look through the cluster proxy whether a withdrawn copy is gone, and whether a custom resource owns data.
   readMembers: false
 
 webhook:

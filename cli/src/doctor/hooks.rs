@@ -115,15 +115,15 @@ pub async fn dry_runs(session: &Session, world: &World) -> Checked {
             refused.is_err_and(|it| it.to_string().contains("moorline.dev/ordering")),
         ));
     }
-    // No dry run gets this far while the hook for bindings works.
-    let guarded = registered(session)
-        .await?
-        .iter()
-        .any(|hook| hook["name"] == "pauses.moorline.dev" && hook["failurePolicy"] == "Fail");
-    findings.push(if guarded {
-        ok("the guard for pauses is registered")
-    } else {
-        failure("the guard for pauses is not registered", RESTART)
-    });
+    // A dry run that reached these would need a workload that is paused, gated or holds data.
+    let hooks = registered(session).await?;
+    for (guard, on_failure) in [("pauses", "Fail"), ("gates", "Fail"), ("data", "Ignore")] {
+        let name = format!("{guard}.moorline.dev");
+        findings.push(if hooks.iter().any(|hook| hook["name"] == name && hook["failurePolicy"] == on_failure) {
+            ok(format!("the guard for {guard} is registered"))
+        } else {
+            failure(format!("the guard for {guard} is not registered"), RESTART)
+        });
+    }
     Ok(findings)
 }
