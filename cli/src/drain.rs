@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, server};
 use moorline_model::World;
-use moorline_model::commands::drain::{Casualty, Fate, Item, Stake, casualties, items, supposing};
+use moorline_model::commands::drain::{Casualty, Fate, Item, Ready, Stake, casualties, items, supposing};
 use moorline_model::history;
 use moorline_model::objects::Taint;
 use moorline_model::text::{count, list, quoted};
@@ -72,6 +72,9 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     }
     if Lease::read(session.client(), &session.home).await.is_ok_and(|it| it.holder(Timestamp::now()).is_none()) {
         output::remark("warning: no controller holds the Lease, so nothing moves until one does");
+    }
+    for (item, ready) in plan.iter().filter_map(|item| Some((item, item.ready?))) {
+        output::remark(&format!("warning: {}: {}", item.workload, falls(ready)));
     }
     output::confirm(flags.yes)?;
     set_taint(session, &cluster, true).await?;
@@ -147,10 +150,24 @@ async fn wait(session: &Session, cluster: &str, deadline: Instant) -> anyhow::Re
     }
 }
 
+fn falls(Ready { before, after }: Ready) -> String {
+    format!("no cluster replaces this copy, so ready replicas fall from {before} to {after}")
+}
+
 fn table(cluster: &str, items: &[Item]) -> String {
     let row = |item: &Item| match &item.fate {
-        Fate::Leave { to } => [item.workload.to_string(), "leaves".into(), to.join(","), String::new()],
-        Fate::Stay { reason } => [item.workload.to_string(), "stays".into(), "-".into(), reason.clone()],
+        Fate::Leave { to } => {
+            [item.workload.to_string(), "leaves".into(), to.join(","), item.ready.map(falls).unwrap_or_default()]
+        }
+        Fate::Stay { reason, to } if to.is_empty() => {
+            [item.workload.to_string(), "stays".into(), "-".into(), reason.clone()]
+        }
+        Fate::Stay { reason, to } => [
+            item.workload.to_string(),
+            "stays".into(),
+            to.join(","),
+            format!("{reason}; a copy goes along with the rest"),
+        ],
     };
     if items.is_empty() {
         return output::line(&format!("Karmada has no workload in {cluster}."));

@@ -19,8 +19,8 @@ const LAYERS: [&str; 17] = [
     "preview",
     "admission",
     "plan",
-    "commands",
     "crds",
+    "commands",
     "history",
 ];
 

@@ -12,8 +12,8 @@ use moorline_model::objects::{Binding, Key, MetaOnly, Policy, Target};
 use moorline_model::settings::Action;
 
 use crate::app::App;
+use crate::gates;
 use crate::review::{Answer, Request};
-use crate::works;
 
 pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     let (old, Some(new)) = request.objects::<Binding>()? else { return Ok(Answer::default()) };
@@ -49,7 +49,7 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
             },
         )
     };
-    let gated = old.as_ref().filter(|_| can_read && !request.dry_run).map(|old| works::set_gates(app, old, &gates));
+    let gated = old.as_ref().filter(|_| can_read && !request.dry_run).map(|old| gates::ahead_of(app, old, &gates));
     match OptionFuture::from(gated).await {
         Some(Err(error)) if !error.is_denial() => {
             Ok(Answer::refusing(format!("its Works cannot be made ready for this change; try again: {error}")))

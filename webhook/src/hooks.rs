@@ -3,7 +3,7 @@
 //! Every hook fails open, but for the two that hold a pause and a gate. `matchConditions` keep routine binding updates from calling out at all.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use moorline_model::admission::{deletion, policies, review, works};
+use moorline_model::admission::{deletion, gate, policies, review, works};
 use moorline_model::names::{MOORLINE, PIN_LABEL};
 use serde_json::{Value, json};
 use url::Url;
@@ -77,7 +77,8 @@ pub fn wanted(base: &Url, token: &Token) -> [Vec<Value>; 2] {
         vec![
             hook("policies", &mutate, POLICIES, &["CREATE", "UPDATE"], &policies::mutating_condition()),
             hook("bindings", &mutate, BINDINGS, &["CREATE", "UPDATE"], &review::condition()),
-            hook("gates", &at(GATE), WORKS, &["UPDATE"], &works::gate_condition()),
+            hook("gates", &at(GATE), WORKS, &["UPDATE"], &gate::condition()),
+            hook("arrivals", &mutate, WORKS, &["CREATE"], &gate::birth_condition()),
         ],
         vec![
             hook("policies", &validate, POLICIES, &["CREATE", "UPDATE", "DELETE"], &policies::validating_condition()),

@@ -16,7 +16,7 @@ use axum::routing::post;
 use crate::app::App;
 use crate::hooks::{GATE, MUTATE, PAUSES, VALIDATE};
 use crate::review::{Answer, Operation, Request, Subject};
-use crate::{bindings, policies, works};
+use crate::{bindings, gates, policies, works};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Hook {
@@ -71,11 +71,12 @@ async fn review(app: &App, hook: Hook, body: Body) -> Response {
     let is_delete = request.operation == Operation::Delete;
     let answer = match (hook, request.subject()) {
         // An uninstall suspends what the gates hold before it takes this hook away.
-        (Hook::Gate, Subject::Work) => works::gate(&request),
+        (Hook::Gate, Subject::Work) => gates::enforce(&request),
         _ if app.is_uninstalled() => Ok(Answer::default()),
         (Hook::Validate, Subject::Work) if is_delete => Box::pin(works::deleted(app, &request)).await,
         (Hook::Validate, Subject::Binding) if is_delete => Box::pin(bindings::deleted(app, &request)).await,
         (Hook::Pauses | Hook::Validate, Subject::Binding) => bindings::unpaused(&request),
+        (Hook::Mutate, Subject::Work) => Box::pin(gates::born(app, &request)).await,
         (Hook::Mutate, Subject::Binding) => Box::pin(bindings::mutate(app, &request)).await,
         (Hook::Mutate, Subject::Policy | Subject::Override) => policies::mutate(app, &request),
         (Hook::Validate, Subject::Policy | Subject::Override) => policies::validate(app, &request).await,

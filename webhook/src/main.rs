@@ -4,6 +4,7 @@ mod access;
 mod app;
 mod bindings;
 mod bodies;
+mod gates;
 mod hooks;
 mod http;
 mod identity;

@@ -19,6 +19,7 @@ use moorline_model::settings::catalog::{MAX_WITHDRAW, ON_DELETE, ON_UNMATCH};
 use moorline_model::settings::{Action, Ordering};
 
 use crate::app::App;
+use crate::gates;
 use crate::review::{Answer, Operation, Request, Subject};
 use crate::scan::Scan;
 use crate::witness::{self, Edited};
@@ -58,7 +59,7 @@ pub async fn validate(app: &App, request: &Request<'_>) -> Result<Answer, String
             edited = Edited::of(request, old.as_ref(), new.as_ref());
             policy(app, (old, new)).await
         }
-        None => overriding(app, request.objects()?).await,
+        None => overriding(app, request.objects()?, request.dry_run).await,
     };
     let Verdict { refusal, warnings } = verdict.under(&app.cache.world.read().rules.config);
     witness::record(app, request, refusal.as_deref(), edited);
@@ -154,7 +155,7 @@ async fn losing(app: &App, old: &Policy, new: Option<&Policy>) -> Verdict {
     }
 }
 
-async fn overriding(app: &App, objects: (Option<Override>, Option<Override>)) -> Verdict {
+async fn overriding(app: &App, objects: (Option<Override>, Option<Override>), dry_run: bool) -> Verdict {
     match objects {
         (old, Some(new)) => {
             let problems = checks::new_problems(old.as_ref().map(|old| &old.settings), &new.settings);
@@ -162,9 +163,11 @@ async fn overriding(app: &App, objects: (Option<Override>, Option<Override>)) ->
                 return Verdict::refusing(problems.join("; "));
             }
             let mut warnings = unserved(app, old.as_ref().map_or(&[], |old| &old.selectors), &new.selectors).await;
-            if old.is_none() {
-                warnings.extend(Box::pin(too_late(app, &new)).await);
-            }
+            warnings.extend(match &old {
+                None => Box::pin(too_late(app, &new)).await,
+                Some(_) if dry_run => None,
+                Some(old) => Box::pin(gates::ahead_of_override(app, old, &new)).await,
+            });
             Verdict::warning(warnings)
         }
         (Some(old), None) => Box::pin(override_deleted(app, &old)).await,

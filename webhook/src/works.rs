@@ -1,51 +1,23 @@
-//! Admission of Works, and the gates that the admission of a binding sets on them.
+//! Admission of a Work's delete.
 
 use std::time::Duration;
 
-use futures::future::try_join_all;
-use jiff::Timestamp;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
-use moorline_model::admission::works::{self, Deleted, Parting};
+use moorline_model::admission::works::{Deleted, Parting};
 use moorline_model::answer::writes;
-use moorline_model::names::{EXECUTION_SPACE_PREFIX, binding_id};
-use moorline_model::objects::{Binding, Cluster, Target, Terms, Work};
+use moorline_model::objects::{Binding, Cluster, Target};
 use moorline_model::settings::catalog::MOVABLE;
 use serde_json::Value;
+use tokio::time::timeout;
 
 use crate::app::App;
 use crate::review::{Answer, Request};
 
 /// The API server gives up after 10 seconds, and would then let the delete through.
 const FOR_A_DELETE: Duration = Duration::from_secs(8);
-/// Karmada writes a Work's status often, but not this often.
-const ATTEMPTS: usize = 5;
-
-/// It reads nothing but the request.
-pub fn gate(request: &Request) -> Result<Answer, String> {
-    let (Some(old), Some(new)) = request.objects::<Value>()? else { return Ok(Answer::default()) };
-    request.patched(&works::gated(&old, &new))
-}
-
-/// Gives the Works their terms, before the write that follows `binding` is admitted.
-pub async fn set_gates(app: &App, binding: &Binding, gates: &[(String, Terms)]) -> Result<(), Error> {
-    try_join_all(gates.iter().map(|(cluster, terms)| set_gate(app, binding, cluster, *terms))).await.map(drop)
-}
-
-async fn set_gate(app: &App, binding: &Binding, cluster: &str, terms: Terms) -> Result<(), Error> {
-    let Some(id) = &binding.id else { return Ok(()) };
-    let works = Collection::works().within(&format!("{EXECUTION_SPACE_PREFIX}{cluster}"));
-    let works = works.with_label(binding_id(binding.meta.key.cluster_wide()), id);
-    for _ in 0..ATTEMPTS {
-        let found: Vec<Work> = Pages::new(&app.reader.client, works.clone()).collect().await?;
-        let Some(work) = found.iter().find(|work| !work.terminating()) else { return Ok(()) };
-        match app.reader.apply(&works::ahead_of(binding, work, terms, Timestamp::now())).await {
-            Err(error) if error.is_race() => {}
-            written => return written.map(drop),
-        }
-    }
-    Err(Error::Stale)
-}
+/// A member that takes longer counts as unreadable, so that it cannot block an unjoin.
+const FOR_A_LOOK: Duration = Duration::from_secs(5);
 
 /// Lets a Work go without its copy, unless someone has asked for the data in that copy to go.
 ///
@@ -55,7 +27,7 @@ pub async fn deleted(app: &App, request: &Request<'_>) -> Result<Answer, String>
     let deleted = request.objects::<Value>()?.0.as_ref().and_then(Deleted::of);
     let is_off = request.dry_run || app.cache.world.read().rules.config.observing();
     let Some(deleted) = deleted.filter(|_| !is_off) else { return Ok(Answer::default()) };
-    let outcome = tokio::time::timeout(FOR_A_DELETE, part(app, &deleted)).await;
+    let outcome = timeout(FOR_A_DELETE, part(app, &deleted)).await;
     let why = match outcome {
         Ok(Ok(true)) => {
             return Ok(Answer::warning([format!("{} holds data, and stays in its member", deleted.workload)]));
@@ -91,9 +63,9 @@ async fn part(app: &App, deleted: &Deleted) -> Result<bool, Error> {
     let stays = match deleted.parting(template.as_ref(), binding.as_ref(), member.first()) {
         Parting::Goes => false,
         Parting::Stays => true,
-        Parting::Look => match reader.member(cluster).see(&deleted.workload, true).await {
-            Ok(seen) => seen.owns_data,
-            Err(_) => {
+        Parting::Look => match timeout(FOR_A_LOOK, reader.member(cluster).see(&deleted.workload, true)).await {
+            Ok(Ok(seen)) => seen.owns_data,
+            Ok(Err(_)) | Err(_) => {
                 !template.is_some_and(|it| app.cache.world.read().rules.config.with(&it.settings).is_on(&MOVABLE))
             }
         },

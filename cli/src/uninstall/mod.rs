@@ -12,9 +12,11 @@ use moorline_karmada::client::found;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, crds, history, installation};
 use moorline_model::World;
-use moorline_model::commands::uninstall::{is_exposed, notes, prepare, steps};
+use moorline_model::answer::Step;
+use moorline_model::commands::uninstall::{before_suspending, is_exposed, listing, prepare, steps, suspend};
 use moorline_model::facts::works::unpaused;
 use moorline_model::names::{FINDINGS, MOORLINE, TLS_SECRET};
+use moorline_model::objects::Workload;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -27,10 +29,15 @@ const PASSES: usize = 30;
 const FOR_PAUSES: Duration = Duration::from_secs(20);
 /// Time for the servers to see the mark, and for the API server to drop the hooks.
 const TO_NOTICE: Duration = Duration::from_secs(1);
+/// Time for Karmada to answer the write of a policy.
+const FOR_THE_DETECTOR: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Flags {
+    /// Only list what is under way, and what would stay behind
+    #[arg(long)]
+    dry_run: bool,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -41,24 +48,25 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     if job::is_stale().await? {
         bail!("this Job is left over from an earlier release, so it uninstalls nothing; delete it");
     }
-    session.world().await?;
+    let under_way = listing(&session.world().await?);
+    if flags.dry_run {
+        return print(session, &under_way, "Nothing was changed.").await;
+    }
+    under_way.iter().for_each(|(workload, note)| output::remark(&format!("{workload} {note}")));
     output::remark(
-        "This stops Moorline's servers from acting, rolls back its moves, and removes its webhooks, finalizers, pauses, \
-         holds and records in every namespace, and its history. Withdrawals that have not begun are dropped.",
+        "This stops Moorline's servers from acting, and removes its webhooks, finalizers, records and history in every \
+         namespace. It changes nothing in any member.",
     );
     output::confirm(flags.yes)?;
     Lease::end_installation(client, home, installation::own()?.as_deref()).await?;
     tokio::time::sleep(TO_NOTICE).await;
-    make_safe(session).await?;
+    let left = make_safe(session).await?;
 
     for hooks in Collection::webhook_configurations() {
         found(client.delete(&hooks.item(MOORLINE), None).await)?;
     }
     tokio::time::sleep(TO_NOTICE).await;
-    let world = session.snapshot().await?.world;
-    let left: Vec<_> =
-        world.bindings().flat_map(|it| notes(&world, it).into_iter().map(|note| (it.workload.clone(), note))).collect();
-    strip(session, world).await?;
+    write_all(session, steps).await?;
     // The hooks again, in case a server was in the middle of mending them.
     let hooks = Collection::webhook_configurations().map(|hooks| hooks.item(MOORLINE));
     let stored = [Collection::secrets(home).item(TLS_SECRET), crds::findings_map(home).item(FINDINGS)];
@@ -73,17 +81,25 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         }
     }
 
+    print(session, &left, "Moorline is uninstalled. Its servers stand by until they are removed.").await
+}
+
+async fn print(session: &Session, left: &[(Workload, String)], end: &str) -> anyhow::Result<Exit> {
     let items: Vec<_> = left.iter().map(|(workload, note)| json!({"workload": workload, "note": note})).collect();
     let remains = remains::find(session).await;
     session.format.print(&json!({"items": items, "remains": remains}), || {
         let notes = left.iter().map(|(workload, note)| format!("{workload} {note}"));
-        let end = "Moorline is uninstalled. Its servers stand by until they are removed.".to_owned();
-        notes.chain(remains.iter().map(ToString::to_string)).chain([end]).map(|it| output::line(&it)).collect()
+        notes
+            .chain(remains.iter().map(ToString::to_string))
+            .chain([end.to_owned()])
+            .map(|it| output::line(&it))
+            .collect()
     })?;
     Ok(Exit::Done)
 }
 
-async fn make_safe(session: &Session) -> anyhow::Result<()> {
+/// Does what needs the hooks, and returns what stays behind.
+async fn make_safe(session: &Session) -> anyhow::Result<Vec<(Workload, String)>> {
     let mut world = session.snapshot().await?.world;
     let keys: Vec<_> = world.bindings().map(|binding| binding.meta.key.clone()).collect();
     for key in keys {
@@ -98,14 +114,22 @@ async fn make_safe(session: &Session) -> anyhow::Result<()> {
         tokio::time::sleep(Duration::from_millis(500)).await;
         world = session.snapshot().await?.world;
     }
-    Ok(())
+    if !before_suspending(&world).is_empty() {
+        write_all(session, before_suspending).await?;
+        tokio::time::sleep(FOR_THE_DETECTOR).await;
+    }
+    if world.bindings().any(|it| suspend(&world, it).is_some()) {
+        write_all(session, |world| world.bindings().filter_map(|it| suspend(world, it)).collect()).await?;
+        tokio::time::sleep(TO_NOTICE).await;
+    }
+    Ok(listing(&world))
 }
 
-/// Writes until a fresh reading shows nothing of Moorline's.
-async fn strip(session: &Session, mut world: World) -> anyhow::Result<()> {
+/// Writes until a fresh reading calls for no more.
+async fn write_all(session: &Session, steps: impl Fn(&World) -> Vec<Step>) -> anyhow::Result<()> {
     let progress = output::progress("Objects written");
     for _ in 0..PASSES {
-        let steps = steps(&world);
+        let steps = steps(&session.snapshot().await?.world);
         if steps.is_empty() {
             return Ok(());
         }
@@ -116,7 +140,6 @@ async fn strip(session: &Session, mut world: World) -> anyhow::Result<()> {
                 _ => progress.inc(1),
             }
         }
-        world = session.snapshot().await?.world;
     }
     bail!(
         "objects keep changing, or something puts Moorline's marks back; check --moorline-namespace, and run this again"

@@ -24,6 +24,8 @@ pub enum Step {
     /// Puts the drain taint on a member, with no command.
     Drain(&'static str),
     Undrain(&'static str),
+    /// Gives a member that is well a NoExecute taint, or takes that off.
+    Evict(&'static str, bool),
     /// Kills Karmada's controller manager and scheduler.
     KillKarmada,
     StartKarmada,
@@ -54,6 +56,7 @@ impl Step {
             Self::Recover(member) => fleet.recover(member).await?,
             Self::Drain(member) => fleet.taint(member, DRAIN, Some("NoSchedule")).await?,
             Self::Undrain(member) => fleet.taint(member, DRAIN, None).await?,
+            Self::Evict(member, does) => fleet.taint(member, "e2e.test/evict", does.then_some("NoExecute")).await?,
             Self::KillKarmada => [CONTROLLER_MANAGER, SCHEDULER].into_iter().for_each(|name| processes.kill(name)),
             Self::StartKarmada => {
                 [CONTROLLER_MANAGER, SCHEDULER].into_iter().try_for_each(|name| processes.resume(name))?

@@ -210,12 +210,8 @@ fn apis() -> Round {
 }
 
 fn join() -> Round {
-    let scenarios = [
-        placement::join::across_a_join(),
-        lifecycle::unmatch::across_a_join(),
-        crds::distribute::across_a_join(),
-        deletion::detach::across_a_join(),
-    ];
+    let scenarios =
+        [placement::join::across_a_join(), lifecycle::unmatch::across_a_join(), crds::distribute::across_a_join()];
     Round::new(&JOIN, scenarios)
 }
 

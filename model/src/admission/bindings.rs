@@ -33,9 +33,17 @@ pub fn mutate(write: Write, context: &Context) -> Mutation {
     let (mut edit, after) = held(Write { new: &new, ..write }, context);
     let gates = write.old.iter().flat_map(|old| {
         let terms = after.targets().into_iter().map(|name| (name.to_owned(), gate::by_records(&after, name)));
-        terms.filter(|(name, terms)| !terms.is_open() && *terms != gate::by_records(old, name))
+        // Finding a Work takes a request, which most moves can do without.
+        let has_overrides = context.rules.overrides_reaching(&new.meta.key.namespace).next().is_some();
+        let terms = terms.map(move |(name, it)| {
+            (name, Terms { keeps_overrides: it.keeps_overrides.filter(|_| has_overrides), ..it })
+        });
+        terms.filter(|(name, terms)| terms.and(gate::by_records(old, name)) != gate::by_records(old, name))
     });
     let gates = gates.collect();
+    if let Some(tasks) = data::unpurged(&after, &after.data()) {
+        edit = edit.list("gracefulEvictionTasks", &tasks);
+    }
     if let Some(kept) = kept {
         // The old applied placement makes the scheduler try again on the next cluster event.
         edit = edit.list("clusters", &kept).annotate(APPLIED_PLACEMENT, new.applied_placement.as_deref());
@@ -127,7 +135,14 @@ fn keeps_last_copy(rules: &Rules, policy: &Policy) -> bool {
 
 /// `keep-last-copy`: the clusters to put back into a binding that the scheduler empties.
 fn last_copy(write: Write, context: &Context) -> Option<Vec<Share>> {
-    let is_kept = write.empties() && context.policy.is_some_and(|policy| keeps_last_copy(context.rules, policy));
+    let is_kept = write.empties()
+        && match context.policy.filter(|policy| policy.live()) {
+            Some(policy) => keeps_last_copy(context.rules, policy),
+            // A workload that has lost its policy stays where it is.
+            None => {
+                write.new.records.stamp.as_ref().is_some_and(|it| !it.observed) && !context.rules.config.observing()
+            }
+        };
     let before = write.old.filter(|_| is_kept)?.clusters.iter();
     Some(before.filter(|share| context.members.contains(&share.name)).cloned().collect::<Vec<_>>())
         .filter(|kept| !kept.is_empty())
@@ -162,6 +177,9 @@ fn held(write: Write, context: &Context) -> (Edit, Binding) {
     };
     let moving = guard::moving(write, context);
     holds.unscheduled.extend(write.vacated().into_iter().filter(|_| moving.is_none()));
+    let is_new = |it: &Share| Share::of(&holds.unscheduled, &it.name).is_none() && !context.rules.config.observing();
+    let suspended: Vec<Share> = write.scaled_out_of_suspension().into_iter().filter(is_new).collect();
+    holds.unscheduled.extend(suspended);
     for parent in context.parents {
         let evicted = parent
             .evictions

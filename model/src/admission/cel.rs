@@ -48,7 +48,7 @@ pub fn drops_pause() -> String {
     format!("({} && !({suspended}))", has_key("object", "annotations", Pause::ANNOTATION))
 }
 
-fn annotation(object: &str, key: &str) -> String {
+pub fn annotation(object: &str, key: &str) -> String {
     format!("({} ? {object}.metadata.annotations['{key}'] : '')", has_key(object, "annotations", key))
 }
 
@@ -108,6 +108,23 @@ pub fn outdates_last_applied() -> String {
     )
 }
 
+pub fn follows_a_policy() -> String {
+    let has_stamp = has_key("object", "annotations", Stamp::ANNOTATION);
+    format!("({} != '' || (has(object.spec.placement) && {has_stamp}))", claim("object"))
+}
+
+pub fn leaves_suspended() -> String {
+    let (it, some) = ("object.spec.suspension", "object.spec.suspension.dispatchingOnClusters");
+    let is_paused = has_key("object", "annotations", Pause::ANNOTATION);
+    format!(
+        "(has({it}) && {}.exists(was, !{}.exists(it, it.name == was.name) \
+         && ((has({it}.dispatching) && {it}.dispatching && !{is_paused}) \
+         || (has({some}) && has({some}.clusterNames) && was.name in {some}.clusterNames))))",
+        list("oldObject", "clusters"),
+        list("object", "clusters"),
+    )
+}
+
 pub fn may_need_guarding() -> String {
     let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     let is_edited =
@@ -126,7 +143,7 @@ pub fn may_need_guarding() -> String {
     let is_not_scaling =
         format!("({had} == {wanted} || ({wanted} > 0 && ({is_edited} || {gains} || {has} < {wanted})))");
     format!(
-        "({before} != {after} && {} != '' && has(object.spec.placement) && {asks} && ({divides} ? {loses} && {is_not_scaling} : {drops}))",
-        claim("object")
+        "({before} != {after} && {} && has(object.spec.placement) && {asks} && ({divides} ? {loses} && {is_not_scaling} : {drops}))",
+        follows_a_policy()
     )
 }

@@ -3,7 +3,7 @@
 
 use super::review::{Context, Write};
 use crate::facts::data::by_kind;
-use crate::objects::{Binding, Data, DataCopy, Share};
+use crate::objects::{Binding, Data, DataCopy, Eviction, Share, Storage};
 
 /// The record of data after this write. `after` is the new binding with its other holds.
 pub fn after(write: Write, after: &Binding, context: &Context) -> Data {
@@ -31,7 +31,24 @@ pub fn after(write: Write, after: &Binding, context: &Context) -> Data {
             (Some(_) | None, _) => {}
         }
     }
+    // A copy that was left behind may come back into use with a smaller share.
+    for share in after.clusters.iter().filter(|share| !old.is_in(&share.name)) {
+        let returning =
+            data.copies.get_mut(&share.name).filter(|it| it.storage.goes_with_replicas() && !it.scaled_away);
+        returning.into_iter().for_each(|copy| copy.shrunk = share.replicas < copy.replicas);
+    }
     data
+}
+
+/// Karmada renders nothing while a cluster that it purges directly has a Work, and a Work with data stays. The controller
+/// mends that too, but an application's failover must not wait for it.
+pub fn unpurged(binding: &Binding, data: &Data) -> Option<Vec<Eviction>> {
+    let stays = |task: &Eviction| {
+        let copy = data.copies.get(&task.from_cluster).filter(|it| it.storage != Storage::Unchecked);
+        task.purges_directly() && !task.is_for_taint() && copy.is_some_and(|it| it.storage.goes_with_the_copy())
+    };
+    let tasks = binding.evictions.iter().map(|task| if stays(task) { task.unpurged() } else { task.clone() });
+    binding.evictions.iter().any(stays).then(|| tasks.collect())
 }
 
 fn is_brought(binding: &Binding, cluster: &str) -> bool {

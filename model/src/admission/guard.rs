@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::review::{Context, Write};
 use crate::facts::hazards;
-use crate::objects::records::{Goal, Move, Mover, Phase, Pinned};
+use crate::objects::records::{Goal, Move, Mover, Phase};
 use crate::objects::{Binding, Placement, Share};
 use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::{MakeBeforeBreak, later};
@@ -21,6 +21,9 @@ pub fn moving(write: Write, context: &Context) -> Option<Move> {
             let scale = ours.scale.or(Some(Share::sum(&ours.from)).filter(|_| ours.is_divided()));
             Move { by: Mover::Other, phase: ANSWERED, scale, ..ours.clone() }
         }
+        Some(under_way) if under_way.is_guarded() && old.records.moving == new.records.moving && write.moves() => {
+            widened(old, new, under_way)
+        }
         Some(under_way) => under_way.clone(),
         None if write.moves() && is_guarded(write, context) => caught(old, new, context),
         None => return None,
@@ -35,6 +38,27 @@ pub fn moving(write: Write, context: &Context) -> Option<Move> {
         }
     }
     Some(moving)
+}
+
+/// A further change may take replicas from a cluster that serves by now. The controller lets go of those that do not.
+fn widened(old: &Binding, new: &Binding, moving: &Move) -> Move {
+    let mut from = new.held_by(moving);
+    let loses = |was: &&Share| match Share::of(&new.clusters, &was.name) {
+        Some(now) => new.is_divided() && now < was.replicas,
+        None => true,
+    };
+    for was in old.clusters.iter().filter(loses) {
+        match from.iter_mut().find(|held| held.name == was.name) {
+            Some(held) if new.is_divided() => held.replicas = held.replicas.max(was.replicas),
+            Some(_) => {}
+            None => from.push(was.clone()),
+        }
+    }
+    if from == new.held_by(moving) {
+        moving.clone()
+    } else {
+        Move { from, scale: Some(new.replicas), ..moving.clone() }
+    }
 }
 
 /// Whether an edit has changed its clusters, or the scheduler does not accept those that a rollback gave it.
@@ -76,16 +100,10 @@ fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Con
     from.retain(|share| share.replicas > 0 || !new.is_divided());
     Move {
         goal: Goal { group: new.scheduling.group.clone(), clusters: Share::names(&new.clusters).into_iter().collect() },
-        started: *now,
-        deadline: later(*now, settings.duration(&MOVE_TIMEOUT)),
         from,
-        from_group: old.scheduling.group.clone(),
-        from_placement: old.applied_placement.clone(),
-        ready: 0,
         divided: false,
         phase: ANSWERED,
         by: Mover::Other,
-        scale: None,
-        pinned: Pinned::default(),
+        ..Move::starting(old, *now, later(*now, settings.duration(&MOVE_TIMEOUT)))
     }
 }

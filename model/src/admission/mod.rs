@@ -6,6 +6,7 @@ mod data;
 pub mod deletion;
 pub mod edits;
 pub mod forecast;
+pub mod gate;
 mod guard;
 pub mod hung;
 pub mod policies;

@@ -78,7 +78,7 @@ impl<'a> Write<'a> {
     /// Whether it takes replicas from a cluster, other than for an eviction or for plain scaling.
     pub fn moves(self) -> bool {
         let (new, Some(old)) = (self.new, self.old) else { return false };
-        let Some(placement) = new.placement.as_ref().filter(|_| new.claim.is_some()) else { return false };
+        let Some(placement) = new.placement.as_ref().filter(|_| follows_a_policy(new)) else { return false };
         let mut before = old.clusters.iter().filter(|was| !new.is_evicted_from(&was.name));
         if !placement.divides() {
             return before.any(|was| !new.is_in(&was.name));
@@ -98,6 +98,16 @@ impl<'a> Write<'a> {
         let is_exposed = new.records.has_pause() && !new.clusters.is_empty() && new.records.moving.is_none();
         let before = self.old.filter(|_| is_exposed).into_iter().flat_map(|old| &old.clusters);
         before.filter(|share| !targets.contains(&*share.name) && !new.is_evicted_from(&share.name)).cloned().collect()
+    }
+
+    /// The clusters whose whole share a scaling takes, although the user has suspended dispatching there. Karmada would
+    /// delete those copies all the same.
+    pub fn scaled_out_of_suspension(self) -> Vec<Share> {
+        let new = self.new;
+        let is_scaling = new.claim.is_some() && new.placement.as_ref().is_some_and(|it| it.divides()) && !self.moves();
+        let before = self.old.filter(|_| is_scaling).into_iter().flat_map(|old| &old.clusters);
+        let is_dropped = |it: &&Share| !new.is_in(&it.name) && !new.is_evicted_from(&it.name);
+        before.filter(|it| new.is_suspended_in(&it.name)).filter(is_dropped).cloned().collect()
     }
 
     /// The claim whose policy must be read from the API server, given what the cache has for it. Karmada acts within
@@ -132,9 +142,18 @@ struct Trigger {
     cel: fn() -> String,
 }
 
+/// Whether it has a claim, or still the placement of a policy that has gone. The scheduler acts on that too.
+fn follows_a_policy(binding: &Binding) -> bool {
+    binding.claim.is_some() || (binding.placement.is_some() && binding.records.stamp.is_some())
+}
+
+fn leaves_suspended(old: &Binding, new: &Binding) -> bool {
+    old.clusters.iter().any(|was| new.is_suspended_in(&was.name) && !new.is_in(&was.name))
+}
+
 fn is_emptied(old: &Binding, new: &Binding) -> bool {
     let is_scaled_to_zero = new.replicas == 0 && old.clusters.iter().any(|share| share.replicas > 0);
-    new.claim.is_some() && !old.clusters.is_empty() && new.clusters.is_empty() && !is_scaled_to_zero
+    follows_a_policy(new) && !old.clusters.is_empty() && new.clusters.is_empty() && !is_scaled_to_zero
 }
 
 fn evicts(old: &Binding, new: &Binding) -> bool {
@@ -157,7 +176,8 @@ fn may_leave_data(old: &Binding, new: &Binding) -> bool {
         && old.clusters.iter().any(|was| Share::of(&new.clusters, &was.name) < Some(was.replicas))
 }
 
-const TRIGGERS: [Trigger; 9] = [
+const TRIGGERS: [Trigger; 10] = [
+    Trigger { rust: leaves_suspended, cel: cel::leaves_suspended },
     Trigger { rust: may_leave_data, cel: cel::may_leave_data },
     Trigger { rust: may_need_guarding, cel: cel::may_need_guarding },
     Trigger { rust: disturbs_move, cel: cel::disturbs_move },
@@ -172,7 +192,7 @@ const TRIGGERS: [Trigger; 9] = [
         rust: is_emptied,
         cel: || {
             let [before, after] = ["oldObject.spec", "object.spec"].map(has_clusters);
-            format!("({} != '' && {before} && !{after} && !{})", claim("object"), cel::is_scaled_to_zero())
+            format!("({} && {before} && !{after} && !{})", cel::follows_a_policy(), cel::is_scaled_to_zero())
         },
     },
     Trigger {

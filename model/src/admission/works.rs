@@ -1,61 +1,12 @@
-//! Admission of Works: the gate on an update, and the data that a delete would take along.
+//! Admission of a Work's delete, and the data that it would take along.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::cel;
-use crate::answer::{Edit, Step};
-use crate::facts::{data, gate};
+use crate::facts::data;
 use crate::manifest::text;
-use crate::names::{APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, TEMPLATE_UID, WORK_FINALIZER};
-use crate::objects::records::Record;
-use crate::objects::{Ahead, Binding, Cluster, Gate, Key, Kind, Storage, Template, Terms, Work, Workload};
-
-/// The `matchCondition` of the hook for gates: a gated Work gets another manifest, or new bounds that are in force.
-pub fn gate_condition() -> String {
-    let workload = |it: &str| format!("(has({it}.spec.workload) ? [{it}.spec.workload] : [])");
-    let is_gated = |it: &str| cel::has_key(it, "annotations", Gate::ANNOTATION);
-    let gate = |it: &str| format!("{it}.metadata.annotations['{}']", Gate::ANNOTATION);
-    let (new, old) = (gate("object"), gate("oldObject"));
-    let has_new_bounds = format!(
-        "({new}.contains('atLeast') || {new}.contains('atMost')) && !{new}.contains('ahead') && !({} && {old} == {new})",
-        is_gated("oldObject"),
-    );
-    // What meets a floor needs no hook, so a failover can scale a moving workload up while the webhook is down.
-    let meets_floor = format!(
-        "!{new}.contains('withholds') && !{new}.contains('atMost') && {new}.matches('atLeast\":[0-9]{{1,9}}[,}}]') \
-         && has(object.spec.workload) && has(object.spec.workload.manifests) \
-         && object.spec.workload.manifests.all(it, has(it.spec) && has(it.spec.replicas) && type(it.spec.replicas) == int \
-         && it.spec.replicas >= int({new}.find('atLeast\":[0-9]+').substring(9)))"
-    );
-    let is_changed = format!("{} != {}", workload("object"), workload("oldObject"));
-    format!("{} && ({is_changed} || ({has_new_bounds})) && !({meets_floor})", is_gated("object"))
-}
-
-/// Holds an update of a Work to the terms of its gate.
-pub fn gated(old: &Value, new: &Value) -> Edit {
-    let terms = Gate::decode(text(&new["metadata"]["annotations"][Gate::ANNOTATION])).unwrap_or_default().terms;
-    let (mut edit, source) = (Edit::default(), if terms.withholds { old } else { new });
-    let mut manifests = source["spec"]["workload"]["manifests"].clone();
-    if let Some(count) = manifests.pointer_mut("/0/spec/replicas")
-        && let Some(replicas) = count.as_i64().and_then(|it| i32::try_from(it).ok())
-    {
-        *count = terms.bound(replicas).into();
-    }
-    for applied in [APPLIED_OVERRIDES, APPLIED_CLUSTER_OVERRIDES].into_iter().filter(|_| terms.withholds) {
-        edit = edit.annotate(applied, old["metadata"]["annotations"][applied].as_str());
-    }
-    edit.set(&["spec", "workload", "manifests"], manifests)
-}
-
-/// The write that gives a Work these terms as well as its own, ahead of the write that follows `binding`.
-pub fn ahead_of(binding: &Binding, work: &Work, terms: Terms, now: Timestamp) -> Step {
-    // An override may have set a lower count, and only the controller can tell.
-    let at_least = terms.at_least.min(work.replicas);
-    let terms = gate::attainable(Terms { at_least, ..terms }, binding, work);
-    let ahead = Some(Ahead { generation: binding.generation + 1, at: now });
-    Step::on_work(work, Edit::default().record(&Gate { terms: terms.and(work.terms()), ahead }))
-}
+use crate::names::{TEMPLATE_UID, WORK_FINALIZER};
+use crate::objects::{Binding, Cluster, Key, Kind, Storage, Template, Work, Workload};
 
 /// The `matchCondition` of the hook for deletes: Karmada would delete a copy that has data, or may have.
 pub fn data_condition() -> String {

@@ -15,7 +15,8 @@ pub fn clusters(binding: &Binding, holds: &Holds, moving: Option<&Move>) -> Vec<
     let mut clusters = moving.map(|moving| binding.held_by(moving)).unwrap_or_default();
     for name in holds.clusters() {
         if Share::of(&clusters, name).is_none() {
-            let replicas = Share::of(&holds.unscheduled, name).unwrap_or(binding.replicas);
+            let replicas =
+                Share::of(&holds.unscheduled, name).or(Share::of(&holds.inherited, name)).unwrap_or(binding.replicas);
             clusters.push(Share { name: name.into(), replicas });
         }
     }

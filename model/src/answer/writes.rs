@@ -59,7 +59,9 @@ pub fn abandon(work: &Work) -> Option<Step> {
 /// Takes Karmada's finalizer off a Work, which can then go without any request to its member.
 pub fn leave_copy(work: &Work) -> Step {
     let others = Some(&work.other_finalizers).filter(|all| !all.is_empty());
-    Step::on_work(work, Edit::default().set(&["metadata", "finalizers"], others))
+    let edit = Edit::default().set(&["metadata", "finalizers"], others);
+    // Karmada acts on any terminating Work that it sees, with or without its finalizer.
+    Step::on_work(work, if others.is_some() && !work.preserves { edit.preserve(true) } else { edit })
 }
 
 /// Makes the next client-side `kubectl apply` of a deleted object send a request. It sends none while the file is the one

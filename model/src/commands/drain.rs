@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::crds::distribute;
 use crate::facts::last_copy::LastCopy;
 use crate::facts::moving::{Case, Start};
-use crate::facts::{application, claim, data, drain, works};
+use crate::facts::{application, claim, data, drain, readiness, works};
 use crate::objects::records::Mover;
 use crate::objects::{Binding, Share, Taint, Workload};
 use crate::settings::Action;
@@ -19,12 +20,20 @@ use crate::world::{Fact, World};
 #[serde(tag = "action", rename_all = "kebab-case")]
 pub enum Fate {
     /// The scheduler chooses among these clusters.
-    Leave {
-        to: Vec<String>,
-    },
+    Leave { to: Vec<String> },
     Stay {
         reason: String,
+        /// Where it gets a further copy, with the workloads that leave.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        to: Vec<String>,
     },
+}
+
+/// The ready replicas of a workload whose copy no cluster replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Ready {
+    pub before: i64,
+    pub after: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -32,6 +41,8 @@ pub struct Item {
     pub workload: Workload,
     #[serde(flatten)]
     pub fate: Fate,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<Ready>,
 }
 
 /// The world as it is once the cluster has the taint.
@@ -45,27 +56,46 @@ pub fn supposing(world: &World, cluster: &str) -> World {
 }
 
 fn present<'a>(world: &'a World, cluster: &'a str) -> impl Iterator<Item = &'a Binding> {
-    world.bindings().filter(move |it| application::occupies(world, it, cluster))
+    // A CRD that Moorline distributes is meant for every member, drained or not.
+    let is_distributed = |it: &Binding| {
+        world.template(&it.workload).is_some_and(|crd| it.workload.kind.is_crd() && distribute::is_wanted(world, crd))
+    };
+    world.bindings().filter(move |it| application::occupies(world, it, cluster) && !is_distributed(it))
 }
 
 /// Everything that Karmada still has in a cluster which has the taint.
 pub fn items(world: &World, cluster: &str, now: Timestamp) -> Vec<Item> {
-    present(world, cluster)
-        .map(|it| Item { workload: it.workload.clone(), fate: fate(world, it, cluster, now, DEEPEST) })
-        .collect()
+    let item = |it: &Binding| {
+        let fate = fate(world, it, cluster, now, DEEPEST);
+        Item { workload: it.workload.clone(), ready: unreplaced(world, it, cluster, &fate), fate }
+    };
+    present(world, cluster).map(item).collect()
+}
+
+/// The scheduler divides replicas among the clusters that are left. It does not make up for a whole copy, nor for one
+/// whose count its member decides.
+fn unreplaced(world: &World, binding: &Binding, cluster: &str, fate: &Fate) -> Option<Ready> {
+    let Fate::Leave { to } = fate else { return None };
+    let staying: Vec<Share> = binding.clusters.iter().filter(|it| it.name != cluster).cloned().collect();
+    let [before, after] = [&binding.clusters, &staying].map(|shares| readiness::within(world, binding, shares));
+    let is_made_up =
+        (binding.is_divided() && !readiness::is_autoscaled(world, binding)) || to.iter().any(|it| !binding.is_in(it));
+    (!is_made_up && after < before).then_some(Ready { before, after })
 }
 
 /// A dependency needs its parent, and that may be the companion of a workload.
 const DEEPEST: u8 = 2;
 
 fn fate(world: &World, binding: &Binding, cluster: &str, now: Timestamp, depth: u8) -> Fate {
-    let mut to = match alone(world, binding, cluster, now) {
+    let to = match alone(world, binding, cluster, now) {
         Fate::Leave { to } if depth > 0 => to,
         decided @ (Fate::Leave { .. } | Fate::Stay { .. }) => return decided,
     };
     let holds = binding.holds();
     if holds.lasting.values().any(|clusters| clusters.contains(cluster)) {
         return stay("it is kept without the workload that brought it");
+    } else if Share::of(&holds.inherited, cluster).is_some() {
+        return stay("an earlier installation left it there; `moorline release` removes it");
     } else if let Some(why) = data::why_it_stays(world, binding, cluster) {
         return stay(format!("{why}; `moorline release` deletes it once nothing else needs it"));
     }
@@ -76,17 +106,27 @@ fn fate(world: &World, binding: &Binding, cluster: &str, now: Timestamp, depth: 
     users.retain(|it| application::uses_in(world, it, binding, cluster));
     // It goes where the workloads go that bring it along, and only stays for the others.
     let bringing = world.parents(binding).chain(leaders).filter(|it| application::occupies(world, it, cluster));
-    for (user, brings) in bringing.map(|it| (it, true)).chain(users.into_iter().map(|it| (it, false))) {
+    let (mut brought, mut reason) = (BTreeSet::new(), None);
+    for (user, brings) in users.iter().map(|it| (*it, false)).chain(bringing.map(|it| (it, true))) {
+        let needs = !brings || binding.required_by.iter().any(|entry| entry.is(&user.meta.key));
         match fate(world, user, cluster, now, depth - 1) {
-            Fate::Leave { to: theirs } => to.extend(theirs.into_iter().filter(|_| brings)),
-            Fate::Stay { .. } => return stay(format!("{} needs it, and stays", user.workload)),
+            Fate::Leave { to } => brought.extend(to.into_iter().filter(|_| brings)),
+            Fate::Stay { .. } if needs => _ = reason.get_or_insert(format!("{} needs it, and stays", user.workload)),
+            Fate::Stay { .. } => {
+                _ = reason.get_or_insert(format!("it goes with {} of the same policy, which stays", user.workload))
+            }
         }
     }
-    Fate::Leave { to: BTreeSet::from_iter(to).into_iter().collect() }
+    match reason {
+        Some(reason) => {
+            Fate::Stay { reason, to: brought.into_iter().filter(|it| !binding.targets().contains(&**it)).collect() }
+        }
+        None => leave(&brought.into_iter().chain(to).collect()),
+    }
 }
 
 fn stay(reason: impl Into<String>) -> Fate {
-    Fate::Stay { reason: reason.into() }
+    Fate::Stay { reason: reason.into(), to: Vec::new() }
 }
 
 /// Its fate, if nothing else needed it there.

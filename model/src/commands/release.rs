@@ -61,10 +61,9 @@ impl Release {
                     // Lifting a pause first would send the copy what has changed meanwhile.
                     _ if !data::releasable(binding).is_empty() => Self::Holds(key),
                     _ if records.pause.is_some() => Self::Pause(key),
-                    _ if records
-                        .holds
-                        .as_ref()
-                        .is_some_and(|it| !it.lasting.is_empty() || !it.accompanying.is_empty()) =>
+                    _ if records.holds.as_ref().is_some_and(|it| {
+                        !(it.lasting.is_empty() && it.accompanying.is_empty() && it.inherited.is_empty())
+                    }) =>
                     {
                         Self::Holds(key)
                     }
@@ -115,10 +114,15 @@ impl Release {
                 of(key, &|it| format!("{} is withdrawn from {}", it.workload, list(Share::names(&it.clusters))))
             }
             Self::Holds(key) => of(key, &|it| {
-                let Holds { lasting, accompanying, .. } = it.holds();
+                let Holds { lasting, accompanying, inherited, .. } = it.holds();
                 let with_data = data::releasable(it).into_iter().cloned();
-                let clusters: BTreeSet<String> =
-                    lasting.into_values().flatten().chain(accompanying).chain(with_data).collect();
+                let clusters: BTreeSet<String> = lasting
+                    .into_values()
+                    .flatten()
+                    .chain(accompanying)
+                    .chain(Share::names(&inherited))
+                    .chain(with_data)
+                    .collect();
                 let (shrunk, left): (Vec<_>, Vec<_>) =
                     clusters.iter().partition(|name| it.data().copies.get(*name).is_some_and(|it| it.shrunk));
                 let deleted = (!left.is_empty()).then(|| {
@@ -183,7 +187,8 @@ impl Release {
 
 /// Drops the holds that wait for a person, and the data in each cluster that nothing else keeps it in.
 fn unheld(binding: &Binding) -> Option<Step> {
-    let holds = Holds { lasting: Default::default(), accompanying: Default::default(), ..binding.holds() };
+    let holds =
+        Holds { passing: binding.holds().passing, unscheduled: binding.holds().unscheduled, ..Holds::default() };
     let (mut after, mut data) = (binding.clone(), binding.data());
     after.records.holds = Some(Box::new(holds.clone()));
     data.copies.retain(|name, copy| after.is_wanted_in(name) && !copy.shrunk);

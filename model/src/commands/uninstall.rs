@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::release;
-use crate::answer::{Change, Decision, Edit, Step, holds, writes};
+use crate::answer::{Change, Decision, Edit, Step, writes};
 use crate::facts::exposure::{self, Exposure};
-use crate::facts::moving::is_way_back_closed;
 use crate::facts::{application, data, pause};
-use crate::migration;
-use crate::objects::records::{self, Holds, Move, PauseReason};
-use crate::objects::{Binding, Data, Gate, Key, Override, Share, Target, has_finalizer};
+use crate::objects::records::{self, Holds, Loss, PauseReason, Phase};
+use crate::objects::{Binding, Gate, Key, Kind, Override, Share, Target, Terms, Workload, has_finalizer};
 use crate::rules::spare;
+use crate::settings::Action;
 use crate::text::list;
 use crate::world::World;
 
@@ -25,11 +23,8 @@ pub fn is_exposed(world: &World, binding: &Binding, now: Timestamp) -> bool {
     })
 }
 
-/// What must happen before the deleted overrides go: a move is rolled back, and an exposed workload is frozen.
+/// What must happen before the deleted overrides go: an exposed workload is frozen.
 pub fn prepare(world: &World, binding: &Binding, now: Timestamp) -> Decision {
-    if binding.records.moving.is_some() && !stays_held(world, binding) {
-        return release::abort(world, binding, now);
-    }
     if binding.suspended || !is_exposed(world, binding, now) {
         return Decision::default();
     }
@@ -37,10 +32,25 @@ pub fn prepare(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     Step::on(binding, Edit::default().suspend(true).record(&pause)).into()
 }
 
-/// Whether its move is one that the scheduler would make again after a rollback. The old copy then stays, by its hold.
-fn stays_held(world: &World, binding: &Binding) -> bool {
-    let cannot_return = |moving: &Move| !moving.is_divided() || is_way_back_closed(world, binding, moving);
-    binding.records.moving.as_deref().is_some_and(|moving| moving.is_guarded() && cannot_return(moving))
+/// Karmada 1.13 answers any write of a policy by resetting its bindings' suspension. So the policies whose gates have to
+/// become suspensions lose their finalizer first, while the gates still work.
+pub fn before_suspending(world: &World) -> Vec<Step> {
+    let is_gated = |it: &&Binding| !suspended(world, it).is_empty();
+    let policies: BTreeSet<&Key> = world.bindings().filter(is_gated).flat_map(Binding::policies_named).collect();
+    let marked = policies
+        .into_iter()
+        .filter_map(|key| world.rules.policy(key))
+        .filter(|it| it.live() && has_finalizer(&it.finalizers));
+    marked
+        .map(|it| writes::set_finalizer(Target::Policy(it.meta.key.clone()), &it.meta, &it.finalizers, false))
+        .collect()
+}
+
+/// Hands what the gates hold to Karmada's own fields, before their hook goes.
+pub fn suspend(world: &World, binding: &Binding) -> Option<Step> {
+    let gated: Vec<String> = suspended(world, binding).into_iter().map(String::from).collect();
+    let all: Vec<&String> = binding.suspended_in.iter().chain(&gated).collect();
+    (!gated.is_empty()).then(|| Step::on(binding, Edit::default().suspend_in(&all)))
 }
 
 /// The next write for an override that was applied again, or for its spare.
@@ -56,7 +66,9 @@ pub fn steps(world: &World) -> Vec<Step> {
     if !first.is_empty() {
         return first;
     }
-    let bindings = world.bindings().filter_map(|binding| Some(Step::on(binding, unmark(world, binding)?)));
+    let bindings = world
+        .bindings()
+        .filter_map(|binding| suspend(world, binding).or_else(|| Some(Step::on(binding, unmark(world, binding)?))));
     let pins = world.rules.pins().filter(|pin| pin.meta.deleted.is_none());
     let pins = pins.map(|pin| Step::new(Target::Override(pin.meta.key.clone()), &pin.meta.version, Change::Delete));
     let policies = world.rules.policies().map(|it| (Target::Policy(it.meta.key.clone()), &it.meta, &it.finalizers));
@@ -85,16 +97,15 @@ fn is_retry(binding: &Binding) -> bool {
 
 /// The clusters where a hold alone keeps data, a copy that serves, or what such a copy needs.
 fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
-    let Holds { mut passing, lasting, unscheduled, accompanying } = binding.holds();
+    let Holds { mut passing, lasting, unscheduled, accompanying, inherited } = binding.holds();
     let parent = |name: &str| world.binding(&Key::new(&binding.meta.key.namespace, name));
     let stays_on = |it: &Binding| {
-        stays_held(world, it)
+        it.records.moving.is_some()
             || !it.evictions.is_empty()
             || data::left_behind(it).next().is_some()
             || (is_frozen(world, it) && !it.holds().unscheduled.is_empty())
     };
-    let moved_from =
-        binding.records.moving.iter().filter(|_| stays_held(world, binding)).flat_map(|it| Share::names(&it.from));
+    let moved_from = binding.records.moving.iter().flat_map(|it| Share::names(&it.from));
     let is_used = |name: &String| {
         let stays_there = |it: &Binding| it.is_in(name) || (stays_on(it) && it.targets().contains(name.as_str()));
         let users =
@@ -102,12 +113,15 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
         application::workloads(world, binding).into_iter().chain(users).any(stays_there)
     };
     passing.retain(|name, _| parent(name).is_some_and(stays_on));
-    let own = Share::names(&unscheduled).into_iter().filter(|_| is_frozen(world, binding));
+    let own = Share::names(&unscheduled)
+        .into_iter()
+        .filter(|name| is_frozen(world, binding) || binding.is_suspended_in(name) || binding.is_evicted_from(name));
     passing
         .into_values()
         .chain(lasting.into_values())
         .flatten()
         .chain(own)
+        .chain(Share::names(&inherited))
         .chain(moved_from)
         .chain(data::left_behind(binding).map(|(name, _)| name.clone()))
         .chain(accompanying.into_iter().filter(is_used))
@@ -118,7 +132,14 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
 /// The clusters where only a gate keeps the copy as it is, and dispatching is not suspended in its place yet.
 fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
     let targets = binding.targets();
-    let gated = world.works(&binding.meta.key).iter().filter(|work| !work.terms().is_open() && !work.terminating());
+    // The scheduler has not been asked yet, so a floor is the count that the cluster has anyway.
+    let is_idle = |terms: Terms| {
+        binding.records.moving.as_ref().is_some_and(|it| it.phase == Phase::Holding) && !terms.may_withhold()
+    };
+    let gated = world
+        .works(&binding.meta.key)
+        .iter()
+        .filter(|work| !work.terms().is_open() && !is_idle(work.terms()) && !work.terminating());
     let is_exposed = |name: &&str| targets.contains(name) && !binding.suspended_in.iter().any(|it| it == name);
     let stays_paused = binding.suspended && (!binding.is_paused() || is_frozen(world, binding));
     gated.map(|work| work.cluster()).filter(|name| is_exposed(name) && !stays_paused).collect()
@@ -126,32 +147,22 @@ fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
 
 fn unmark(world: &World, binding: &Binding) -> Option<Edit> {
     let (records, needed, mut edit) = (&binding.records, needed(world, binding), Edit::default());
-    let suspended: Vec<String> = suspended(world, binding).into_iter().map(String::from).collect();
-    if records.is_empty() && suspended.is_empty() {
+    if records.is_empty() {
         return None;
     }
     let is_held = records.holds.is_some() || records.moving.is_some() || records.data.is_some();
-    if is_held && binding.placement.is_none() {
-        edit = holds::with_data(
-            &Binding { records: Default::default(), ..binding.clone() },
-            &Holds::default(),
-            &Data::default(),
-        );
-        // Without a placement the scheduler leaves the clusters alone, so they keep the object as the hold did.
-        let kept = needed.into_iter().map(|name| Share { name, replicas: binding.replicas });
-        edit = edit.list("clusters", &binding.clusters.iter().cloned().chain(kept).collect::<Vec<_>>());
-    } else if is_held {
+    if is_held {
         let mut entries = binding.required_by.clone();
-        let own = entries.iter_mut().filter(|entry| entry.is(&binding.meta.key));
-        own.for_each(|entry| entry.clusters.retain(|share| needed.contains(&share.name)));
+        for entry in entries.iter_mut().filter(|entry| entry.is(&binding.meta.key)) {
+            entry.clusters.retain(|share| needed.contains(&share.name));
+            // A copy that a gate has stopped stays so.
+            let is_stopped =
+                |it: &&mut Share| world.work(binding, &it.name).is_some_and(|it| it.terms().at_most == Some(0));
+            entry.clusters.iter_mut().filter(is_stopped).for_each(|share| share.replicas = 0);
+        }
         entries.retain(|entry| !(entry.is(&binding.meta.key) && entry.clusters.is_empty()));
         edit = edit.list("requiredBy", &entries);
     }
-    edit = if suspended.is_empty() {
-        migration::unbraked(world, binding, edit)
-    } else {
-        edit.suspend_in(&binding.suspended_in.iter().chain(&suspended).collect::<Vec<_>>())
-    };
     if binding.is_paused() && !is_frozen(world, binding) {
         edit = edit.suspend(pause::is_suspended_by_user(world, binding));
     }
@@ -162,13 +173,9 @@ fn unmark(world: &World, binding: &Binding) -> Option<Edit> {
 }
 
 /// What stays behind on this binding, to follow the workload's name in a sentence.
-pub fn notes(world: &World, binding: &Binding) -> Vec<String> {
+fn notes(world: &World, binding: &Binding) -> Vec<String> {
     let needed = needed(world, binding);
-    let by = if binding.placement.is_none() {
-        "its binding's spec.clusters"
-    } else {
-        "a requiredBy entry that names its own binding"
-    };
+    let is_shrunk = binding.data().copies.values().any(|copy| copy.shrunk);
     let notes = [
         is_frozen(world, binding).then(|| {
             let until = if binding.is_placed() {
@@ -181,7 +188,13 @@ pub fn notes(world: &World, binding: &Binding) -> Vec<String> {
                 Target::Binding(binding.meta.key.clone())
             )
         }),
-        (!needed.is_empty()).then(|| format!("stays in {} through {by}", list(&needed))),
+        (!needed.is_empty()).then(|| {
+            let entry = format!(
+                "the entry in spec.requiredBy of {} that names itself",
+                Target::Binding(binding.meta.key.clone())
+            );
+            format!("stays in {} until you remove {entry}", list(&needed))
+        }),
         Some(suspended(world, binding)).filter(|all| !all.is_empty()).map(|all| {
             format!(
                 "gets no change in {} until Karmada next follows its policy, or you remove spec.suspension from {}",
@@ -189,8 +202,29 @@ pub fn notes(world: &World, binding: &Binding) -> Vec<String> {
                 Target::Binding(binding.meta.key.clone())
             )
         }),
+        is_shrunk.then(|| "loses the claims of the replicas past its share when that suspension ends".into()),
         (binding.records.course.as_ref().is_some_and(|course| !course.suppressed.is_empty()))
             .then(|| "keeps its last copy through suppressDeletion on an eviction task".into()),
     ];
     notes.into_iter().flatten().collect()
+}
+
+/// What an uninstall would find under way or leave behind: an object, and the rest of a sentence about it.
+pub fn listing(world: &World) -> Vec<(Workload, String)> {
+    let of = |binding: &Binding| {
+        let moving = binding
+            .records
+            .moving
+            .iter()
+            .map(|it| format!("is in the middle of a move to {}, which stops where it is", it.goal));
+        let is_due = |loss: &&Loss| loss.action != Action::Keep && loss.removed.is_none() && !loss.observed;
+        let due =
+            binding.records.loss.as_deref().filter(is_due).map(|_| "was due to leave, and stays instead".to_owned());
+        moving.chain(due).chain(notes(world, binding)).map(|note| (binding.workload.clone(), note)).collect::<Vec<_>>()
+    };
+    let drained = world.clusters().filter(|it| it.drain_taint().is_some()).map(|it| {
+        let note = format!("keeps its drain taint, and gets no new workload until `moorline undrain {}`", it.name());
+        (Workload { kind: Kind::cluster(), key: it.meta.key.clone() }, note)
+    });
+    world.bindings().flat_map(of).chain(drained).collect()
 }

@@ -26,8 +26,7 @@ pub fn current(world: &World, binding: &Binding) -> Data {
             // What has been released has no entry, and gets none again.
             let known = known.filter(|_| storage.goes_with_the_copy() && !works::is_unborn(world, binding, cluster))?;
             let storage = if storage == Storage::Unchecked { known.storage } else { storage };
-            let scaled_away = known.scaled_away || (known.replicas > 0 && binding.replicas == 0);
-            return Some(DataCopy { storage, shrunk: false, scaled_away, ..known });
+            return Some(DataCopy { storage, shrunk: false, ..known });
         }
         // Such a failover waits for the old copy to go, and so would wait for a Moorline that is down. The webhook adds
         // the entry with the eviction instead.

@@ -1,9 +1,10 @@
 //! What each Work's gate should hold back. Every reason to do so is a function here, and their terms add up.
 
 use super::claim::{governor, is_foreign, is_going, successor};
+use super::pause::has_lost_override;
 use super::readiness;
 use crate::objects::records::{Move, Mover};
-use crate::objects::{Binding, DataCopy, Share, Storage, Terms, Work};
+use crate::objects::{Binding, DataCopy, Sameness, Share, Storage, Terms, Work};
 use crate::world::World;
 
 pub fn wanted(world: &World, binding: &Binding, work: &Work) -> Terms {
@@ -13,12 +14,59 @@ pub fn wanted(world: &World, binding: &Binding, work: &Work) -> Terms {
     // Karmada 1.13 leaves a cluster that is being unjoined in the binding.
     let is_left = !binding.is_wanted_in(cluster) || world.has_departed(binding, cluster);
     let for_data = recorded(binding, cluster).map(|copy| for_data(copy, is_left)).unwrap_or_default();
-    floor.and(attainable(for_data, binding, work)).and(without_policy(world, binding, work))
+    let terms = floor.and(for_data).and(on_its_way_out(world, binding, work)).and(arriving(world, binding, work));
+    attainable(terms, binding, work).and(without_policy(world, binding, work))
 }
 
 /// A paused Work may be rendered without an override that has gone, so its manifest is not one to hold on to.
 pub fn attainable(terms: Terms, binding: &Binding, work: &Work) -> Terms {
-    Terms { withholds: terms.withholds && (work.terms().withholds || !is_paused(binding, work)), ..terms }
+    let withholds = terms.withholds && (work.terms().withholds || !is_paused(binding, work));
+    let has_overrides = !(work.overrides.is_empty() && work.cluster_overrides.is_empty());
+    Terms { withholds, keeps_overrides: terms.keeps_overrides.filter(|_| has_overrides && !withholds), ..terms }
+}
+
+/// Whether only Moorline keeps it in this cluster.
+fn is_only_held(binding: &Binding, cluster: &str) -> bool {
+    !binding.is_in(cluster)
+        && binding.parents().all(|entry| Share::of(&entry.clusters, cluster).is_none())
+        && (binding.targets().contains(cluster) || binding.course().suppressed.contains(cluster))
+}
+
+/// A copy that waits for its successor stays just as it is. One that may have none can still be mended by an edit.
+fn keeping_overrides(binding: &Binding, cluster: &str) -> Terms {
+    let is_replaced =
+        binding.records.moving.as_ref().is_some_and(|it| it.started_in(cluster) && !binding.is_in(cluster));
+    Terms::keeping(if is_replaced { Sameness::Overriders } else { Sameness::Name })
+}
+
+/// Karmada renders a copy that still serves with today's overrides and labels, which may all be meant for its successor.
+fn on_its_way_out(world: &World, binding: &Binding, work: &Work) -> Terms {
+    let (cluster, has) = (work.cluster(), work.terms());
+    // Without a move, the scheduler leaves Divided replicas for good in a cluster that has lost its label.
+    let is_due = binding.scheduling.failed || binding.records.moving.is_some() || binding.course().wanted.is_some();
+    let placement =
+        binding.placement.as_deref().filter(|_| is_due && binding.claim.is_some() && binding.is_in(cluster));
+    let is_ruled_out = placement.zip(world.cluster(cluster)).is_some_and(|(placement, it)| !placement.allows(it));
+    if !(is_ruled_out || is_only_held(binding, cluster)) || (world.rules.config.observing() && !has.may_withhold()) {
+        return Terms::default();
+    }
+    // During a pause its Work may have lost an override already.
+    let is_bare = work.suspended && work.applied && has_lost_override(binding) && !has.may_withhold();
+    // What has no policy gets no edit at all, and stays paused.
+    let is_governed = governor(world, binding).is_some() || has.may_withhold();
+    let terms = Terms { suspends: has.suspends || is_bare, ..keeping_overrides(binding, cluster) };
+    if is_governed { terms } else { Terms::default() }
+}
+
+/// The terms with which the webhook had a new Work born, for as long as they are needed.
+fn arriving(world: &World, binding: &Binding, work: &Work) -> Terms {
+    let (has, mut others) = (work.terms(), world.works(&binding.meta.key).iter());
+    let is_live_elsewhere = |it: &Work| !binding.is_in(it.cluster()) && world.is_ready(it.cluster());
+    Terms {
+        suspends: has.suspends && binding.workload.kind.is("CronJob") && !work.applied && others.any(is_live_elsewhere),
+        at_least: has.at_least.filter(|_| !work.applied && readiness::is_autoscaled(world, binding)),
+        ..Terms::default()
+    }
 }
 
 /// Whether the Work is suspended, and not by the user.
@@ -36,7 +84,8 @@ pub fn by_records(binding: &Binding, cluster: &str) -> Terms {
     let floor =
         held.filter(|old| old.name == cluster && is_cut(binding, old)).map(|old| Terms::floor(old.replicas)).next();
     let for_data = recorded(binding, cluster).map(|copy| for_data(copy, !binding.is_wanted_in(cluster)));
-    floor.unwrap_or_default().and(for_data.unwrap_or_default())
+    let overrides = is_only_held(binding, cluster).then(|| keeping_overrides(binding, cluster));
+    [floor, for_data, overrides].into_iter().flatten().fold(Terms::default(), Terms::and)
 }
 
 fn is_cut(binding: &Binding, old: &Share) -> bool {
@@ -59,7 +108,8 @@ pub fn floors(world: &World, binding: &Binding, moving: &Move) -> Vec<Share> {
         Mover::Other => binding.is_in(&old.name) || has_one(&old.name),
     };
     let held = binding.held_by(moving).into_iter().filter(|old| moving.is_divided() && may_shrink(old));
-    held.filter(|old| !readiness::overridden(world, binding, &old.name)).collect()
+    held.filter(|old| !readiness::overridden(world, binding, &old.name) && !readiness::is_autoscaled(world, binding))
+        .collect()
 }
 
 /// Whether the Works of the old clusters have the floors that they need.
@@ -99,7 +149,7 @@ fn without_policy(world: &World, binding: &Binding, work: &Work) -> Terms {
     let follows = if has.withholds { has.at_most.is_some() } else { !readiness::overridden(world, binding, cluster) };
     let share =
         Share::of(&binding.clusters, cluster).filter(|_| binding.is_divided() && work.replicas.is_some() && follows);
-    Terms { withholds: true, at_least: share, at_most: share }
+    Terms { at_least: share, at_most: share, ..Terms::WITHHOLD }
 }
 
 /// A workload that is only changing hands gets no gate, and one that has a gate keeps it until it is claimed.

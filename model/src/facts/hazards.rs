@@ -1,9 +1,8 @@
 //! Why a workload is not held while someone moves it, and why Moorline does not move it itself.
 
 use super::readiness;
-use crate::names::RETAIN_REPLICAS;
 use crate::objects::records::Goal;
-use crate::objects::{Binding, Kind, Template};
+use crate::objects::{Binding, Kind, Share, Template};
 use crate::settings::catalog::MOVABLE;
 use crate::settings::{Config, MakeBeforeBreak};
 use crate::world::World;
@@ -11,14 +10,13 @@ use crate::world::World;
 /// The part of [`against_two_copies`] that the binding and its template show.
 pub fn by_binding(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
     let kind = &binding.workload.kind;
-    if kind.group() == "batch" {
-        Some("a Job would run again")
-    } else if !kind.is_movable() && !template.is_some_and(|it| config.with(&it.settings).is_on(&MOVABLE)) {
+    let is_vouched_for = kind.is_movable() || template.is_some_and(|it| config.with(&it.settings).is_on(&MOVABLE));
+    if kind.is("Job") && !is_vouched_for {
+        Some("a Job would run again; if it may, mark it moorline.dev/movable")
+    } else if !is_vouched_for {
         Some(
             "Moorline cannot tell when this kind is ready, or whether it may run twice; if it may, mark it moorline.dev/movable",
         )
-    } else if template.is_some_and(|it| it.labels.get(RETAIN_REPLICAS) == Some("true")) {
-        Some("with retain-replicas, its members decide how many replicas run")
     } else if kind.is_volume() {
         Some(LOSES_DATA)
     } else if binding.preserves {
@@ -56,7 +54,11 @@ pub fn is_marked_movable(world: &World, binding: &Binding) -> bool {
 /// Whether a kind's controller runs two Pods for one in an update, unless told otherwise. `None` if it never does.
 /// A kind that runs nothing loses nothing by a second copy, and `movable` vouches for the rest.
 pub fn surges_by_default(kind: &Kind) -> Option<bool> {
-    if kind.is("StatefulSet") || kind.is("ReplicaSet") { None } else { Some(!kind.is("DaemonSet")) }
+    if ["StatefulSet", "ReplicaSet", "CronJob"].iter().any(|name| kind.is(name)) {
+        None
+    } else {
+        Some(!kind.is("DaemonSet"))
+    }
 }
 
 /// Whether it never runs two Pods for one in its own updates.
@@ -81,11 +83,21 @@ pub fn against_holding(world: &World, binding: &Binding, setting: MakeBeforeBrea
 pub fn against_moving(world: &World, binding: &Binding, goal: &Goal) -> Option<&'static str> {
     let mut counts = world.works(&binding.meta.key).iter().filter_map(|work| work.ready_replicas.zip(work.replicas));
     let is_suspended_in = |name: &String| binding.is_in(name) || goal.clusters.contains(name);
-    against_two_copies(world, binding).or(if counts.any(|(ready, given)| ready > given) {
+    let is_suspended = (binding.suspended && !binding.is_paused()) || binding.suspended_by_user().any(is_suspended_in);
+    let is_raised = |it: &Share| {
+        readiness::overridden(world, binding, &it.name) && readiness::ready(world, binding, it) > binding.replicas
+    };
+    let would_shrink = binding.clusters.iter().any(is_raised)
+        && !goal.clusters.iter().any(|it| readiness::overridden(world, binding, it));
+    against_two_copies(world, binding).or(if readiness::is_autoscaled(world, binding) && !is_suspended {
+        None
+    } else if counts.any(|(ready, given)| ready > given) {
         Some("more replicas run than Karmada asks for, and a new copy would have fewer")
+    } else if would_shrink {
+        Some("an override gives it more replicas than it would have in the other clusters")
     } else if binding.workload.kind.stores_data() {
         Some(LOSES_DATA)
-    } else if (binding.suspended && !binding.is_paused()) || binding.suspended_by_user().any(is_suspended_in) {
+    } else if is_suspended {
         Some("its dispatching is suspended")
     } else {
         None

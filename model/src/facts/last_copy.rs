@@ -1,7 +1,7 @@
 //! What became of the last copy of a claimed workload.
 
-use super::readiness::is_fully_ready;
-use crate::objects::{Binding, Scheduled};
+use super::readiness::{is_fully_ready, ready};
+use crate::objects::{Binding, Eviction, Scheduled};
 use crate::world::World;
 
 pub enum LastCopy {
@@ -11,6 +11,8 @@ pub enum LastCopy {
     Evicted,
     /// It is being evicted from one of several clusters that have a whole copy each, and no other takes that one's place.
     Unreplaced,
+    /// It is being evicted, and nothing that replaces it is ready.
+    Serving,
     /// The scheduler has failed, and the webhook has put back the clusters that it took away.
     Unschedulable,
     /// Moorline has stopped its eviction, and that is no longer needed or wanted.
@@ -28,10 +30,25 @@ impl LastCopy {
             Scheduled::Nowhere if is_kept => Self::Evicted,
             _ if is_kept && is_unreplaced(world, binding) => Self::Unreplaced,
             _ if is_suppressed && (!is_kept || is_replaced()) => Self::Spare,
+            _ if is_kept && is_irreplaceable(world, binding, is_suppressed) => Self::Serving,
             Scheduled::Stuck if keeps => Self::Unschedulable,
             Scheduled::Pending | Scheduled::Placed | Scheduled::Stuck | Scheduled::Nowhere => Self::Undisturbed,
         }
     }
+}
+
+/// Whether an evicted copy had ready replicas when it was last heard of, and no other has any. Once its eviction is held
+/// back, that lasts until the others are fully ready.
+fn is_irreplaceable(world: &World, binding: &Binding, is_suppressed: bool) -> bool {
+    let serves = |task: &Eviction| {
+        let work = world.work(binding, &task.from_cluster).filter(|it| !it.terminating());
+        !task.purges_directly()
+            && world.is_member(&task.from_cluster)
+            && work.is_some_and(|it| it.ready_replicas > Some(0))
+    };
+    !binding.clusters.is_empty()
+        && binding.evictions.iter().any(serves)
+        && (is_suppressed || binding.clusters.iter().all(|it| ready(world, binding, it) == 0))
 }
 
 /// Whether the placement still wants a copy whose eviction is held back, and no new cluster has taken its place.

@@ -1,15 +1,27 @@
 //! How many replicas are ready where, judged from Works. A binding's status leaves terminating Works out.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{application, exposure, works};
+use crate::names::RETAIN_REPLICAS;
 use crate::objects::records::{Move, Mover};
 use crate::objects::{Binding, Share};
+use crate::settings::later;
 use crate::world::World;
+
+/// How long Karmada may still act on a binding as it was before its latest change.
+const KARMADAS_LAG: SignedDuration = SignedDuration::from_secs(5);
 
 /// Whether one of the user's overrides decides the replica count in this cluster, whatever the scheduler assigns.
 pub fn overridden(world: &World, binding: &Binding, cluster: &str) -> bool {
     let Some(cluster) = world.cluster(cluster) else { return false };
     let mut overrides = world.rules.overrides_reaching(&binding.meta.key.namespace);
     overrides.any(|it| it.rules_for(cluster).any(|rule| rule.sets_replicas) && exposure::uses(world, binding, it))
+}
+
+/// Whether its members decide its replica count, as an autoscaler in each does.
+pub fn is_autoscaled(world: &World, binding: &Binding) -> bool {
+    world.labels(&binding.workload).is_some_and(|labels| labels.get(RETAIN_REPLICAS) == Some("true"))
 }
 
 /// Whether its kind reports ready replicas at all.
@@ -24,7 +36,11 @@ pub fn within(world: &World, binding: &Binding, shares: &[Share]) -> i64 {
         let ready = ready(world, binding, share);
         // A DaemonSet has no count to be cut to.
         let is_uncounted = binding.replicas == 0 && share.replicas == 0;
-        if is_uncounted || overridden(world, binding, &share.name) { ready } else { ready.min(share.replicas) }
+        if is_uncounted || is_autoscaled(world, binding) || overridden(world, binding, &share.name) {
+            ready
+        } else {
+            ready.min(share.replicas)
+        }
     };
     shares.iter().map(remaining).map(i64::from).sum()
 }
@@ -49,6 +65,8 @@ pub fn is_fully_ready(world: &World, binding: &Binding, share: &Share) -> bool {
         // Karmada gives no count to a kind whose replicas it cannot read, and the manifest's then stands.
         let by_manifest = share.replicas == 0 || overridden(world, binding, &share.name);
         let given = work.replicas.filter(|_| by_manifest).unwrap_or(share.replicas);
+        // Karmada judges the health of an autoscaled copy by the member's own count.
+        let given = if is_autoscaled(world, binding) { given.min(1) } else { given };
         world.is_ready(&share.name) && ready(world, binding, share) >= given
     })
 }
@@ -66,6 +84,10 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
     let has_arrived = |share: &Share| match world.work(binding, &share.name) {
         _ if !world.is_ready(&share.name) => false,
         _ if binding.workload.kind.is_inert() => works::stands_in(world, binding, &share.name, &moving.from),
+        // It is dispatched only once the old one has gone.
+        Some(work) if binding.workload.kind.is("CronJob") => {
+            !work.terminating() && (work.applied || work.terms().suspends)
+        }
         Some(work) if is_broken => work.applied && !work.terminating(),
         Some(_) | None => is_fully_ready(world, binding, share),
     };
@@ -85,6 +107,12 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
     if let Some((it, share)) = application::missing(world, binding, moving) {
         return Some(format!("{} of the same policy is not ready in {} yet", it.workload, share.name));
     }
+    if binding.workload.kind.is("CronJob") {
+        let runs =
+            |old: &&Share| world.is_ready(&old.name) && world.work(binding, &old.name).is_some_and(|it| it.is_running);
+        let busy = held.iter().filter(|old| !binding.is_in(&old.name)).find(runs)?;
+        return Some(format!("one of its Jobs is still running in {}", busy.name));
+    }
     let is_ready = |share: &Share| is_fully_ready(world, binding, share);
     // Karmada calls a copy healthy that is to run no Pod, as a DaemonSet that fits no node.
     let remaining = within(world, binding, &binding.clusters);
@@ -95,7 +123,8 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
     }
     // Someone asked for this placement, so it stands even if an override gives it fewer replicas than it had.
     let is_whole = Share::sum(&binding.clusters) >= binding.replicas;
-    if moving.by == Mover::Other && is_whole && binding.clusters.iter().all(is_ready) {
+    if (moving.by == Mover::Other || is_autoscaled(world, binding)) && is_whole && binding.clusters.iter().all(is_ready)
+    {
         return None;
     }
     // A Duplicated workload has as many copies as its group has clusters, so only one copy's worth can be asked for.
@@ -105,4 +134,11 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
     let one_copy = if binding.workload.kind.is("DaemonSet") { 1 } else { largest.max(binding.replicas.into()) };
     let floor = if moving.is_divided() && moving.by != Mover::Other { serving } else { serving.min(one_copy) };
     (remaining < floor).then(|| format!("letting go would leave fewer than {floor} replicas ready"))
+}
+
+/// Why a move that looks ready cannot be trusted yet, and until when: it leads back to a copy that was just let go of.
+pub fn doubt(binding: &Binding, moving: &Move, now: Timestamp) -> Option<(String, Timestamp)> {
+    let until = later(moving.started, KARMADAS_LAG);
+    let name = binding.course().left.into_iter().find(|name| binding.is_in(name) && now < until)?;
+    Some((format!("Karmada may yet delete the copy in {name} that the last move let go of"), until))
 }

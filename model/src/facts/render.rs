@@ -46,7 +46,7 @@ impl<'a> Render<'a> {
         {
             let work = world.work(binding, cluster.name());
             let applying = new.iter().filter(|it| surely_applies(it, binding, cluster, &selecting));
-            for it in applying.filter(|_| !work.is_some_and(|it| it.terminating() || it.terms().withholds)) {
+            for it in applying.filter(|_| !work.is_some_and(|it| it.terminating() || it.terms().may_withhold())) {
                 if !is_rechecked && work.is_some_and(|work| work.applied || has_lost_override(binding)) {
                     return Self::Doubtful(newest);
                 } else if !work.is_some_and(|work| work.names_override(&it.meta.key)) {

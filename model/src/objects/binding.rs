@@ -12,7 +12,7 @@ use super::data::Data;
 use super::delivery::{Delivery, Reported};
 use super::meta::{Claim, Key, Meta, RawMeta};
 use super::placement::{Affinity, Failover, Placement, is_direct_purge, is_other_scheduler};
-use super::records::{Course, Holds, Move, Records};
+use super::records::{Course, Goal, Holds, Move, Mover, Phase, Pinned, Records};
 use super::share::Share;
 use super::template::{Kind, Workload};
 use crate::names;
@@ -44,6 +44,8 @@ pub struct Binding {
     pub propagates_deps: bool,
     /// Its failover deletes the old copy before there is a new one.
     pub purges_directly: bool,
+    /// Karmada moves it by itself when it is unhealthy.
+    pub fails_over_alone: bool,
     pub scheduling: Scheduling,
     pub delivery: Delivery,
 }
@@ -88,6 +90,14 @@ impl Eviction {
     /// Whether Karmada deletes the copy at once, instead of keeping it until it is replaced.
     pub fn purges_directly(&self) -> bool {
         self.rest.get("purgeMode").and_then(Value::as_str).is_some_and(is_direct_purge)
+    }
+
+    /// The same task for a copy that has to stay. Without a grace period that would count as wanted there, and run on.
+    pub fn unpurged(&self) -> Self {
+        let mut task = self.clone();
+        task.rest.remove("purgeMode");
+        task.rest.insert("gracePeriodSeconds".into(), 1.into());
+        task
     }
 
     /// Whether a taint caused it, as opposed to the workload's own health.
@@ -188,15 +198,17 @@ impl From<Raw> for Binding {
         let template_uid = owner.filter(|_| resource.uid.is_empty()).map_or(&resource.uid, |owner| &owner.uid);
         let failure = Condition::find(&status.conditions, "Scheduled", "False");
         let targets = spec.clusters.iter().chain(spec.required_by.iter().flat_map(|entry| &entry.clusters));
+        let own = spec.required_by.iter().find(|entry| entry.is(&metadata.key()));
         Self {
             delivery: Delivery::new(targets.map(|share| share.name.as_str()), &status.aggregated_status),
             propagates_deps: spec.propagate_deps,
             purges_directly: spec.failover.purges_directly(),
+            fails_over_alone: spec.failover.application.is_some(),
             meta: Meta::from(&metadata),
             generation: metadata.generation,
             id: metadata.labels.get(names::binding_id(metadata.namespace.is_empty())).map(|id| id.as_str().into()),
             claim: metadata.claim(),
-            records: Records::read(&metadata),
+            records: Records::read(&metadata).inheriting(own.map(|entry| &entry.clusters[..]).unwrap_or_default()),
             workload: Workload {
                 kind: Kind::new(&resource.api_version, &resource.kind),
                 key: Key::new(&resource.namespace, &resource.name),
@@ -221,6 +233,26 @@ impl From<Raw> for Binding {
                 triggered: spec.reschedule_triggered_at,
                 elsewhere: spec.suspension.scheduling || is_other_scheduler(&spec.scheduler_name),
             },
+        }
+    }
+}
+
+impl Move {
+    /// A move of Moorline's own from where the workload is now, which has no goal yet.
+    pub fn starting(binding: &Binding, now: Timestamp, deadline: Timestamp) -> Self {
+        Self {
+            goal: Goal::default(),
+            started: now,
+            deadline,
+            from: binding.clusters.clone(),
+            from_group: binding.scheduling.group.clone(),
+            from_placement: binding.applied_placement.clone(),
+            ready: 0,
+            divided: binding.is_divided(),
+            phase: Phase::Holding,
+            by: Mover::Setting,
+            scale: None,
+            pinned: Pinned::default(),
         }
     }
 }
@@ -269,6 +301,11 @@ impl Binding {
     /// Whether dispatching is suspended in any cluster that it is rendered for, whoever did that.
     pub fn is_suspended_anywhere(&self) -> bool {
         self.suspended || self.suspended_in.iter().any(|cluster| self.targets().contains(cluster.as_str()))
+    }
+
+    /// Whether the user has suspended dispatching to this cluster, or to all.
+    pub fn is_suspended_in(&self, cluster: &str) -> bool {
+        (self.suspended && !self.records.has_pause()) || self.suspended_in.iter().any(|it| it == cluster)
     }
 
     /// The clusters in which the user has suspended dispatching.

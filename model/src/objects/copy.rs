@@ -25,6 +25,7 @@ struct Spec {
     replicas: Option<i32>,
     volume_claim_templates: Vec<IgnoredAny>,
     volumes: Vec<Volume>,
+    #[serde(alias = "jobTemplate")]
     template: Option<Box<Manifest>>,
     persistent_volume_claim_retention_policy: Retention,
     strategy: Value,
@@ -108,6 +109,8 @@ pub(super) struct Counts {
     ready_replicas: Option<i32>,
     /// A DaemonSet's name for the same.
     number_ready: Option<i32>,
+    /// A CronJob's running Jobs.
+    pub active: Value,
 }
 
 impl Counts {

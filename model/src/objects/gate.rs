@@ -14,14 +14,39 @@ pub struct Terms {
     /// The manifest stays as it is, but for the bounds on its replica count.
     #[serde(skip_serializing_if = "is_default")]
     pub withholds: bool,
+    /// The same goes for a manifest that lacks one of the overrides which the Work has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps_overrides: Option<Sameness>,
+    /// The Work stays suspended, since its manifest must not reach the member.
+    #[serde(skip_serializing_if = "is_default")]
+    pub suspends: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub at_least: Option<i32>,
     #[serde(skip_serializing_if = "is_default")]
     pub at_most: Option<i32>,
 }
 
+/// When an override in a new manifest counts as one that the Work had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Sameness {
+    /// As many of its rules apply, so an edit of their values passes.
+    Name,
+    /// The very same overriders apply.
+    Overriders,
+}
+
 impl Terms {
-    pub const WITHHOLD: Self = Self { withholds: true, at_least: None, at_most: None };
+    pub const WITHHOLD: Self =
+        Self { withholds: true, keeps_overrides: None, suspends: false, at_least: None, at_most: None };
+
+    pub fn keeping(sameness: Sameness) -> Self {
+        Self { keeps_overrides: Some(sameness), ..Self::default() }
+    }
+
+    /// Whether the member may be denied what Karmada renders, in more than its count.
+    pub fn may_withhold(self) -> bool {
+        self.withholds || self.keeps_overrides.is_some() || self.suspends
+    }
 
     pub fn floor(replicas: i32) -> Self {
         Self { at_least: Some(replicas), ..Self::default() }
@@ -35,6 +60,8 @@ impl Terms {
     pub fn and(self, other: Self) -> Self {
         Self {
             withholds: self.withholds || other.withholds,
+            keeps_overrides: self.keeps_overrides.max(other.keeps_overrides),
+            suspends: self.suspends || other.suspends,
             at_least: self.at_least.max(other.at_least),
             at_most: self.at_most.into_iter().chain(other.at_most).min(),
         }
@@ -54,12 +81,13 @@ pub struct Gate {
     pub ahead: Option<Ahead>,
 }
 
-/// The webhook sets a gate just before it admits the write of the binding that calls for it.
+/// The webhook sets a gate just before it admits the write that calls for it, and the controller leaves it for a while.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ahead {
-    /// The binding's generation after that write.
-    pub generation: i64,
-    pub at: Timestamp,
+    /// If that is a write of the binding: its generation afterwards, from which on the controller can judge for itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generation: Option<i64>,
+    pub until: Timestamp,
 }
 
 impl Record for Gate {

@@ -25,7 +25,7 @@ pub use data::{Data, DataCopy, Storage};
 pub(crate) use delivery::is_collision;
 pub use delivery::{Delivery, Lag};
 pub use envelope::cause;
-pub use gate::{Ahead, Gate, Terms};
+pub use gate::{Ahead, Gate, Sameness, Terms};
 pub use meta::{Claim, Key, Labels, Meta, MetaOnly, Owner, RawMeta, has_finalizer};
 pub use overrides::{Original, Override};
 pub use placement::{Affinity, Placement};

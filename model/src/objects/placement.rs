@@ -73,19 +73,19 @@ struct Weight {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Failover {
-    application: Purge,
-    cluster: Purge,
+    pub application: Option<Purge>,
+    cluster: Option<Purge>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Purge {
+pub(super) struct Purge {
     purge_mode: String,
 }
 
 impl Failover {
     pub fn purges_directly(&self) -> bool {
-        [&self.application, &self.cluster].iter().any(|it| is_direct_purge(&it.purge_mode))
+        self.application.iter().chain(&self.cluster).any(|it| is_direct_purge(&it.purge_mode))
     }
 }
 

@@ -39,11 +39,13 @@ pub struct Records {
     pub data: Option<Box<Data>>,
     /// Records that are damaged, or from a later release. Moorline then leaves the binding alone.
     pub unreadable: Vec<&'static str>,
+    /// `holds` is not stored, and only says what an earlier installation left.
+    is_inherited: bool,
 }
 
 impl Records {
     pub fn is_empty(&self) -> bool {
-        !self.is_busy()
+        (!self.is_busy() || (self.is_inherited && self.loss.is_none() && self.pause.is_none()))
             && self.stamp.is_none()
             && self.course.is_none()
             && self.data.is_none()
@@ -77,6 +79,24 @@ impl Records {
             course: read(meta, &mut unreadable),
             data: read(meta, &mut unreadable),
             unreadable,
+            is_inherited: false,
+        }
+    }
+
+    /// Takes over the clusters that the binding requires itself in, if no record explains them.
+    pub(super) fn inheriting(self, held: &[Share]) -> Self {
+        if held.is_empty()
+            || self.holds.is_some()
+            || self.moving.is_some()
+            || self.data.is_some()
+            || !self.unreadable.is_empty()
+        {
+            return self;
+        }
+        Self {
+            holds: Some(Box::new(Holds { inherited: held.to_vec(), ..Holds::default() })),
+            is_inherited: true,
+            ..self
         }
     }
 }
@@ -264,12 +284,15 @@ pub struct Holds {
     /// For as long as a workload of the same policy is there.
     #[serde(skip_serializing_if = "is_default")]
     pub accompanying: BTreeSet<String>,
+    /// Until the user lets go: an uninstall left it held there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherited: Vec<Share>,
 }
 
 impl Holds {
     pub fn clusters(&self) -> BTreeSet<&str> {
         let for_parents = self.passing.values().chain(self.lasting.values()).flatten();
-        let own = self.unscheduled.iter().map(|share| &share.name);
+        let own = self.unscheduled.iter().chain(&self.inherited).map(|share| &share.name);
         for_parents.chain(own).chain(&self.accompanying).map(String::as_str).collect()
     }
 }
@@ -414,6 +437,9 @@ pub struct Course {
     /// It never runs two Pods for one in its own updates, which only its Works show.
     #[serde(skip_serializing_if = "is_default")]
     pub never_surges: bool,
+    /// The clusters that the last move let go of, while their Works are still there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left: BTreeSet<String>,
     /// A gate is being changed, after which Karmada has to render the Works again.
     #[serde(skip_serializing_if = "is_default")]
     pub needs_render: bool,

@@ -59,12 +59,13 @@ impl Kind {
 
     /// Whether Moorline can judge when a new copy is ready, and knows that a second one does no harm.
     pub fn is_movable(&self) -> bool {
-        self.is_known() && !matches!((self.group(), &*self.name), ("batch", _) | ("", "Pod" | "ReplicationController"))
+        self.is_known()
+            && !matches!((self.group(), &*self.name), ("batch", "Job") | ("", "Pod" | "ReplicationController"))
     }
 
     /// Whether it is known to run nothing, as a Service or a ConfigMap.
     pub fn is_inert(&self) -> bool {
-        self.is_movable() && self.group() != "apps"
+        self.is_movable() && !matches!(self.group(), "apps" | "batch")
     }
 
     pub fn may_be_inert(&self) -> bool {

@@ -43,6 +43,8 @@ pub struct Work {
     pub refused: bool,
     pub healthy: bool,
     pub ready_replicas: Option<i32>,
+    /// It is a CronJob with a Job that has yet to end.
+    pub is_running: bool,
     pub retried: Option<Box<Timestamp>>,
     /// It has Karmada's finalizer.
     pub is_executed: bool,
@@ -129,6 +131,7 @@ impl From<Raw> for Work {
             refused: failure.is_some(),
             healthy: member.is_some_and(|member| member.health == "Healthy"),
             ready_replicas: counts.ready(),
+            is_running: counts.active.as_array().is_some_and(|jobs| !jobs.is_empty()),
             retried: metadata.annotation(names::RETRIED).and_then(|at| at.parse().ok()).map(Box::new),
             is_executed: metadata.finalizers.iter().any(|it| it == names::WORK_FINALIZER),
             other_finalizers: metadata

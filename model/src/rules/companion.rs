@@ -63,8 +63,11 @@ fn destinations(world: &World, binding: &Binding) -> BTreeSet<String> {
         |it: &Binding| it.placement == binding.placement || owner(world, binding).is_some_and(|it| it.lazy);
     let leads =
         |it: &&Binding| is_at_rest && is_placed_as(it) && !is_companion(world, it) && are_together(world, binding, it);
+    // Karmada's failover of an application moves each of its objects by its own health.
+    let failing_over = if binding.fails_over_alone { workloads(world, binding) } else { Vec::new() };
     let shares = world
         .moving()
+        .chain(failing_over)
         .filter(leads)
         .flat_map(|it| it.records.moving.iter().flat_map(|it| &it.from).chain(&it.clusters));
     let clusters = shares.map(|share| share.name.clone());

@@ -39,7 +39,7 @@ fn stays(world: &World, binding: &Binding, cluster: &str, copy: &DataCopy, now: 
         let report = Report::new(State::Leaving, format!("it leaves {cluster} if it owns no data there"));
         return look(world, binding, cluster, now).then(report);
     };
-    let runs = world.work(binding, cluster).is_some_and(|work| work.replicas != Some(0));
+    let runs = world.work(binding, cluster).is_some_and(|work| work.replicas != Some(0) || work.suspended);
     let how = match copy.storage {
         Storage::Itself => "",
         _ if !runs && copy.replicas > 0 => " at zero replicas",
@@ -72,9 +72,7 @@ fn stays(world: &World, binding: &Binding, cluster: &str, copy: &DataCopy, now: 
 fn stop_purge(world: &World, binding: &Binding, cluster: &str) -> Option<Step> {
     let mut tasks = binding.evictions.clone();
     let task = tasks.iter_mut().find(|task| task.from_cluster == cluster && task.purges_directly())?;
-    task.rest.remove("purgeMode");
-    // Without a grace period it would count as wanted there, and run on.
-    task.rest.insert("gracePeriodSeconds".into(), 1.into());
+    *task = task.unpurged();
     world.is_ready(cluster).then(|| Step::on(binding, Edit::default().list("gracefulEvictionTasks", &tasks)))
 }
 

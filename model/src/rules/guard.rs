@@ -1,9 +1,10 @@
-//! Tells the webhook beforehand which workloads under `make-before-break` it must not hold. It watches no Works.
+//! Keeps the notes that the next move goes by: whether the webhook, which watches no Works, may hold the workload, and
+//! which copies are about to be deleted.
 
 use crate::answer::{Edit, Step};
 use crate::facts::hazards;
-use crate::objects::Binding;
 use crate::objects::records::Course;
+use crate::objects::{Binding, Scheduled};
 use crate::world::World;
 
 pub fn decide(world: &World, binding: &Binding) -> Option<Step> {
@@ -15,6 +16,10 @@ pub fn decide(world: &World, binding: &Binding) -> Option<Step> {
     let unguarded = needs_telling && hazards::against_two_copies(world, binding).is_some();
     let never_surges =
         needs_telling && hazards::surges_by_default(kind).is_some() && hazards::never_surges(world, binding);
-    let course = Course { unguarded, never_surges, ..binding.course() };
+    let mut course = Course { unguarded, never_surges, ..binding.course() };
+    // A copy that something else keeps is not about to be deleted.
+    let is_going = |name: &String| world.work(binding, name).is_some() && !binding.targets().contains(name.as_str());
+    let is_in_doubt = binding.records.moving.is_some() || binding.scheduled() == Scheduled::Pending;
+    course.left.retain(|name| is_going(name) || (is_in_doubt && binding.is_in(name)));
     (course != binding.course()).then(|| Step::on(binding, Edit::default().update(&course)))
 }

@@ -42,8 +42,22 @@ pub fn decide(world: &World, binding: &Binding) -> Decision {
                 && binding.records.loss.as_ref().is_some_and(|loss| loss.unconfirmed.contains_key(name))
         };
         let is_for_pause = binding.is_paused() && (binding.is_placed() || awaits_work());
-        (is_last_copy || is_for_pause) && !binding.is_in(name) && !world.has_departed(binding, name)
+        let is_suspended = binding.is_placed() && binding.is_suspended_in(name);
+        (is_last_copy || is_for_pause || is_suspended) && !binding.is_in(name) && !world.has_departed(binding, name)
     });
+    let is_brought = |name: &str| binding.parents().any(|entry| Share::of(&entry.clusters, name).is_some());
+    holds.inherited.retain(|Share { name, .. }| !binding.is_in(name) && !is_brought(name) && world.is_member(name));
+    let suspended: Vec<_> =
+        holds.unscheduled.iter().map(|it| &it.name).filter(|it| binding.is_suspended_in(it)).collect();
+    let others = [
+        (list(suspended), "for as long as its dispatching is suspended there"),
+        (
+            list(Share::names(&holds.inherited)),
+            "as an earlier installation left it; `moorline release` removes it there",
+        ),
+    ];
+    let others = others.into_iter().filter(|(clusters, _)| !clusters.is_empty());
+    let others = others.map(|(clusters, why)| Report::new(State::Kept, format!("it stays in {clusters} {why}")));
     let kept = holds.lasting.iter().map(|(parent, clusters)| {
         let reason = format!(
             "it stays in {} without {parent}, which brought it; `moorline release` removes it there",
@@ -51,5 +65,5 @@ pub fn decide(world: &World, binding: &Binding) -> Decision {
         );
         Report::new(State::Kept, reason)
     });
-    Decision { reports: kept.collect(), step: holds::change(binding, &holds), ..Decision::default() }
+    Decision { reports: kept.chain(others).collect(), step: holds::change(binding, &holds), ..Decision::default() }
 }

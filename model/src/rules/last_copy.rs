@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use crate::answer::{Decision, Edit, Report, State, Step, holds};
 use crate::facts::last_copy::{LastCopy, is_unreplaced};
 use crate::facts::moving::Case;
-use crate::facts::{eligibility, removal, standing, works};
-use crate::objects::records::Course;
-use crate::objects::{Binding, Eviction, Share};
-use crate::settings::Action;
+use crate::facts::{eligibility, readiness, removal, standing, works};
+use crate::objects::records::{Course, Goal, Move, Phase};
+use crate::objects::{Binding, Eviction, Scheduled, Share};
 use crate::settings::catalog::KEEP_LAST_COPY;
+use crate::settings::{Action, Failback};
 use crate::text::list;
 use crate::world::World;
 
@@ -27,10 +27,68 @@ pub fn decide(case: Case) -> Decision {
             let stays = || Decision::from(follow_edits(world, binding)).then(Report::new(State::Kept, kept));
             restore(world, binding, true).map_or_else(stays, Decision::from)
         }
+        LastCopy::Serving => {
+            let unready = binding.clusters.iter().filter(|it| !readiness::is_fully_ready(world, binding, it));
+            let why =
+                format!("it is not ready in {} yet, so keep-last-copy keeps it in", list(unready.map(|it| &it.name)));
+            Decision::from(call_off(case)).then(suppress(world, binding, &why))
+        }
         LastCopy::Unschedulable => kept_by_webhook(case),
         LastCopy::Spare => let_go(binding).into(),
     };
-    if settings.is_on(&KEEP_LAST_COPY) { answer(true).or_if_observing(answer(false)) } else { answer(false) }
+    let answer =
+        if settings.is_on(&KEEP_LAST_COPY) { answer(true).or_if_observing(answer(false)) } else { answer(false) };
+    Decision::from(without_departed(world, binding)).then(answer)
+}
+
+/// The scheduler does not look at a binding again for a cluster that its placement rules out, and an unjoin waits until no
+/// binding names the cluster.
+fn without_departed(world: &World, binding: &Binding) -> Option<Step> {
+    let staying: Vec<&Share> = binding.clusters.iter().filter(|it| !world.has_departed(binding, &it.name)).collect();
+    (binding.scheduled() == Scheduled::Stuck && staying.len() < binding.clusters.len())
+        .then(|| Step::on(binding, Edit::default().list("clusters", &staying)))
+}
+
+/// Under `failback: Auto`, ends a failover that has not worked once its cluster has recovered. A rollback takes it there.
+fn call_off(Case { world, binding, placement, settings, now }: Case) -> Option<Step> {
+    let is_free = settings.failback() == Failback::Auto && binding.records.moving.is_none();
+    let (mut course, mut tasks) = (binding.course(), binding.evictions.clone());
+    let task = tasks.remove(
+        binding.evictions.iter().position(|it| is_free && it.is_for_taint() && has_recovered(world, binding, it))?,
+    );
+    let share = Share { name: task.from_cluster, replicas: task.replicas.unwrap_or(binding.replicas) };
+    let home =
+        placement.groups().iter().find(|group| world.cluster(&share.name).is_some_and(|it| group.matches(it)))?;
+    if readiness::ready(world, binding, &share)
+        <= readiness::within(world, binding, &binding.clusters).try_into().ok()?
+    {
+        return None;
+    }
+    course.suppressed.remove(&share.name);
+    let message = format!("{} has recovered before the failover was ready, so it stays there", share.name);
+    let goal = Goal {
+        group: binding.scheduling.group.clone(),
+        clusters: Share::names(&binding.clusters).into_iter().collect(),
+    };
+    let moving = Move {
+        goal,
+        from: vec![share],
+        from_group: home.affinity_name.clone(),
+        phase: Phase::Undoing,
+        ..Move::starting(binding, now, now)
+    };
+    let edit = holds::for_move(binding, &moving).list("gracefulEvictionTasks", &tasks).update(&tidy(&course));
+    Some(Step::on(binding, edit).saying("FailingBack", message))
+}
+
+/// Whether the cluster of an eviction that Moorline holds back, or the copy in it, is fit for use again.
+fn has_recovered(world: &World, binding: &Binding, task: &Eviction) -> bool {
+    let placement = binding.placement.clone().unwrap_or_default();
+    let cluster = world.cluster(&task.from_cluster).filter(|it| eligibility::is_lasting(world, &placement, it.name()));
+    let is_healthy = || world.work(binding, &task.from_cluster).is_some_and(|work| work.healthy && !work.terminating());
+    binding.course().suppressed.contains(&task.from_cluster)
+        && (task.is_for_taint() || is_healthy())
+        && cluster.is_some_and(|cluster| eligibility::flaw(binding, &placement, cluster).is_none())
 }
 
 /// Karmada evicts a kept workload too, which may go nowhere else and so would be lost.
@@ -52,6 +110,10 @@ pub fn without_policy(world: &World, binding: &Binding) -> Decision {
     if evicted && is_kept() {
         let kept = suppress(world, binding, "it has no policy to take it elsewhere, so it stays in");
         return kept.or_if_observing(restore(world, binding, false));
+    }
+    if matches!(LastCopy::of(world, binding, true), LastCopy::Serving) && is_kept() {
+        return suppress(world, binding, "it is ready nowhere else, so it stays in")
+            .or_if_observing(Decision::default());
     }
     let is_replaced = !binding.clusters.is_empty() && matches!(LastCopy::of(world, binding, true), LastCopy::Spare);
     restore(world, binding, is_unreplaced(world, binding)).or_else(|| is_replaced.then(|| let_go(binding))).into()
@@ -89,7 +151,7 @@ fn suppress(world: &World, binding: &Binding, why: &str) -> Decision {
     let purged = names(&purged).map(|names| {
         Report::new(
             State::NotMoving,
-            format!("no other cluster fits, and by its purgeMode Karmada deletes the copy in {names}"),
+            format!("nothing has replaced it, and by its purgeMode Karmada deletes the copy in {names}"),
         )
     });
     Decision::from(step.or_else(|| follow_edits(world, binding))).then(kept).then(purged)
@@ -117,8 +179,12 @@ fn follow_edits(world: &World, binding: &Binding) -> Option<Step> {
 }
 
 fn write(tasks: &[Eviction], course: &Course) -> Edit {
+    Edit::default().list("gracefulEvictionTasks", tasks).update(&tidy(course))
+}
+
+fn tidy(course: &Course) -> Course {
     let evicted_among = if course.suppressed.is_empty() { BTreeSet::new() } else { course.evicted_among.clone() };
-    Edit::default().list("gracefulEvictionTasks", tasks).update(&Course { evicted_among, ..course.clone() })
+    Course { evicted_among, ..course.clone() }
 }
 
 /// The scheduler never chooses a cluster that an eviction task names, and a suppressed task never ends. So once that
@@ -126,16 +192,7 @@ fn write(tasks: &[Eviction], course: &Course) -> Edit {
 /// `beside_others` says that it is wanted there although it has other clusters.
 fn restore(world: &World, binding: &Binding, beside_others: bool) -> Option<Step> {
     let (mut course, mut tasks) = (binding.course(), binding.evictions.clone());
-    let placement = binding.placement.clone().unwrap_or_default();
-    let recovered = tasks.iter().position(|task| {
-        let cluster =
-            world.cluster(&task.from_cluster).filter(|it| eligibility::is_lasting(world, &placement, it.name()));
-        let is_healthy =
-            || world.work(binding, &task.from_cluster).is_some_and(|work| work.healthy && !work.terminating());
-        course.suppressed.contains(&task.from_cluster)
-            && (task.is_for_taint() || is_healthy())
-            && cluster.is_some_and(|cluster| eligibility::flaw(binding, &placement, cluster).is_none())
-    });
+    let recovered = tasks.iter().position(|task| has_recovered(world, binding, task));
     let task = tasks.remove(recovered.filter(|_| beside_others || binding.clusters.is_empty())?);
     course.suppressed.remove(&task.from_cluster);
     let message = format!("{} has recovered, and the copy that was kept there is in use again", task.from_cluster);

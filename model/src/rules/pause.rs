@@ -25,7 +25,8 @@ const FOR_AN_ARRIVAL: SignedDuration = SignedDuration::from_secs(10);
 
 /// The clusters that it was held in for the pause go in the same write, as they would have without one.
 pub fn lift(world: &World, binding: &Binding) -> Edit {
-    let edit = holds::retaining(binding, |share| binding.is_evicted_from(&share.name));
+    let edit =
+        holds::retaining(binding, |share| binding.is_evicted_from(&share.name) || binding.is_suspended_in(&share.name));
     edit.suspend(is_suspended_by_user(world, binding)).forget::<Pause>()
 }
 
@@ -177,7 +178,7 @@ fn forget_overrides(world: &World, binding: &Binding) -> Option<Step> {
     let mut rendered = world
         .works(&binding.meta.key)
         .iter()
-        .filter(|it| !it.terminating() && !it.terms().withholds && targets.contains(it.cluster()));
+        .filter(|it| !it.terminating() && !it.terms().may_withhold() && targets.contains(it.cluster()));
     let work = rendered.find(|it| !(it.overrides.is_empty() && it.cluster_overrides.is_empty()))?;
     let edit = Edit::default().annotate(APPLIED_OVERRIDES, None).annotate(APPLIED_CLUSTER_OVERRIDES, None);
     Some(Step::on_work(work, edit))

@@ -59,7 +59,8 @@ fn empty(world: &World, binding: &Binding, loss: &Loss) -> Step {
     } else {
         loss.detached_in.extend(Share::names(&binding.clusters));
     }
-    let held = Holds { unscheduled: Vec::new(), accompanying: BTreeSet::new(), ..binding.holds() };
+    let held =
+        Holds { unscheduled: Vec::new(), accompanying: BTreeSet::new(), inherited: Vec::new(), ..binding.holds() };
     let data = data::current(world, binding);
     let is_same = held == binding.holds() && data == binding.data();
     let edit = if is_same { Edit::default() } else { holds::with_data(binding, &held, &data) }.record(&loss);

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::answer::{Change, Edit, Step};
-use crate::names::{FINALIZER, PIN_LABEL, REAPPLIED, SPARE_OF};
+use crate::names::{FINALIZER, LAST_APPLIED, PIN_LABEL, REAPPLIED, SPARE_OF};
 use crate::objects::{Key, Original, Override, Target};
 use crate::world::World;
 
@@ -14,10 +14,13 @@ pub fn keep(world: &World, it: &Override) -> Option<Step> {
     let key = Key::new(&it.meta.key.namespace, &format!("moorline-spare-{}", it.meta.uid));
     let kept = ["labels", "annotations", "ownerReferences", "managedFields"]
         .map(|field| (field.to_owned(), whole["metadata"][field].clone()));
+    let mut metadata = Value::Object(kept.into_iter().collect());
+    // An object's annotations have 256 KiB together, and within the spare's this one would be escaped once more.
+    let last_applied = metadata["annotations"].as_object_mut().and_then(|all| all.remove(LAST_APPLIED));
     let original = Original {
         name: it.meta.key.name.to_string(),
         uid: it.meta.uid.to_string(),
-        metadata: Value::Object(kept.into_iter().collect()),
+        metadata,
         selectors: it.selectors.clone(),
     };
     // No pause can protect a Namespace, so there the spare applies. It selects nothing else.
@@ -26,7 +29,9 @@ pub fn keep(world: &World, it: &Override) -> Option<Step> {
     spec["resourceSelectors"] = selectors.unwrap_or(json!([{"apiVersion": "moorline.dev/v1", "kind": "Nothing"}]));
     let (spare, target) = (world.rules.overriding(&key), Target::Override(key));
     let Some(spare) = spare else {
-        let metadata = json!({"labels": {PIN_LABEL: "spare"}, "annotations": {SPARE_OF: json!(original).to_string()}});
+        let mut metadata =
+            json!({"labels": {PIN_LABEL: "spare"}, "annotations": {SPARE_OF: json!(original).to_string()}});
+        last_applied.into_iter().for_each(|text| metadata["annotations"][LAST_APPLIED] = text);
         return Some(create(target, metadata, spec));
     };
     let is_current = spare.spare_of.as_deref() == Some(&original) && spare.rules == it.rules;
@@ -42,6 +47,8 @@ pub fn restore(world: &World, spare: &Override) -> Option<Step> {
         None if !world.rules.is_closing(&key.namespace) => {
             let (mut metadata, mut spec) = (original.metadata.clone(), spare.whole.as_ref()?["spec"].clone());
             (metadata["managedFields"], metadata["finalizers"]) = (Value::Null, json!([FINALIZER]));
+            let last_applied = spare.whole.as_ref()?["metadata"]["annotations"].get(LAST_APPLIED);
+            last_applied.into_iter().for_each(|text| metadata["annotations"][LAST_APPLIED] = text.clone());
             spec["resourceSelectors"] = json!(Some(&original.selectors).filter(|all| !all.is_empty()));
             Some(
                 create(target, metadata, spec)

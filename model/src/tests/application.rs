@@ -47,13 +47,13 @@ fn a_companion_stays_until_the_workloads_have_left() {
 #[test]
 fn a_workload_waits_for_its_companions() {
     let ready = || edited().focus("web").ready("m2", 2);
-    let (moved, waits): (&[&str], &[&str]) = (&["patch binding web: -move -requiredBy", "event Moved: *"], &["Moving: from m1 to m2; Service team/door of the same policy is not ready in m2 yet *"]);
+    let (moved, waits): (&[&str], &[&str]) = (&["patch binding web: +course(left=[m1]) -move -requiredBy", "event Moved: *"], &["Moving: from m1 to m2; Service team/door of the same policy is not ready in m2 yet *"]);
     decides(&[
         ("it is there", ready(), moved),
         ("it has no Work", ready().without("work door m2"), waits),
         ("it has no address there yet", unhealthy(ready(), "m2"), waits),
         ("nor had it one before", unhealthy(unhealthy(ready(), "m2"), "m1"), moved),
-        ("so its own move ends too", unhealthy(unhealthy(edited(), "m2"), "m1").record("holds", json!({"accompanying": ["m1", "m2"]})), &["patch binding door: -move requiredBy=*", "event Moved: *", KEPT]),
+        ("so its own move ends too", unhealthy(unhealthy(edited(), "m2"), "m1").record("holds", json!({"accompanying": ["m1", "m2"]})), &["patch binding door: +course(left=[m1]) -move requiredBy=[{clusters:[m1:0 m2:0] name:door-service namespace:team}]", "event Moved: *", "Kept: it stays in m1 for as long as Deployment team/web needs it there"]),
         ("the member refuses it", ready().focus("door").refused("m2", "no").focus("web"), waits),
         ("as the old one did", ready().focus("door").refused("m2", "no").refused("m1", "no").focus("web"), moved),
         ("it cannot go there", ready().without("work door m2").focus("door").scheduled(&[("m3", 0)]).serving("m2", "apps/v1", "Deployment").focus("web"), moved),
@@ -92,7 +92,7 @@ fn a_failback_takes_all_of_an_application_or_none() {
         ("that one is in the primary already", volumes(with_second(behind())).group("primary").focus("web"), starts),
         ("they share nothing", volumes(with_second(behind())).without("binding door").focus("web"), starts),
         ("one backs off", with_second(behind()).course(json!({"notBefore": at(9)})).focus("web"), &["NotMoving: * which stays: its last move was rolled back", "wake +9s"]),
-        ("both are ready", both().focus("web"), &["patch binding web: -course -move -requiredBy", "event Moved: *"]),
+        ("both are ready", both().focus("web"), &["patch binding web: course(left=[m2] -wanted) -move -requiredBy", "event Moved: *"]),
         ("the other is not", both().ready("m1", 0).focus("web"), laggard),
         ("it is being rolled back", both().phase("Undoing").focus("web"), laggard),
         ("it has been", with_second(both()).course(json!({"notBefore": at(9)})).focus("web"), laggard),
@@ -127,7 +127,7 @@ fn what_a_staying_workload_refers_to_stays_whichever_policy_ships_it() {
     let brought = || mounting(ordinary()).focus("web").dependency("ConfigMap", "settings").held("passing", "m1");
     decides(&[
         ("its own policy moves it", moving("settings"), &["patch binding settings: +holds(accompanying=[m1])", stays]),
-        ("nothing refers to it", moving("unused"), &["patch binding unused: -move -requiredBy", "event Moved: *"]),
+        ("nothing refers to it", moving("unused"), &["patch binding unused: +course(left=[m1]) -move -requiredBy", "event Moved: *"]),
         ("its move is over", left(), &[stays]),
         ("the workload has stopped referring to it", left().set("work db m1", "spec.workload.manifests", Null), &["patch binding settings: -holds -requiredBy"]),
         ("or has left", left().without("work db m1"), &["patch binding settings: -holds -requiredBy"]),

@@ -65,7 +65,7 @@ fn one_that_is_left_behind_stays_until_it_is_released() {
         ("a claim", left(claim(), "Itself", 0), &["Kept: it stays in m1, because deleting it would take data along; `moorline release` deletes it there"]),
         ("a StatefulSet stops", stopped().manifest("m1", zero), &["Kept: it stays in m1 at zero replicas, because * persistentVolumeClaimRetentionPolicy; *"]),
         ("unless that deletes its claims", left(stateful("Delete", "Delete"), "ClaimsAlways", 2), &["Kept: it stays in m1 as it is, and so runs twice, because *"]),
-        ("or its user scales it to zero", left(stateful("Delete", "Delete"), "ClaimsAlways", 2).binding("spec.replicas", 0), &["patch binding web: data(copies.m1.scaledAway=true) requiredBy=[{clusters:[m1:0] *"]),
+        ("a scaling to zero does not reach it", left(stateful("Delete", "Delete"), "ClaimsAlways", 2).binding("spec.replicas", 0), &["Kept: it stays in m1 as it is, and so runs twice, because deleting it would take its volume claims along, by its persistentVolumeClaimRetentionPolicy; `moorline release` deletes it there"]),
         ("its dependency stays with it", left(stateful("Delete", "Delete").dependency("Secret", "token").focus("web"), "ClaimsAlways", 2), &["patch binding token: +holds(passing.web-statefulset=[m1]) *", "Kept: *"]),
         ("a failover does not wait for it to go", stopped().binding("spec.gracefulEvictionTasks", purged.clone()), &["patch binding web: gracefulEvictionTasks=[{fromCluster:m1 gracePeriodSeconds:1}]", "Kept: *"]),
         ("unless its cluster is down, where it may still run", stopped().binding("spec.gracefulEvictionTasks", purged).down("m1"), &["Kept: *"]),

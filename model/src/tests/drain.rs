@@ -76,9 +76,9 @@ fn its_move_ends_or_is_rolled_back() {
     decides(&[
         ("once all is held, the cluster is taken away", leaving().group("backup"), &["patch binding web: -clusters move(phase.Triggered=now)", "Moving: *"]),
         ("but none that it is not held in", leaving().group("backup").scheduled(&[("m1", 2), ("m3", 2)]).draining("m3"), &["patch binding web: clusters=[m3:2] move(*)", "Moving: *"]),
-        ("the new copy is ready", placed(), &["patch binding web: -move -requiredBy", "event Moved: *"]),
-        ("in some other cluster than was foreseen", placed().placed(&[("m3", 2)]), &["patch binding web: -move -requiredBy", "event Moved: *"]),
-        ("nothing was ready before either", placed().ready("m1", 0).ready("m2", 0).record("move", json!({"ready": 0})), &["patch binding web: -move -requiredBy", "event Moved: *"]),
+        ("the new copy is ready", placed(), &["patch binding web: +course(left=[m1]) -move -requiredBy", "event Moved: *"]),
+        ("in some other cluster than was foreseen", placed().placed(&[("m3", 2)]), &["patch binding web: +course(left=[m1]) -move -requiredBy", "event Moved: *"]),
+        ("nothing was ready before either", placed().ready("m1", 0).ready("m2", 0).record("move", json!({"ready": 0})), &["patch binding web: +course(left=[m1]) -move -requiredBy", "event Moved: *"]),
         ("because its cluster is down", placed().down("m1").ready("m2", 0).record("move", json!({"ready": 0})), &["Moving: *; it is not ready in m2 yet *"]),
         ("a rollback returns to that cluster too", vacated(-9).phase("Undoing").down("m1"), &["patch binding web: clusters=[m1:2] move(*)", "Moving: back to m1 *"]),
         ("the scheduler has put it back", placed().scheduled(&[("m1", 2)]), &["patch binding web: +course(drainFailed=true *", "warning MoveDeclined: *"]),
@@ -91,8 +91,8 @@ fn its_move_ends_or_is_rolled_back() {
 fn fates(scene: &Scene) -> Vec<String> {
     let items = commands::drain::items(&commands::drain::supposing(&scene.world(), "m1"), "m1", now());
     let line = |it: commands::drain::Item| match it.fate {
-        commands::drain::Fate::Leave { to } => format!("{} leaves for {}", it.workload.key.name, to.join(" ")),
-        commands::drain::Fate::Stay { reason } => format!("{} stays: {reason}", it.workload.key.name),
+        commands::drain::Fate::Leave { to } => format!("{} leaves for {}{}", it.workload.key.name, to.join(" "), it.ready.map(|it| format!(", {} to {}", it.before, it.after)).unwrap_or_default()),
+        commands::drain::Fate::Stay { reason, to } => format!("{} stays{}: {reason}", it.workload.key.name, to.iter().map(|it| format!(" and goes to {it}")).collect::<String>()),
     };
     items.into_iter().map(line).collect()
 }
@@ -108,7 +108,9 @@ fn the_command_says_what_goes_where() {
         ("only its Work is left", in_backup().running("m1", 2).deleted("work web m1", -1), &[leaves]),
         ("which a cluster that is down cannot delete", in_backup().running("m1", 2).deleted("work web m1", -1).down("m1"), &["web stays: m1 is not ready, *"]),
         ("what it needs goes with it", untainted().dependency("Secret", "token").focus("web").companion("Service", "door"), &["door leaves for m2", "token leaves for m2", leaves]),
-        ("or stays with it", volumes(untainted()).dependency("Secret", "token").focus("web").companion("Service", "door"), &["door stays: Deployment team/web needs it, and stays", "token stays: Deployment team/web needs it, *", "web stays: its volumes *"]),
+        ("or stays with it", volumes(untainted()).dependency("Secret", "token").focus("web").companion("Service", "door"), &["door stays: it goes with Deployment team/web of the same policy, which stays", "token stays: Deployment team/web needs it, *", "web stays: its volumes *"]),
+        ("no cluster replaces one of two whole copies", untainted().placement(json!({"clusterAffinities": null})).without("cluster m3").group("").placed(&[("m1", 2), ("m2", 2)]), &["web leaves for m2, 4 to 2"]),
+        ("only an override gives it its replicas", untainted().setting_replicas("m1").manifest("m1", json!({"replicas": 6})).ready("m1", 6), &["web stays: an override gives it more replicas *"]),
         ("and so does what its Service needs", volumes(untainted()).companion("Service", "door").dependency("Secret", "token"), &["door stays: *", "token stays: Service team/door needs it, *", "web stays: *"]),
         ("nowhere to go", ordinary(), &["web stays: no other cluster fits: *"]),
         ("the other cluster is down", untainted().down("m2"), &["web stays: m2 is not ready"]),

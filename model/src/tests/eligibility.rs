@@ -45,7 +45,7 @@ fn a_present_cluster_is_exempt_from_the_taint_and_api_filters() {
     decides(&[
         ("a taint", failed().tainted("m1"), &[]),
         ("a missing API", failed().serving("m1", "v1", "Secret"), &[]),
-        ("but not an unjoin", failed().deleted("cluster m1", -1), &["Kept: no cluster fits (m1 is being unjoined), *"]),
+        ("but not an unjoin", failed().deleted("cluster m1", -1), &["patch binding web: -clusters", "Kept: no cluster fits (m1 is being unjoined), *"]),
     ]);
 }
 

@@ -42,8 +42,7 @@ fn the_floor_and_the_hold_follow_the_workloads_scale() {
     let in_part = |replicas| render_due(shrunk().record("move", json!({"scale": 12})).binding("spec.replicas", replicas));
     decides_first(&[
         ("nothing has changed", stalled(), &["Moving: *; it is not ready in m2 yet *"]),
-        ("a scale up is noted first", scaled(12), &[NOTES, MOVING]),
-        ("then it reaches the floor", render_due(scaled(12)), &["patch work web m1: gate(atLeast=12)", MOVING]),
+        ("a scale up reaches the floor", scaled(12), &["patch work web m1: gate(atLeast=12)", "Moving: *"]),
         ("then Karmada renders again", render_due(scaled(12)).floor("m1", 12), &["patch binding web: -course rescheduleTriggeredAt=-30s", MOVING]),
         ("and the hold follows", scaled(12).floor("m1", 12), &["patch binding web: requiredBy=[{clusters:[m1:12] *", MOVING]),
         ("a scale down", render_due(scaled(4)), &["patch work web m1: gate(atLeast=4)", MOVING]),
@@ -56,7 +55,7 @@ fn the_floor_and_the_hold_follow_the_workloads_scale() {
 
 #[test]
 fn a_gate_that_is_not_needed_opens_and_karmada_renders_again() {
-    let ahead = |generation, seconds| ordinary().gate("m1", json!({"atLeast": 2, "ahead": {"generation": generation, "at": at(seconds)}}));
+    let ahead = |generation, seconds: i64| ordinary().gate("m1", json!({"atLeast": 2, "ahead": {"generation": generation, "until": at(seconds + 90)}}));
     decides_first(&[
         ("the render is noted first", ordinary().floor("m1", 2), &[NOTES]),
         ("then it opens", render_due(ordinary().floor("m1", 2)), &["patch work web m1: -gate"]),
@@ -64,7 +63,7 @@ fn a_gate_that_is_not_needed_opens_and_karmada_renders_again() {
         ("the webhook is about to admit its write", ahead(2, -10), &["wake +80s"]),
         ("that write never came", ahead(2, -90), &[NOTES]),
         ("the binding has come past it", ahead(1, -10), &[NOTES]),
-        ("the webhook's bounds come into force, since Karmada may write no other manifest", ordinary().with_data("m1", "ClaimsWhenDeleted", 2).scheduled(&[("m2", 2)]).gate("m1", json!({"withholds": true, "atMost": 0, "ahead": {"generation": 1, "at": at(-1)}})), &["patch work web m1: gate(-ahead)"]),
+        ("the webhook's bounds come into force, since Karmada may write no other manifest", ordinary().with_data("m1", "ClaimsWhenDeleted", 2).scheduled(&[("m2", 2)]).gate("m1", json!({"withholds": true, "atMost": 0, "ahead": {"generation": 1, "until": at(89)}})), &["patch work web m1: gate(-ahead)"]),
         ("one that cannot be read holds nothing back", ordinary().annotated("work web m1", "gate", "{"), &["patch work web m1: -gate"]),
         ("a Work that is going is left alone", ordinary().floor("m1", 2).deleted("work web m1", -1), &[]),
     ]);
@@ -123,7 +122,7 @@ fn a_copy_that_stays_for_its_data_stays_as_it_is() {
         ("they go with each replica too", left("ClaimsAlways"), &["m1 {withholds:true}"]),
         ("but its user has scaled it down", marked(left("ClaimsAlways"), json!({"scaledAway": true})), &[]),
         ("a custom resource", left("Owned"), &["m1 {withholds:true}"]),
-        ("a paused Work may lack an override", left("Owned").paused("DeletedOverride").work("m1", "spec.suspendDispatching", true), &[]),
+        ("a paused Work may lack an override", left("Owned").paused("DeletedOverride").work("m1", "spec.suspendDispatching", true), &["m1 {suspends:true}"]),
         ("unless it was withheld before the pause", left("Owned").withheld().paused("DeletedOverride").work("m1", "spec.suspendDispatching", true), &["m1 {withholds:true}"]),
         ("a move has cut its share", marked(ordinary().with_data("m1", "ClaimsWhenScaled", 2), json!({"shrunk": true})), &["m1 {atLeast:2}"]),
     ]);
@@ -146,22 +145,22 @@ fn the_webhook_holds_a_manifest_to_the_terms() {
         ("a gate that cannot be read", "{", json!(3), ("new", json!(3))),
     ] {
         let mut new = work("new", replicas, terms);
-        let edit = admission::works::gated(&work("old", json!(5), terms), &new);
+        let edit = admission::gate::enforce(&work("old", json!(5), terms), &new);
         json_patch::merge(&mut new, &edit.0);
-        assert_eq!(new, work(passes.0, passes.1, terms), "{case}");
+        assert_eq!(new["spec"], work(passes.0, passes.1, terms)["spec"], "{case}");
     }
 }
 
 #[test]
 fn a_gate_of_the_webhooks_raises_no_count_and_loosens_nothing() {
     let set = |scene: &Scene| {
-        let step = admission::works::ahead_of(&scene.in_focus(), &scene.view("work web m1"), Terms::floor(4), now());
-        scene.step_lines(&step)
+        let (binding, work) = (scene.in_focus(), scene.view("work web m1"));
+        scene.step_lines(&admission::gate::tighten(&binding, &work, Terms::floor(4), admission::gate::ahead_of(&binding, now())).unwrap())
     };
     check(set, &[
-        ("it runs more", divided(), &["patch work web m1: +gate(ahead.at=now ahead.generation=2 atLeast=4)"]),
+        ("it runs more", divided(), &["patch work web m1: +gate(ahead.generation=2 ahead.until=+90s atLeast=4)"]),
         ("an override runs fewer", ordinary(), &["patch work web m1: +gate(* atLeast=2)"]),
-        ("it has a gate", divided().gate("m1", json!({"withholds": true, "atLeast": 6})), &["patch work web m1: gate(ahead.at=now ahead.generation=2)"]),
+        ("it has a gate", divided().gate("m1", json!({"withholds": true, "atLeast": 6})), &["patch work web m1: gate(ahead.generation=2 ahead.until=+90s)"]),
     ]);
 }
 
@@ -171,4 +170,86 @@ fn scaled_shares_keep_their_proportions_and_add_up() {
         let shares: Vec<Share> = before.iter().map(|replicas| Share { name: "m".into(), replicas: *replicas }).collect();
         assert_eq!(Share::scaled(&shares, total).iter().map(|it| it.replicas).collect::<Vec<_>>(), after);
     }
+}
+
+#[test]
+fn a_copy_on_its_way_out_keeps_its_overrides() {
+    let overridden = |scene: Scene| scene.overriding("tweak").rendered_with("m1", "tweak");
+    let paused = |scene: Scene| overridden(scene).paused("DeletedOverride").work("m1", "spec.suspendDispatching", true);
+    let mistyped = || ordinary().placement(json!({"clusterAffinity": {"clusterNames": ["m11"]}})).unschedulable();
+    check(terms, &[
+        ("it stays where it is", overridden(ordinary()), &[]),
+        ("it has none", guarded(), &[]),
+        ("it waits for its successor", overridden(guarded()), &["m1 {keepsOverrides:Overriders}"]),
+        ("it is the last copy", overridden(mistyped()), &["m1 {keepsOverrides:Name}"]),
+        ("its eviction is held back", overridden(ordinary().scheduled(&[]).evicting("m1").course(json!({"suppressed": ["m1"]}))), &["m1 {keepsOverrides:Name}"]),
+        ("in Observe mode", overridden(guarded()).observing(), &[]),
+        ("a pause may have taken one already", paused(guarded()), &["m1 {keepsOverrides:Overriders suspends:true}"]),
+        ("not behind a gate", paused(guarded()).gate("m1", json!({"keepsOverrides": "Name"})), &["m1 {keepsOverrides:Overriders}"]),
+        ("it stays suspended after the pause", guarded().gate("m1", json!({"suspends": true})), &["m1 {suspends:true}"]),
+        ("until it is wanted there again", ordinary().gate("m1", json!({"suspends": true})), &[]),
+    ]);
+}
+
+#[test]
+fn the_webhook_tells_a_render_that_loses_an_override() {
+    let work = |image: &str, list: &str, sameness: &str| {
+        let annotations = json!({"moorline.dev/gate": json!({"v": 1, "keepsOverrides": sameness}).to_string(), names::APPLIED_OVERRIDES: list});
+        json!({"metadata": {"annotations": annotations}, "spec": {"workload": {"manifests": [{"image": image}]}}})
+    };
+    let list = |entries: &[(&str, u8)]| json!(entries.iter().map(|(name, value)| json!({"policyName": name, "overriders": value})).collect::<Vec<_>>()).to_string();
+    let had = list(&[("a", 1), ("a", 2)]) + " ";
+    for (case, sameness, rendered, passes) in [
+        ("the same apply", "Overriders", list(&[("a", 1), ("a", 2)]), true),
+        ("one more applies", "Overriders", list(&[("a", 1), ("a", 2), ("b", 1)]), true),
+        ("none applies, so Karmada leaves the list as it is", "Name", had.clone(), false),
+        ("another applies instead", "Name", list(&[("b", 1), ("b", 2)]), false),
+        ("one of its rules no longer does", "Name", list(&[("a", 1)]), false),
+        ("a value is edited", "Name", list(&[("a", 1), ("a", 3)]), true),
+        ("which a copy that is being replaced does without", "Overriders", list(&[("a", 1), ("a", 3)]), false),
+    ] {
+        let (old, mut new) = (work("old", &had, sameness), work("new", &rendered, sameness));
+        assert!(admission::gate::is_reviewed(&old, &new), "{case}");
+        let edit = admission::gate::enforce(&old, &new);
+        json_patch::merge(&mut new, &edit.0);
+        assert_eq!(new, if passes { work("new", &(rendered + " "), sameness) } else { old }, "{case}");
+    }
+}
+
+#[test]
+fn an_edited_override_is_kept_where_it_stops_applying() {
+    let aimed = |scene: Scene, cluster: &str| scene.set("override tweak", "spec.overrideRules", json!([{"targetCluster": {"clusterNames": [cluster]}}]));
+    let before = || aimed(ordinary().placed(&[("m1", 2), ("m2", 2)]).overriding("tweak"), "m1").then();
+    let losing = |scene: &Scene| {
+        let (old, new) = (scene.before().unwrap().view("override tweak"), scene.view("override tweak"));
+        let copies = admission::gate::is_aimed_anew(&old, &new).then(|| admission::gate::losing(&scene.world(), &old, &new));
+        copies.into_iter().flatten().map(|(_, cluster)| cluster).collect()
+    };
+    check(losing, &[
+        ("it is aimed elsewhere", aimed(before(), "m2"), &["m1"]),
+        ("it selects something else", before().set("override tweak", "spec.resourceSelectors", json!([{"apiVersion": "v1", "kind": "Secret"}])), &["m1"]),
+        ("it is widened", before().set("override tweak", "spec.overrideRules", json!([{}])), &[]),
+        ("nothing changes", before(), &[]),
+    ]);
+}
+
+#[test]
+fn a_new_work_is_born_at_the_size_that_it_takes_over() {
+    let born = |scene: &Scene| {
+        let (world, binding) = (scene.world(), scene.in_focus());
+        let new = json!({"spec": {"workload": {"manifests": [{"metadata": {"labels": scene.object("template web")["metadata"]["labels"]}, "spec": {"replicas": 2}}]}}});
+        let edit = admission::gate::born(&new, "m2", &binding, world.works(&binding.meta.key)).0;
+        let parts = [&edit["metadata"]["annotations"]["moorline.dev/gate"], &edit["spec"]["workload"]["manifests"][0]["spec"]["replicas"], &edit["spec"]["suspendDispatching"]];
+        parts.into_iter().filter(|it| !it.is_null()).map(|it| it.as_str().map_or(it.to_string(), String::from)).collect()
+    };
+    let retained = |scene: Scene| scene.template("metadata.labels", json!({names::RETAIN_REPLICAS: "true"})).ready("m1", 10);
+    check(born, &[
+        ("its members decide its count", retained(guarded()), &[r#"{"v":1,"atLeast":10}"#, "10"]),
+        ("two new clusters share that", retained(divided().guarded_to(&[("m2", 3), ("m3", 3)])), &[r#"{"v":1,"atLeast":5}"#, "5"]),
+        ("it runs fewer than it is given", retained(guarded()).ready("m1", 1), &[]),
+        ("the old copy stays", retained(ordinary().guarded_to(&[("m1", 2), ("m2", 2)])), &[]),
+        ("it is not moving", retained(ordinary()), &[]),
+        ("Karmada decides its count", guarded().ready("m1", 10), &[]),
+        ("a CronJob waits for the old one to go", Scene::of("batch/v1", "CronJob", "team").guarded_to(&[("m2", 2)]), &[r#"{"v":1,"suspends":true}"#, "true"]),
+    ]);
 }

@@ -3,7 +3,7 @@
 use super::fixtures::*;
 
 const END: &str = "patch binding web: -move -requiredBy";
-const MOVED: &[&str] = &[END, "event Moved: it is ready in m2, and the old replicas may go"];
+const MOVED: &[&str] = &["patch binding web: *course(left=[m1]) -move -requiredBy", "event Moved: it is ready in m2, and the old replicas may go"];
 const WAITS: &str = "Moving: from m1 to m2; it is not ready in m2 yet (since -60s) (until +540s)";
 
 #[test]
@@ -117,14 +117,33 @@ fn each_kind_is_ready_as_its_own_controller_has_it() {
     };
     let budget = status(moving("policy/v1", "PodDisruptionBudget"), "m2", "Unhealthy", json!({}));
     let replica_set = |ready| moving("apps/v1", "ReplicaSet").manifest("m1", json!({"replicas": 3})).ready("m1", 3).manifest("m2", json!({"replicas": 3})).ready("m2", ready);
-    let ends: &[&str] = &[END, "event Moved: *"];
     decides(&[
         ("a DaemonSet that fits no node of the new cluster", daemons(3, "Healthy", 0), &["Moving: *; it is ready in none of the clusters that it stays in *"]),
         ("its Pods are starting", daemons(3, "Unhealthy", 1), &[WAITS]),
-        ("the new cluster has fewer nodes", daemons(3, "Healthy", 1), ends),
-        ("it ran no Pod before either", daemons(0, "Healthy", 0), ends),
-        ("a PodDisruptionBudget that the new cluster cannot meet", budget, ends),
+        ("the new cluster has fewer nodes", daemons(3, "Healthy", 1), MOVED),
+        ("it ran no Pod before either", daemons(0, "Healthy", 0), MOVED),
+        ("a PodDisruptionBudget that the new cluster cannot meet", budget, MOVED),
         ("a ReplicaSet, which Karmada 1.13 gives no count", replica_set(2), &[WAITS]),
-        ("all of whose Pods are ready", replica_set(3), ends),
+        ("all of whose Pods are ready", replica_set(3), MOVED),
+    ]);
+}
+
+#[test]
+fn what_serves_is_held_through_further_changes() {
+    let twice = || ordinary().placed(&[("m1", 2), ("m2", 2)]).guarded_to(&[("m3", 2)]);
+    let back = |seconds| guarded().running("m2", 2).course(json!({"left": ["m2"]})).record("move", json!({"started": at(seconds)}));
+    let cron = || Scene::of("batch/v1", "CronJob", "team").setting("make-before-break", "true").guarded_to(&[("m2", 2)]).running("m2", 2).unapplied("m2").gate("m2", json!({"suspends": true}));
+    let autoscaled = || guarded().template("metadata.labels", json!({names::RETAIN_REPLICAS: "true"})).ready("m1", 10);
+    decides(&[
+        ("both old copies serve", twice(), &["Moving: from m1, m2 to m3; *"]),
+        ("one has no ready replica", twice().ready("m1", 0), &["patch binding web: move(from=[m2:2] *"]),
+        ("neither has", twice().ready("m1", 0).ready("m2", 0), &["Moving: from m1, m2 to m3; *"]),
+        ("one cannot be reached", twice().down("m1"), &["Moving: from m1, m2 to m3; *"]),
+        ("it leads back to a copy that was just let go of", back(-1), &["Moving: * Karmada may yet delete the copy in m2 *(until +4s)"]),
+        ("which has outlasted Karmada's lag", back(-5), MOVED),
+        ("an autoscaler has settled on fewer in the new cluster", autoscaled().running("m2", 2).ready("m2", 1), MOVED),
+        ("but not on none", autoscaled().running("m2", 2).ready("m2", 0), &["Moving: * not ready in m2 yet *"]),
+        ("a CronJob goes before the new one is dispatched", cron(), MOVED),
+        ("but not during a run", cron().work("m1", "status.manifestStatuses", json!([{"status": {"active": [{}]}}])), &["Moving: * one of its Jobs is still running in m1 *"]),
     ]);
 }

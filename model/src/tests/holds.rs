@@ -43,3 +43,13 @@ fn a_lasting_hold_lasts_until_a_policy_has_it_there() {
         ("its own move keeps its part of the entry", failing_back().record("holds", json!({"lasting": {"a": ["m1", "m2"]}})), &["patch binding web: holds(lasting.a=[m1]) requiredBy=[{clusters:[m2:2 m1:2] *}]", "Kept: *", "Moving: *"]),
     ]);
 }
+
+#[test]
+fn a_hold_that_only_a_person_can_end_is_reported() {
+    let inherited = || ordinary().holding(&[("m2", 2)]);
+    decides(&[
+        ("an earlier installation left it", inherited(), &["Kept: it stays in m2 as an earlier installation left it; *"]),
+        ("the cluster is placed again", inherited().placed(&[("m2", 2)]), &["patch binding web: -requiredBy"]),
+        ("its dispatching is suspended there", ordinary().unscheduled("m2").suspended_in("m2"), &["Kept: it stays in m2 for as long as its dispatching is suspended there"]),
+    ]);
+}

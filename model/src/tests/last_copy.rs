@@ -68,7 +68,14 @@ fn under_a_policy_the_eviction_is_held_back() {
             &[kept, NOWHERE],
         ),
         ("nor during an unjoin", with_token().deleted("cluster m1", -1), &[kept, NOWHERE]),
-        ("a replacement is not ready yet", replaced(), &[]),
+        (
+            "a replacement is not ready yet",
+            replaced(),
+            &[
+                "patch binding web: +holds(unscheduled=[m1:2]) requiredBy=[{clusters:[m1:2] name:web-deployment namespace:team}]",
+                "Kept: it is not ready in m2 yet, so keep-last-copy keeps it in m1",
+            ],
+        ),
         ("a replacement is ready", replaced().running("m2", 2), &[LET_GO]),
         ("the scheduler is trying again", suppressed(keeping()).binding("status.conditions", Null), &[]),
         ("the setting is switched off", suppressed(ordinary().unguarded()), &[LET_GO, NOWHERE]),
@@ -169,7 +176,7 @@ fn a_copy_that_the_webhook_kept_is_reported() {
         (
             "an earlier group does not count",
             keeping().in_backup().setting("failback", "Off").unschedulable().deleted("cluster m2", -1),
-            &["Kept: no cluster fits (m2 is being unjoined), * in m2"],
+            &["patch binding web: -clusters", "Kept: no cluster fits (m2 is being unjoined), * in m2"],
         ),
     ]);
 }
@@ -248,7 +255,14 @@ fn a_copy_that_no_cluster_replaces_stays_through_the_outage() {
             beside(keeping()).scheduled(&[("m2", 2), ("m3", 2)]).running("m3", 2),
             &[LET_GO],
         ),
-        ("once it is ready", beside(keeping()).scheduled(&[("m2", 2), ("m3", 2)]), &[]),
+        (
+            "once it is ready",
+            beside(keeping()).scheduled(&[("m2", 2), ("m3", 2)]),
+            &[
+                "patch binding web: +holds(unscheduled=[m1:2]) requiredBy=[{clusters:[m1:2] name:web-deployment namespace:team}]",
+                "Kept: it is not ready in m3 yet, so keep-last-copy keeps it in m1",
+            ],
+        ),
         ("an edit rules its cluster out", beside(keeping()).placement(names(&["m2"])), &[LET_GO]),
         ("its cluster is unjoined", beside(keeping()).deleted("cluster m1", -1), &[LET_GO]),
         (
@@ -262,5 +276,48 @@ fn a_copy_that_no_cluster_replaces_stays_through_the_outage() {
             &["patch binding web: clusters=[m2:2 m1:2] *", RESTORED, "Kept: *"],
         ),
         ("the setting is switched off", beside(ordinary().unguarded()), &[LET_GO]),
+    ]);
+}
+
+#[test]
+fn an_eviction_never_takes_the_only_copy_that_serves() {
+    let failing_over = || {
+        in_backup()
+            .placed(&[("m1", 2)])
+            .scheduled(&[("m2", 2)])
+            .running("m2", 2)
+            .ready("m2", 0)
+            .evicting("m1")
+            .tainted("m1")
+    };
+    let held = || {
+        let task = json!([{"fromCluster": "m1", "producer": "TaintManager", "suppressDeletion": true}]);
+        failing_over()
+            .binding("spec.gracefulEvictionTasks", task)
+            .course(json!({"suppressed": ["m1"]}))
+            .unscheduled("m1")
+    };
+    let recovered = || held().set("cluster m1", "spec.taints", Null);
+    let (kept, stuck) =
+        ("Kept: it is not ready in m2 yet, so keep-last-copy keeps it in m1", "NotMoving: it cannot fail back: *");
+    decides(&[
+        ("the backup is not ready", failing_over(), &["patch binding web: +course(suppressed=[m1]) *", kept]),
+        ("it is in part", failing_over().ready("m2", 1), &[]),
+        ("the old copy does not serve either", failing_over().ready("m1", 0), &[]),
+        ("keep-last-copy is off", failing_over().setting("keep-last-copy", "false"), &[]),
+        ("it is held back until the backup is fully ready", held().ready("m2", 1), &[kept]),
+        ("and no longer", held().ready("m2", 2), &["patch binding web: -course gracefulEvictionTasks=*"]),
+        ("its cluster has recovered", recovered(), &[kept]),
+        (
+            "under failback: Auto it returns",
+            recovered().setting("failback", "Auto"),
+            &[
+                "patch binding web: -course -gracefulEvictionTasks +move(*fromGroup=primary *phase=Undoing *",
+                "event FailingBack: *",
+                kept,
+                stuck,
+            ],
+        ),
+        ("but not while it is tainted", held().setting("failback", "Auto"), &[kept, stuck]),
     ]);
 }

@@ -73,7 +73,7 @@ fn a_gap_in_api_discovery_decides_nothing() {
 #[test]
 fn failback_says_when_an_earlier_group_is_called_for() {
     let wish: &[&str] = &["patch binding web: +course(wanted=[{clusters:[m1] group:primary} -3600s])"];
-    let unfit = || in_backup().deleted("cluster m2", -1);
+    let unfit = || in_backup().placement(json!({"clusterAffinities": [{"affinityName": "primary", "clusterNames": ["m1"]}, {"affinityName": "backup", "clusterNames": ["gone"]}]}));
     let failures = |seconds| in_backup().course(json!({"failures": 2, "notBefore": at(seconds)}));
     decides(&[
         ("Auto", in_backup().setting("failback", "Auto"), wish),
@@ -98,7 +98,7 @@ fn some_workloads_are_never_moved() {
     let pod = |volume| back().manifest("m2", json!({"template": {"spec": {"volumes": [volume]}}}));
     let bad: &[&str] = &["NotMoving: * because stable-for or move-timeout has a bad value"];
     decides(&[
-        ("a Job", of("batch/v1", "Job"), &["NotMoving: * because a Job would run again"]),
+        ("a Job", of("batch/v1", "Job"), &["NotMoving: it is not moved to the group primary (m1), because a Job would run again; if it may, mark it moorline.dev/movable"]),
         ("volume claim templates", back().manifest("m2", json!({"volumeClaimTemplates": [{}]})), volumes),
         ("a volume claim in its Pod template", pod(json!({"persistentVolumeClaim": {}})), volumes),
         ("another kind of volume is fine", pod(json!({"emptyDir": {}})), STARTS),
@@ -114,8 +114,8 @@ fn some_workloads_are_never_moved() {
         ("nor a kind that only looks like Kubernetes' own", of("snapshot.storage.k8s.io/v1", "VolumeSnapshot"), &["NotMoving: *movable"]),
         ("nor a Pod", of("v1", "Pod"), &["NotMoving: *movable"]),
         ("an Ingress needs no mark", of("networking.k8s.io/v1", "Ingress"), STARTS),
-        ("the mark does not move a Job", of("batch/v1", "Job").annotated("template web", "movable", "true"), &["NotMoving: * a Job would run again"]),
-        ("retained replicas", back().template("metadata.labels", json!({names::RETAIN_REPLICAS: "true"})), &["NotMoving: * with retain-replicas, *"]),
+        ("the mark moves a Job", of("batch/v1", "Job").annotated("template web", "movable", "true"), &["patch binding web: +move(deadline=+600s from=[m2:2] fromGroup=backup fromPlacement=old goal.clusters=[m1] goal.group=primary phase=Holding ready=2 started=now) requiredBy=[{clusters:[m2:2] name:web-job namespace:team}]", "exclusive", "event MoveStarted: moving from m2 to the group primary (m1)"]),
+        ("retained replicas are no bar", back().template("metadata.labels", json!({names::RETAIN_REPLICAS: "true"})), &["patch binding web: +move(deadline=+600s from=[m2:2] fromGroup=backup fromPlacement=old goal.clusters=[m1] goal.group=primary phase=Holding ready=2 started=now) requiredBy=[{clusters:[m2:2] name:web-deployment namespace:team}]", "exclusive", "event MoveStarted: moving from m2 to the group primary (m1)"]),
         ("more run than it is given", back().ready("m2", 3), &["NotMoving: * more replicas run than *"]),
         ("suspended where it runs", back().suspended_in("m2"), &["NotMoving: * its dispatching is suspended"]),
         ("or where it would go", back().suspended_in("m1"), &["NotMoving: * its dispatching is suspended"]),

@@ -48,20 +48,20 @@ fn it_ends_once_the_scheduler_has_answered() {
     let declined = "patch binding web: +course(failures=1 notBefore=+300s) -move -requiredBy";
     let wanted = json!([{"group": "", "clusters": []}, at(-99)]);
     decides(&[
-        ("the new copy is ready", failed_back(), &[END, moved]),
-        ("the scheduler's clock is behind", failed_back().binding("status.lastScheduledTime", at(-99)), &[END, moved]),
-        ("so far that the trigger stays pending", failed_back().binding("spec.rescheduleTriggeredAt", at(-29)), &["patch binding web: -move -requiredBy -rescheduleTriggeredAt", moved]),
+        ("the new copy is ready", failed_back(), &["patch binding web: +course(left=[m2]) -move -requiredBy", moved]),
+        ("the scheduler's clock is behind", failed_back().binding("status.lastScheduledTime", at(-99)), &["patch binding web: +course(left=[m2]) -move -requiredBy", moved]),
+        ("so far that the trigger stays pending", failed_back().binding("spec.rescheduleTriggeredAt", at(-29)), &["patch binding web: +course(left=[m2]) -move -requiredBy -rescheduleTriggeredAt", moved]),
         ("a cluster got ready after the pass, by its own clock", rebalanced().ready_since("m2", -20).course(json!({"dividedOver": ["m1"]})), &["patch binding web: course(dividedOver=[m1 m2] offeredUntil=-20s) *", "event Moved: *"]),
         ("the scheduler is behind", failed_back().scheduler_behind(), unplaced),
         ("it found no cluster", failed_back().scheduled(&[]), unplaced),
-        ("success clears the course", failed_back().course(json!({"failures": 3, "wanted": wanted})), &["patch binding web: -course -move -requiredBy", moved]),
+        ("success clears the course", failed_back().course(json!({"failures": 3, "wanted": wanted})), &["patch binding web: course(-failures left=[m2] -wanted) -move -requiredBy", moved]),
         ("but for the clusters that it was divided over", rebalanced().course(json!({"dividedOver": ["m1"], "failures": 1})), &["patch binding web: course(dividedOver=[m1 m2] -failures) -move -requiredBy", "event Moved: it is ready in m1, m2, *"]),
         ("the scheduler chose another group", failed_back().group("backup"), &[declined, "warning MoveDeclined: the scheduler chose m1 over the group primary (m1)"]),
         ("or another cluster", failed_back().placed(&[("m3", 2)]), &[declined, "warning MoveDeclined: the scheduler chose m3 over *"]),
         ("a declined wish is dropped", rebalanced().placed(&[("m1", 3), ("m3", 3)]).course(json!({"dividedOver": ["m1"], "wanted": wanted})), &["patch binding web: course(dividedOver=[m1 m2] failures=1 notBefore=+300s -wanted) -move -requiredBy", "warning MoveDeclined: *"]),
-        ("it is paused", failed_back().paused("NewPolicy").record("pause", json!({"until": at(1)})), &["patch binding web: +holds(unscheduled=[m2:2]) -move", moved, "Paused: *"]),
+        ("it is paused", failed_back().paused("NewPolicy").record("pause", json!({"until": at(1)})), &["patch binding web: +course(left=[m2]) +holds(unscheduled=[m2:2]) -move", moved, "Paused: *"]),
         ("it was scaled to zero", rebalancing().binding("spec.replicas", 0), &[END, "event Moved: it was scaled to zero, *"]),
-        ("it never had replicas", failed_back().binding("spec.replicas", 0).record("move", json!({"from": shares(&[("m2", 0)])})).holding(&[("m2", 0)]), &[END, moved]),
+        ("it never had replicas", failed_back().binding("spec.replicas", 0).record("move", json!({"from": shares(&[("m2", 0)])})).holding(&[("m2", 0)]), &["patch binding web: +course(left=[m2]) -move -requiredBy", moved]),
     ]);
 }
 
@@ -73,7 +73,7 @@ fn it_is_rolled_back_with_a_growing_backoff() {
     decides(&[
         ("exactly at the deadline", late(60), &["patch binding web: +course(failures=1 notBefore=+60s) move(phase=Undoing)", why]),
         ("not a second earlier", late(60).record("move", json!({"deadline": at(1)})), &["Moving: * (until +1s)"]),
-        ("not if it is done by then", late(60).running("m1", 2), &[END, "event Moved: *"]),
+        ("not if it is done by then", late(60).running("m1", 2), &["patch binding web: +course(left=[m2]) -move -requiredBy", "event Moved: *"]),
         ("the first backoff is 15 seconds at least", late(1), &["patch * notBefore=+15s) *", why]),
         ("and 5 minutes at most", late(600), &["patch * notBefore=+300s) *", why]),
         ("each failure doubles it", after(60, 2), &["patch binding web: course(failures=3 notBefore=+240s) *", why]),

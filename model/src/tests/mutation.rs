@@ -105,7 +105,7 @@ fn the_last_copy_is_put_back() {
         ("a drain takes the cluster", keeps().then().moving(json!({"goal": {"group": "", "clusters": []}, "fromGroup": "", "ready": 2, "by": "Drain"})).scheduled(&[]), &[]),
         ("without the setting", emptied(ordinary().unguarded()), &[]),
         ("in Observe mode", emptied(keeps().observing()), &[]),
-        ("the policy is deleted", emptied(keeps().deleted("policy place", -1)), &[]),
+        ("the policy is deleted", emptied(keeps().deleted("policy place", -1)), &["applied-placement=old clusters=[m1:2]"]),
         ("the cluster is being unjoined", emptied(keeps().deleted("cluster m1", -1)), &[]),
         ("the dependency of an evicted workload", evicted(keeps()), held),
         ("whose policy does not keep it", evicted(ordinary().unguarded()), &[]),
@@ -171,15 +171,15 @@ fn a_write_that_moves_a_guarded_workload_becomes_a_move() {
 }
 
 #[test]
-fn a_write_during_a_move_keeps_its_old_clusters() {
+fn a_write_during_a_move_holds_what_it_takes_away() {
     let split = || divided().guarded_to(&[("m2", 6)]).record("move", json!({"divided": true, "scale": 6}));
     let cut = || split().scheduled(&[("m1", 3), ("m2", 3)]);
     let floor: &[&str] = &[r#"gate in m1: {"atLeast":6}"#];
     let edit = |scene: Scene| scene.binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
     adds(&[
-        ("it goes on to a third cluster", guarded().then().scheduled(&[("m3", 2)]), &[]),
-        ("the old cluster comes back with less", split().then().scheduled(&[("m1", 3), ("m2", 3)]), floor),
-        ("or with all", split().then().scheduled(&[("m1", 6)]), &[]),
+        ("it goes on to a third cluster", guarded().then().scheduled(&[("m3", 2)]), &["move(from=[m1:2 m2:2] scale=2) requiredBy=[{clusters:[m1:2 m2:2] name:web-deployment namespace:team}]"]),
+        ("the old cluster comes back with less", split().then().scheduled(&[("m1", 3), ("m2", 3)]), &["move(from=[m1:6 m2:6]) requiredBy=[{clusters:[m1:6 m2:6] name:web-deployment namespace:team}]", "gate in m1: {\"atLeast\":6}", "gate in m2: {\"atLeast\":6}"]),
+        ("or with all", split().then().scheduled(&[("m1", 6)]), &["move(from=[m1:6 m2:6]) requiredBy=[{clusters:[m1:6 m2:6] name:web-deployment namespace:team}]"]),
         ("its floor is set only once", cut().then().scheduled(&[("m1", 2), ("m2", 4)]), &[]),
         ("an old cluster is evicted", cut().then().scheduled(&[("m2", 3)]).evicting("m1"), &["move(from=[]) -requiredBy"]),
         ("whole copies become divided", guarded().divided().then().scheduled(&[("m1", 1), ("m2", 5)]), &["move(divided=true scale=6)", "gate in m1: *"]),
@@ -230,5 +230,22 @@ fn data_is_held_in_the_write_that_would_take_it() {
         ("what the copy of a kept workload mounts", lost("Keep").dependency("Secret", "token").then().required_by(&[]), &["+holds(accompanying=[m1]) requiredBy=*"]),
         ("but not once its template is deleted", lost("Keep").deleted("binding web", 0).dependency("Secret", "token").then().required_by(&[]), &[]),
         ("not what a workload with a policy has stopped using", ordinary().dependency("Secret", "token").then().required_by(&[]), &[]),
+    ]);
+}
+
+#[test]
+fn what_karmada_would_delete_unasked_is_held() {
+    let split = || divided().placed(&[("m1", 3), ("m2", 3)]);
+    let scaled = |scene: Scene| scene.binding("spec.replicas", 1).then().scheduled(&[("m1", 1)]);
+    let edited = |scene: Scene| scene.then().scheduled(&[("m2", 2)]).set("binding web", "metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
+    let left = || divided().unguarded().with_data("m2", "ClaimsAlways", 6).then();
+    let purging = |producer: &str| ordinary().with_data("m1", "Itself", 2).then().scheduled(&[]).binding("spec.gracefulEvictionTasks", json!([{"fromCluster": "m1", "producer": producer, "purgeMode": "Directly"}]));
+    adds(&[
+        ("a scaling empties a suspended cluster", scaled(split().suspended_in("m2")), &["+holds(unscheduled=[m2:3]) requiredBy=*"]),
+        ("one that is not suspended", scaled(split().suspended_in("m1")), &[]),
+        ("the scheduler answers an edit whose policy has gone", edited(lost("Keep")), &["+move(*from=[m1:2] *"]),
+        ("data comes back into use with a smaller share", left().scheduled(&[("m1", 3), ("m2", 3)]), &["data(copies.m2.shrunk=true)", r#"gate in m2: {"atLeast":6}"#]),
+        ("an application's failover does not wait for data to go", purging("resource-binding-application-failover-controller"), &["gracefulEvictionTasks=[{fromCluster:m1 gracePeriodSeconds:1 *", "gate in m1: {\"withholds\":true}"]),
+        ("a cluster's does, which may be down", purging("TaintManager"), &["gate in m1: {\"withholds\":true}"]),
     ]);
 }

@@ -12,8 +12,8 @@ fn what_a_deleted_override_exposes_is_frozen_first() {
         ("it has a policy", ordinary().override_deleted(), &[]),
         ("the override does not select it", lost("Keep").override_deleted().relabelled(), &[]),
         ("the scheduler would make an edit's move again", guarded(), &[]),
-        ("but not divide the replicas again", divided().guarded_to(&[("m1", 3), ("m2", 3)]).record("move", json!({"pin": "pin"})), &["patch binding web: +course(*) move(phase=Undoing)", "warning *"]),
-        ("a move is rolled back", rebalancing(), &["patch binding web: +course(*) move(phase=Undoing)", "warning *"]),
+        ("a move of Divided replicas is not rolled back", divided().guarded_to(&[("m1", 3), ("m2", 3)]).record("move", json!({"pin": "pin"})), &[]),
+        ("nor one of Moorline's own", rebalancing(), &[]),
     ]);
 }
 
@@ -33,13 +33,13 @@ fn every_finalizer_and_pin_goes() {
 fn unmarked(scene: &Scene) -> Vec<String> {
     let (world, binding) = (scene.world(), scene.in_focus());
     let steps = uninstall::steps(&world).into_iter().filter(|step| step.target == Target::Binding(binding.meta.key.clone()));
-    steps.flat_map(|step| scene.step_lines(&step)).chain(uninstall::notes(&world, &binding)).collect()
+    steps.flat_map(|step| scene.step_lines(&step)).chain(uninstall::listing(&world).into_iter().filter(|(it, _)| *it == binding.workload).map(|(_, note)| note)).collect()
 }
 
 #[test]
 fn a_binding_loses_its_records_and_keeps_its_copies() {
     let token = |scene: Scene, how| scene.dependency("Secret", "token").required_by(&[]).held(how, "m2");
-    let to_clusters: &[&str] = &["patch binding token: clusters=[m2:0] -holds *", "stays in m2 through its binding's spec.clusters"];
+    let stays: &[&str] = &["patch binding token: -holds", "stays in m2 until you remove the entry in spec.requiredBy of ResourceBinding team/token-secret that names itself"];
     check(unmarked, &[
         ("it has none", ordinary().no_record("stamp"), &[]),
         ("a damaged one", ordinary().no_record("stamp").damaged("move"), &["patch binding web: -move"]),
@@ -50,21 +50,21 @@ fn a_binding_loses_its_records_and_keeps_its_copies() {
         ("and where it was held for the pause", lost("Keep").paused("NewPolicy").unscheduled("m2"), &["patch binding web: -holds -loss -pause -stamp", "is frozen: *", "stays in m2 *"]),
         ("a retry of a deletion is dropped", lost("Withdraw").emptied().paused("NewWorkload").unscheduled("m1"), &["patch binding web: -holds -loss -pause -requiredBy -stamp -suspension.dispatching"]),
         ("a withdrawn one is not frozen", lost("Withdraw").paused("DeletedOverride").emptied(), &["patch * -suspension.dispatching"]),
-        ("a detach is called off", lost("Detach").preserved().loss(json!({"preserving": true})), &["patch binding web: -loss -preserveResourcesOnDeletion -stamp"]),
+        ("a detach is called off", lost("Detach").preserved().loss(json!({"preserving": true})), &["patch binding web: -loss -preserveResourcesOnDeletion -stamp", "was due to leave, and stays instead"]),
         ("unless it has happened", lost("Detach").preserved().loss(json!({"preserving": true})).emptied(), &["patch binding web: -loss -stamp"]),
-        ("a move's hold goes", failing_back(), &["patch binding web: -move -requiredBy -stamp"]),
-        ("a gate becomes a suspension", lost("Keep").withheld(), &["patch binding web: -loss -stamp suspension.dispatchingOnClusters.clusterNames=[m1]", "gets no change in m1 until *"]),
+        ("a move's hold goes", failing_back(), &["patch binding web: -move -requiredBy -stamp", "is in the middle of a move to the group primary (m1), which stops where it is"]),
+        ("a gate becomes a suspension", lost("Keep").withheld(), &["patch binding web: suspension.dispatchingOnClusters.clusterNames=[m1]", "gets no change in m1 until *"]),
         ("data that is in use needs no hold", ordinary().with_data("m1", "Itself", 2), &["patch binding web: -data -requiredBy -stamp"]),
-        ("data that is left behind stays", ordinary().with_data("m1", "Itself", 2).scheduled(&[("m2", 2)]), &["patch binding web: -data -stamp", "stays in m1 through a requiredBy entry *"]),
-        ("also where it is withdrawn", lost("Withdraw").with_data("m1", "Itself", 2).emptied(), &["patch binding web: clusters=[m1:2] -data -loss -requiredBy -stamp", "stays in m1 through its binding's spec.clusters"]),
-        ("an edit's stays", guarded(), &["patch binding web: -move -stamp", "stays in m1 through a requiredBy entry *"]),
-        ("but not its brake", guarded().record("move", json!({"braked": ["m2"]})).suspended_in("m2"), &["patch binding web: -move -stamp -suspension.dispatchingOnClusters", "stays in m1 *"]),
-        ("and so does its dependency", guarded().dependency("Secret", "token").held("passing", "m1"), &["patch binding token: clusters=[m1:0] -holds *", "stays in m1 *"]),
+        ("data that is left behind stays", ordinary().with_data("m1", "Itself", 2).scheduled(&[("m2", 2)]), &["patch binding web: -data -stamp", "stays in m1 until you remove *"]),
+        ("also where it is withdrawn", lost("Withdraw").with_data("m1", "Itself", 2).emptied(), &["patch binding web: -data -loss -stamp", "stays in m1 until you remove the entry in spec.requiredBy of ResourceBinding team/web-deployment that names itself"]),
+        ("an edit's stays", guarded(), &["patch binding web: -move -stamp", "is in the middle of a move to m2, which stops where it is", "stays in m1 until you remove *"]),
+        ("and its brake", guarded().record("move", json!({"braked": ["m2"]})).suspended_in("m2"), &["patch binding web: -move -stamp", "is in the middle of a move to m2, which stops where it is", "stays in m1 *"]),
+        ("and so does its dependency", guarded().dependency("Secret", "token").held("passing", "m1"), &["patch binding token: -holds", "stays in m1 *"]),
         ("and its Service", guarded().companion("Service", "door").record("holds", json!({"accompanying": ["m1"]})), &["patch binding door: -holds -stamp", "stays in m1 *"]),
         ("a passing hold goes", token(ordinary(), "passing"), &["patch binding token: -holds -requiredBy"]),
-        ("unless it serves a last copy", token(ordinary().evicting("m2"), "passing"), to_clusters),
-        ("a lasting hold becomes a cluster", token(ordinary(), "lasting"), to_clusters),
-        ("or stays, where the scheduler decides", ordinary().held("lasting", "m2"), &["patch binding web: -holds -stamp", "stays in m2 through a requiredBy entry *"]),
+        ("unless it serves a last copy", token(ordinary().evicting("m2"), "passing"), stays),
+        ("a lasting hold stays", token(ordinary(), "lasting"), stays),
+        ("also where the scheduler decides", ordinary().held("lasting", "m2"), &["patch binding web: -holds -stamp", "stays in m2 until you remove *"]),
         ("or goes, where it has that cluster", ordinary().held("lasting", "m1"), &["patch binding web: -holds -requiredBy -stamp"]),
         ("a suppressed eviction", ordinary().course(json!({"suppressed": ["m2"]})), &["patch binding web: -course -stamp", "keeps its last copy through *"]),
     ]);

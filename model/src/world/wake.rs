@@ -94,7 +94,8 @@ impl World {
     fn application_around(&self, binding: &Binding) -> Vec<&Binding> {
         let (key, claim) = (&binding.meta.key, binding.claim.as_ref());
         let policy = claim.and_then(|it| self.rules.claimant(it)).filter(|it| it.ships_application);
-        let is_led = binding.records.moving.is_some() && !binding.workload.kind.is_inert();
+        let is_led =
+            (binding.records.moving.is_some() || binding.fails_over_alone) && !binding.workload.kind.is_inert();
         let followers = policy.filter(|_| is_led).map(|it| self.near(it, binding, Kind::may_be_inert));
         let of = |namespace: &str| {
             let first = Key::new(namespace, "");

@@ -7,11 +7,10 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::admission::bindings::{self, Context, Write};
-use moorline_model::admission::{policies, works};
+use moorline_model::admission::{gate, policies};
 use moorline_model::answer::Change;
 use moorline_model::names::{FINALIZER, REAPPLIED};
-use moorline_model::objects::records::Record;
-use moorline_model::objects::{Binding, Gate, Kind, RawMeta, Template, Terms};
+use moorline_model::objects::{Binding, Kind, RawMeta, Template};
 use moorline_model::world::{Fact, Gone, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -101,19 +100,6 @@ pub fn key(object: &Value) -> moorline_model::Key {
     moorline_model::Key::new(object["metadata"]["namespace"].as_str().unwrap_or(""), name(object))
 }
 
-/// The condition of the hook for gates.
-fn meets_gate(old: &Value, new: &Value) -> bool {
-    let [before, gate] = [old, new].map(|it| it["metadata"]["annotations"][Gate::ANNOTATION].as_str());
-    gate.is_some_and(|it| {
-        let has_bounds = (it.contains("atLeast") || it.contains("atMost")) && !it.contains("ahead");
-        let (terms, replicas) =
-            (Gate::decode(it).unwrap().terms, &new["spec"]["workload"]["manifests"][0]["spec"]["replicas"]);
-        let meets_floor =
-            terms.at_least.is_some_and(|it| terms == Terms::floor(it) && replicas.as_i64() >= Some(it.into()));
-        (old["spec"]["workload"] != new["spec"]["workload"] || (has_bounds && gate != before)) && !meets_floor
-    })
-}
-
 impl Api {
     pub fn new() -> Self {
         let now = Timestamp::from_second(1_800_000_000).unwrap();
@@ -192,8 +178,12 @@ impl Api {
         };
         self.logs[table as usize].push((new.clone(), is_gone));
         match table {
-            Table::Policies if is_gone => _ = self.webhook.forget(Gone(&Source::Policies, &key(&new))),
-            Table::Policies | Table::Namespaces => self.webhook.suppose(self.fact(table, &new).clone()),
+            Table::Policies | Table::Overrides if is_gone => {
+                _ = self.webhook.forget(Gone(&table.source(&new), &key(&new)))
+            }
+            Table::Policies | Table::Overrides | Table::Namespaces => {
+                self.webhook.suppose(self.fact(table, &new).clone())
+            }
             _ => {}
         }
         Some(new)
@@ -216,8 +206,8 @@ impl Api {
                 new["metadata"]["annotations"][REAPPLIED] = "true".into();
             }
         }
-        if let Some(old) = old.filter(|old| meets_gate(old, new) && !self.ignores_gates) {
-            let edit = self.webhook_is_up.then(|| works::gated(old, new))?;
+        if let Some(old) = old.filter(|old| gate::is_reviewed(old, new) && !self.ignores_gates) {
+            let edit = self.webhook_is_up.then(|| gate::enforce(old, new))?;
             json_patch::merge(new, &edit.0);
         }
         // A write of the status alone meets no hook.
@@ -251,10 +241,12 @@ impl Api {
             let id = work_name(&seen.workload.key.name, &cluster);
             let Some(work) = self.get(Table::Works, &id).filter(|work| is_live(work)) else { continue };
             let Fact::Work(work) = self.fact(Table::Works, &work) else { unreachable!() };
-            let Change::Patch(edit) = works::ahead_of(self.binding(old?), work, terms, self.now).change else {
-                unreachable!()
-            };
-            self.patch(Table::Works, &id, &edit.0);
+            let before = self.binding(old?);
+            if let Some(Change::Patch(edit)) =
+                gate::tighten(before, work, terms, gate::ahead_of(before, self.now)).map(|it| it.change)
+            {
+                self.patch(Table::Works, &id, &edit.0);
+            }
         }
         Some(())
     }

@@ -61,6 +61,8 @@ pub enum Happening {
     DeletePolicy(&'static str),
     /// Also while it is being deleted.
     CreateOverride,
+    /// It applies only in the clusters that are labelled.
+    CreateLabelledOverride,
     DeleteOverride,
     /// An edit of its template.
     Edit(&'static str),
@@ -123,6 +125,7 @@ pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
         2 => (policy(), any::<bool>()).prop_map(|(name, does)| Tolerate(name, does)),
         8 => policy().prop_map(DeletePolicy),
         5 => Just(CreateOverride),
+        3 => Just(CreateLabelledOverride),
         4 => Just(DeleteOverride),
         4 => workload().prop_map(Edit),
         4 => (workload(), any::<bool>()).prop_map(|(name, ships)| Relabel(name, ships)),

@@ -149,6 +149,11 @@ impl Fleet {
                     judge.deletion_is_void();
                 }
             }
+            Happening::CreateLabelledOverride if api.get(Table::Overrides, OVERRIDE).is_none() => {
+                let rule = json!({"targetCluster": {"labelSelector": {"matchLabels": {"use": "yes"}}}});
+                api.patch(Table::Overrides, OVERRIDE, &json!({"spec": {"overrideRules": [rule]}}));
+            }
+            Happening::CreateLabelledOverride => {}
             Happening::Edit(workload) => {
                 let edits = api.revision;
                 api.patch(Table::Templates, workload, &json!({"spec": {"edits": edits}}));
@@ -234,7 +239,7 @@ impl Fleet {
         acts(Actor::Distributor).then(|| karmada.distribute(api));
         judge.observe(api, members)?;
         for workload in SHIPPED {
-            acts(Actor::Renderer).then(|| karmada.render(api, workload, judge.may_be_bare(workload)));
+            acts(Actor::Renderer).then(|| karmada.render(api, workload, judge.leeway(workload)));
             for cluster in CLUSTERS.into_iter().filter(|_| acts(Actor::Executor)) {
                 match members.execute(api, (workload, cluster)) {
                     Some(Effect::Written(before, after)) => judge.member_written(api, workload, before, after)?,

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::api::{Api, CLUSTERS, OVERRIDE, Table, finalizers, is_live, items, name, text};
 use crate::karmada::{
-    DEPENDENCY, DEPLOYMENTS, PARENT, SERVICE, SHIPPED, VOLUME_CLAIM, WORKLOADS, affinities, allows, binding, claim,
-    claimant, is_tainted, lists, selects,
+    DEPENDENCY, DEPLOYMENTS, Leeway, PARENT, SERVICE, SHIPPED, VOLUME_CLAIM, WORKLOADS, affinities, allows, binding,
+    claim, claimant, is_tainted, lists, selects,
 };
 use crate::members::{Copy, Members, Place, work_name};
 
@@ -96,8 +96,8 @@ fn governed_as(workload: &str) -> &str {
 }
 
 impl Judge {
-    pub fn may_be_bare(&self, workload: &str) -> bool {
-        !self.protected.contains(workload)
+    pub fn leeway(&self, workload: &str) -> Leeway {
+        Leeway { may_be_bare: !self.protected.contains(workload), may_leave_bare: self.webhook_has_failed }
     }
 
     pub fn policy_created(&mut self, api: &Api, id: String) {
@@ -314,7 +314,14 @@ impl Judge {
             )?;
             let Some(binding) = binding(api, workload) else { continue };
             let (spec, is_claimed) = (&binding["spec"], is_claimed(api, workload));
-            let works = CLUSTERS.into_iter().filter_map(|it| api.get(Table::Works, &work_name(workload, it)));
+            // A copy that its placement has ruled out keeps its override, at the cost of edits.
+            let terms = || affinities(&binding).into_iter().chain(items(&spec["placement"]["clusterAffinities"]));
+            let is_wanted =
+                |cluster: &str| lists(&spec["clusters"], cluster) && terms().any(|it| allows(api, it, cluster));
+            let works = CLUSTERS
+                .into_iter()
+                .filter(|it| is_wanted(it))
+                .filter_map(|it| api.get(Table::Works, &work_name(workload, it)));
             let is_gated = works.into_iter().any(|it| !it["metadata"]["annotations"]["moorline.dev/gate"].is_null());
             let serves = |share: &Value| {
                 workload == SERVICE
@@ -339,8 +346,7 @@ impl Judge {
                 workload,
             )?;
             let edits = api.get(Table::Templates, workload).unwrap()["spec"]["edits"].as_u64().unwrap_or(0);
-            let mut placed =
-                members.copies.iter().filter(|((it, cluster), _)| *it == workload && lists(&spec["clusters"], cluster));
+            let mut placed = members.copies.iter().filter(|((it, cluster), _)| *it == workload && is_wanted(cluster));
             let is_current = placed.all(|(_, copy)| copy.edits == edits);
             promise(!is_claimed || is_paused(&binding) || is_current, "6, what has a policy gets its edits", workload)?;
             if !is_selected(api, workload) && !self.webhook_has_failed {

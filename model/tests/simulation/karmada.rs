@@ -23,6 +23,15 @@ pub const DEPENDENCY: &str = "c";
 pub const PARENT: &str = WORKLOADS[0];
 pub const EVICTION_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 
+/// The judge's word on when a copy may lack the override at present.
+#[derive(Clone, Copy)]
+pub struct Leeway {
+    /// Once the override has gone.
+    pub may_be_bare: bool,
+    /// On its way out of a cluster that the override no longer applies in.
+    pub may_leave_bare: bool,
+}
+
 #[derive(Default)]
 pub struct Karmada {
     /// Bindings that a cluster event has queued, claimed or not.
@@ -291,22 +300,21 @@ impl Karmada {
         divides_again.then_some(binding)
     }
 
-    /// `may_be_bare` is the judge's word on whether the workload may lack the override at present.
-    pub fn render(&mut self, api: &mut Api, workload: &'static str, may_be_bare: bool) {
+    pub fn render(&mut self, api: &mut Api, workload: &'static str, leeway: Leeway) {
         let Some(mut binding) = binding(api, workload) else { return };
         if self.ignores_holds && workload != DEPENDENCY {
             Rc::make_mut(&mut binding)["spec"]["requiredBy"] = Value::Null;
         }
         let state = [number(&binding["metadata"]["generation"]), api.writes(&[Table::Overrides])];
         self.unless_finished(("renderer", workload), state, || {
-            let written = CLUSTERS.map(|cluster| render(api, &binding, workload, cluster, may_be_bare));
+            let written = CLUSTERS.map(|cluster| render(api, &binding, workload, cluster, leeway));
             written.into_iter().collect()
         });
     }
 }
 
 /// `None` if an old Work is in the way.
-fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, may_be_bare: bool) -> Option<()> {
+fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, leeway: Leeway) -> Option<()> {
     let (spec, id) = (&binding["spec"], work_name(workload, cluster));
     let held = items(&spec["requiredBy"]).iter().flat_map(|entry| items(&entry["clusters"]));
     let Some(share) = items(&spec["clusters"]).iter().chain(held).find(|share| share["name"] == cluster) else {
@@ -318,7 +326,18 @@ fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, may_be_
     if api.get(Table::Works, &id).is_some_and(|work| !is_live(&work)) {
         return None;
     }
-    let overridden = api.get(Table::Overrides, OVERRIDE).is_some();
+    let applies = |it: &Rc<Value>| {
+        items(&it["spec"]["overrideRules"]).iter().all(|rule| allows(api, &rule["targetCluster"], cluster))
+    };
+    let overriding = api.get(Table::Overrides, OVERRIDE);
+    let overridden = overriding.as_ref().is_some_and(applies);
+    let was_overridden =
+        api.get(Table::Works, &id).is_some_and(|it| it["spec"]["workload"]["manifests"][0]["overridden"] == true);
+    let is_leaving = workload != DEPENDENCY && !lists(&spec["clusters"], cluster);
+    let may_be_bare = match overriding {
+        Some(_) => leeway.may_leave_bare || !(is_leaving && was_overridden),
+        None => leeway.may_be_bare,
+    };
     let edits = api.get(Table::Templates, workload).map(|it| it["spec"]["edits"].clone());
     let counted = if DEPLOYMENTS.contains(&workload) { json!({"replicas": share["replicas"]}) } else { json!({}) };
     let manifest =

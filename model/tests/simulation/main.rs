@@ -87,6 +87,16 @@ fn an_edit_that_reaches_a_kept_workload_is_caught() {
 }
 
 #[test]
+fn a_copy_that_loses_its_override_on_its_way_out_is_caught() {
+    use Happening::*;
+    let policy = Policy { name: "w", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: false };
+    let moved = [Stall("m2"), LabelCluster("m0", false), LabelCluster("m2", true), run(6, &[])];
+    let history = [&[CreateLabelledOverride, policy, ComeToRest][..], &moved].concat();
+    assert_eq!(play(&history, None), Ok(()));
+    assert_eq!(play(&history, Some(Sabotage::IgnoreGates)), Err("1, no reversion: a".into()));
+}
+
+#[test]
 fn data_that_is_not_held_is_caught() {
     is_caught(Sabotage::IgnoreHolds, "3, data stays");
 }

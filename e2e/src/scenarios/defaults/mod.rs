@@ -2,15 +2,19 @@
 //!
 //! Each scenario runs twice: its workload starts in [`JOINER`], which joins once in push mode and once in pull mode.
 
+pub mod counts;
 pub mod data;
+pub mod failover;
 pub mod kept;
+pub mod outgoing;
+pub mod overlaps;
 pub mod port;
 pub mod service;
 
 use anyhow::Result;
 
 use crate::bed::object::Object;
-use crate::harness::fixtures::JOINER;
+use crate::harness::fixtures::{JOINER, M2};
 use crate::harness::{Case, Need, Round, Scenario, Step};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,8 +35,20 @@ impl Mode {
     }
 
     pub fn round(self) -> Round {
-        let script = [self.join(), Step::KillKarmada, Step::StartKarmada, DRAINED, self.unjoin()];
-        let all: Vec<Scenario> = [service::all(self), data::all(self), kept::all(self)].into_iter().flatten().collect();
+        let script = [
+            self.join(),
+            Step::Evict(M2, true),
+            Step::Evict(M2, false),
+            Step::KillKarmada,
+            Step::StartKarmada,
+            DRAINED,
+            self.unjoin(),
+        ];
+        let all: Vec<Scenario> =
+            [service::all, data::all, kept::all, outgoing::all, counts::all, overlaps::all, failover::all]
+                .into_iter()
+                .flat_map(|all| all(self))
+                .collect();
         Round::new(&script, [if self == Self::Pull { Need::Program("agent").of(all) } else { all }])
     }
 }

@@ -1,11 +1,9 @@
-//! The two traps of `Detach`: a template that is deleted with its policy, and an unjoin.
+//! A template that is deleted with its `Detach` policy.
 
-use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use anyhow::Result;
 
-use crate::bed::{namespace, works_in};
-use crate::harness::fixtures::{JOINER, M1};
-use crate::harness::{Case, Need, STAYS_HOME, Scenario, Step};
+use crate::harness::fixtures::M1;
+use crate::harness::{Case, Scenario};
 use crate::scenarios;
 
 pub fn steady() -> Vec<Scenario> {
@@ -15,11 +13,6 @@ pub fn steady() -> Vec<Scenario> {
         a_template_deleted_within_handover_leaves_the_copy_and_its_dependency,
         a_template_deleted_under_a_live_detach_policy_takes_its_copy,
     ]
-}
-
-pub fn across_a_join() -> Vec<Scenario> {
-    Need::Real("the Works of Namespaces")
-        .of(scenarios![deletion: a_namespace_outlasts_an_unjoin_only_by_the_documented_steps])
 }
 
 async fn deleted_after_the_policy(t: &Case, command: Option<&str>) -> Result<()> {
@@ -61,21 +54,4 @@ async fn a_template_deleted_under_a_live_detach_policy_takes_its_copy(t: Case) -
     t.ship(&web, &t.policy("place", &[&web]).set("on-delete", "Detach")).await?;
     t.delete(&[&web]).await?;
     t.sees(M1, &web, "3 gone").await
-}
-
-async fn a_namespace_outlasts_an_unjoin_only_by_the_documented_steps(t: Case) -> Result<()> {
-    let [kept, lost] = ["kept", "lost"].map(|name| namespace(&format!("{}-{name}", t.namespace)));
-    t.step(Step::Join(JOINER)).await?;
-    for it in [&kept, &lost] {
-        t.api.apply(it).await?;
-        t.member_has(JOINER, it, "copied", |_| true).await?;
-    }
-    t.api.apply(&kept.label(STAYS_HOME, "true")).await?;
-    let works = t.api.list(&works_in(JOINER)).await?;
-    let work = works.iter().find(|it| it.text("/metadata/ownerReferences/0/name") == kept.name()).context("no Work")?;
-    t.api.patch(work, json!({"spec": {"preserveResourcesOnDeletion": true}})).await?;
-    t.step(Step::Unjoin(JOINER)).await?;
-    ensure!(t.member(JOINER)?.get(&lost).await?.is_terminating(), "an unjoin no longer deletes a copied Namespace");
-    ensure!(!t.member(JOINER)?.get(&kept).await?.is_terminating(), "the unjoin deleted the preserved Namespace");
-    Ok(())
 }

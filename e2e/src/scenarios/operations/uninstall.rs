@@ -16,9 +16,26 @@ pub fn alone() -> Vec<Scenario> {
 }
 
 async fn uninstall_works_with_the_servers_up(t: Case) -> Result<()> {
-    let outcome = uninstall(&t, false).await;
+    let outcome = uninstall_and_return(&t).await;
     t.bed.moorline.stop_all("moorline").await?;
     outcome
+}
+
+/// The next installation takes over the copy that the first one left held.
+async fn uninstall_and_return(t: &Case) -> Result<()> {
+    let edited = t.deployment("edited", 3);
+    t.ship(&edited, &t.policy("edited", &[&edited])).await?;
+    t.runs(&edited, &[(M1, 3)]).await?;
+    t.bed.fleet.member(M2)?.pods.take(&t.namespace, Duration::MAX);
+    t.apply(&[&t.policy("edited", &[&edited]).on(&[M2])]).await?;
+    t.sees(M2, &edited, "3").await?;
+    uninstall(t, false).await?;
+    t.bed.moorline.stop_all("moorline").await?;
+    t.bed.moorline.start().await?;
+    t.status_says(&edited, &["Kept", M1, "earlier installation"]).await?;
+    t.sees(M1, &edited, "3").await?;
+    t.moorline(&format!("release {edited} --yes"))?.ok().await?.says(&["deleted from", M1])?;
+    t.sees(M1, &edited, "3 gone").await
 }
 
 async fn uninstall_works_with_the_servers_down(t: Case) -> Result<()> {
@@ -85,6 +102,11 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     if servers_down {
         t.bed.moorline.kill_all("moorline");
     }
+    t.bed.moorline.command("uninstall --dry-run")?.ok().await?.says(&[
+        "moving",
+        "middle of a move",
+        "Nothing was changed",
+    ])?;
     t.bed.moorline.command("uninstall")?.input("n\n").run().await?;
     t.api.get(&hooks()[0]).await?;
     // The chart's hook runs it as Moorline itself, with the servers up.
@@ -99,7 +121,8 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     t.bed.moorline.command("uninstall --yes")?.ok().await?;
 
     ensure!(t.api.get(&frozen.binding()).await?.is_paused(), "the frozen workload was thawed");
-    t.unheld(&moving).await?;
+    t.sees(M1, &moving, "6").await?;
+    t.sees(M2, &moving, "3").await?;
     t.edits_flow(M1, &running).await?;
     t.never_dipped(&moving, since, 6).await
 }

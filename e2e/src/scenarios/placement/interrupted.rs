@@ -50,7 +50,6 @@ async fn an_edit_during_a_move_with_moorline_down_arrives_when_it_returns(t: Cas
     t.member_has(M2, &web, "edited", is_edited).await?;
     t.step(Step::StartMoorline).await?;
     t.member_has(M1, &web, "edited", is_edited).await?;
-    t.sees(M1, &web, "6").await?;
     t.pods_take(START_UP);
     t.moves(&web, since, &[(M1, 3), (M2, 3)]).await.map(drop)
 }

@@ -24,7 +24,7 @@ use crate::harness::Case;
 use crate::harness::fixtures::{M1, M2};
 
 /// How long new replicas take to become ready during a move. Any dip lasts about this long.
-const START_UP: Duration = Duration::from_secs(3);
+pub const START_UP: Duration = Duration::from_secs(3);
 
 /// A move that was going to start has done so by now: `stable-for` and a margin.
 const PAST_STABLE: u64 = 6;

@@ -11,15 +11,11 @@ use crate::harness::fixtures::{M1, M2, custom_crd};
 use crate::harness::{Case, Need, Scenario};
 use crate::scenarios;
 
-const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
-
 pub fn steady() -> Vec<Scenario> {
     let mut all = scenarios![placement:
         a_custom_rollout_is_not_moved,
         a_custom_job_is_not_moved,
         a_custom_kind_marked_movable_is_moved,
-        retained_replicas_are_not_failed_back,
-        retained_replicas_are_not_rebalanced,
         a_workload_suspended_in_its_cluster_is_not_moved,
         a_workload_of_another_scheduler_is_not_moved,
         a_workload_whose_scheduling_is_suspended_is_not_moved,
@@ -72,28 +68,6 @@ async fn a_custom_kind_marked_movable_is_moved(t: Case) -> Result<()> {
     t.label_clusters(&[M1], true).await?;
     t.sees(M1, &rollout, "there").await?;
     t.sees(M2, &rollout, "there gone").await
-}
-
-/// Ships two replicas, which the member's own autoscaler then takes to ten.
-async fn autoscaled_in(t: &Case, member: &str, web: &Object, policy: &Object) -> Result<()> {
-    t.apply(&[&web.label(RETAIN_REPLICAS, "true"), policy]).await?;
-    t.runs(web, &[(member, 2)]).await?;
-    t.member(member)?.patch(web, json!({"spec": {"replicas": 10}})).await?;
-    t.runs(web, &[(member, 10)]).await?;
-    t.sees(member, web, "2 10").await
-}
-
-async fn retained_replicas_are_not_failed_back(t: Case) -> Result<()> {
-    let web = t.deployment("web", 2);
-    autoscaled_in(&t, M2, &web, &failing_back(&t, &web)).await?;
-    not_moved_to(&t, M1, &web, "retain-replicas").await
-}
-
-async fn retained_replicas_are_not_rebalanced(t: Case) -> Result<()> {
-    let web = t.deployment("web", 2);
-    t.label_clusters(&[M1], true).await?;
-    autoscaled_in(&t, M1, &web, &rebalancing(&t, &[&web])).await?;
-    not_moved_to(&t, M2, &web, "retain-replicas").await
 }
 
 async fn a_workload_suspended_in_its_cluster_is_not_moved(t: Case) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::answer::{Decision, Report, State, Step, holds, writes};
 use crate::facts::moving::{Case, Start};
 use crate::facts::{gate, readiness};
 use crate::objects::Share;
-use crate::objects::records::{Goal, Move, Mover, Phase, Pinned};
+use crate::objects::records::{Goal, Move, Mover};
 use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::later;
 use crate::text::list;
@@ -57,19 +57,12 @@ pub fn timing(case: Case, goal: &Goal, since: Timestamp, by: Mover) -> Decision 
 fn start(case: Case, goal: &Goal, by: Mover) -> Step {
     let Case { world, binding, placement, settings, now } = case;
     let ready = binding.clusters.iter().map(|share| readiness::ready(world, binding, share));
+    let deadline = later(now, settings.duration(&MOVE_TIMEOUT));
     let moving = Move {
         goal: goal.clone(),
-        started: now,
-        deadline: later(now, settings.duration(&MOVE_TIMEOUT)),
-        from: binding.clusters.clone(),
-        from_group: binding.scheduling.group.clone(),
-        from_placement: binding.applied_placement.clone(),
         ready: ready.fold(0, i32::saturating_add),
-        divided: binding.is_divided(),
-        phase: Phase::Holding,
         by,
-        scale: None,
-        pinned: Pinned::default(),
+        ..Move::starting(binding, now, deadline)
     };
     // With nothing to prepare, one write does both, which spares Karmada a render and a pass of its scheduler.
     let is_prepared = by == Mover::Drain

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::rollback::{abort, backed_off, end, entering, undo};
+use super::rollback::{abort, backed_off, end, entering, leaving, undo};
 use super::{guarded, upkeep};
 use crate::answer::{Decision, Report, State, Step, writes};
 use crate::facts::moving::{failing_back_with, is_way_back_closed, would_fail_back};
@@ -114,7 +114,10 @@ fn forward(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> P
     }
     match readiness::shortfall(world, binding, moving).or_else(|| laggard(world, binding, moving, now)) {
         Some(what) => waiting(&what, idle()),
-        None => Progress::Done(finish(world, binding, moving, now)),
+        None => match readiness::doubt(binding, moving, now) {
+            Some((what, until)) => waiting(&what, Decision::at(until)),
+            None => Progress::Done(finish(world, binding, moving, now)),
+        },
     }
 }
 
@@ -170,7 +173,11 @@ fn finish(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> St
         }
     };
     if is_there {
-        let edit = edit.update(&Course { divided_over, offered_until, ..binding.course().fulfilled() });
+        let edit = edit.update(&Course {
+            divided_over,
+            offered_until,
+            ..leaving(binding, moving, binding.course().fulfilled())
+        });
         return Step::on(binding, edit)
             .saying("Moved", format!("it is ready in {now_in}, and the old replicas may go"));
     }

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 
-use super::rollback::{end, entering};
+use super::rollback::{end, entering, leaving};
 use super::upkeep;
 use crate::answer::{Decision, Report, State, Step, holds, writes};
 use crate::facts::removal::Removal;
@@ -16,8 +16,11 @@ use crate::world::World;
 
 pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Policy>, now: Timestamp) -> Decision {
     let (from, to) = (list(Share::names(&moving.from)), list(Share::names(&binding.clusters)));
-    let present =
-        moving.retaining(|name| !world.has_departed(binding, name) && !works::is_unborn(world, binding, name));
+    let present = moving.retaining(|name| {
+        !world.has_departed(binding, name)
+            && !works::is_unborn(world, binding, name)
+            && !is_idle(world, binding, moving, name)
+    });
     let is_covered = |old: &Share| Share::of(&binding.clusters, &old.name) >= Some(old.replicas);
     let can_judge = owner.is_some() && world.template(&binding.workload).is_some();
     // A move that has been caught goes on although the setting is turned off meanwhile.
@@ -35,8 +38,13 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Po
     }
     let unplaced = binding.clusters.is_empty().then(|| "no cluster fits".into());
     let Some(waits_for) = unplaced.or_else(|| readiness::shortfall(world, binding, moving)) else {
+        if let Some((why, until)) = readiness::doubt(binding, moving, now) {
+            return Report::new(State::Moving, format!("from {from} to {to}; {why}")).until(until).into();
+        }
         let message = format!("it is ready in {to}, and the old replicas may go");
-        return Step::on(binding, end(binding)).saying("Moved", message).into();
+        return Step::on(binding, end(binding).update(&leaving(binding, moving, binding.course())))
+            .saying("Moved", message)
+            .into();
     };
     if owner.is_none() && must_return(world, binding, moving, now) {
         let message = format!("it goes back to {from}, since it has no policy and {waits_for}");
@@ -51,6 +59,15 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Po
         Report::new(State::Stalled, format!("{reason}; the old replicas serve on until then, or `moorline release`"))
     };
     next.then(report.since(moving.started))
+}
+
+/// Whether a cluster that is only held has no ready replica, while another that is held has.
+fn is_idle(world: &World, binding: &Binding, moving: &Move, cluster: &str) -> bool {
+    let serves = |share: &Share| readiness::ready(world, binding, share) > 0;
+    !binding.is_in(cluster)
+        && world.is_ready(cluster)
+        && moving.from.iter().any(serves)
+        && !moving.from.iter().any(|share| share.name == cluster && serves(share))
 }
 
 /// Whether a workload without a policy is due for removal, which concerns the copy that serves, or can never arrive.

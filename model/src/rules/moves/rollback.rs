@@ -52,6 +52,11 @@ pub fn end(binding: &Binding) -> Edit {
     holds::edit(binding, &held, None).forget::<Move>()
 }
 
+/// Notes the clusters that the end of a move lets go of.
+pub fn leaving(binding: &Binding, moving: &Move, course: Course) -> Course {
+    Course { left: Share::names(&moving.from).into_iter().filter(|name| !binding.is_in(name)).collect(), ..course }
+}
+
 /// The rest of a rollback, once one has begun.
 pub fn undo(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Option<Decision> {
     let restored_at = match moving.phase {
