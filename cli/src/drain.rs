@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, server};
 use moorline_model::World;
-use moorline_model::commands::drain::{Casualty, Fate, Item, Ready, Stake, casualties, items, supposing};
+use moorline_model::drain::command::{Casualty, Fate, Item, Ready, Stake, casualties, items, supposing};
 use moorline_model::history;
 use moorline_model::objects::Taint;
 use moorline_model::text::{count, list, quoted};

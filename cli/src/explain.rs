@@ -69,6 +69,12 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
+/// The object that `KIND/NAME` stands for.
+pub async fn resolve(session: &Session, reference: &str) -> anyhow::Result<Target> {
+    let mut survey = session.survey(&[session.namespace.clone()].into(), &|_| {}).await?;
+    find(session, &mut survey, &Reference::parse(reference)?).await
+}
+
 /// Reads the object with its neighbours. A binding is found as its template.
 async fn find(session: &Session, survey: &mut Survey<'_>, reference: &Reference) -> anyhow::Result<Target> {
     let keys = [Key::new(&session.namespace, &reference.name), Key::new("", &reference.name)];

@@ -6,6 +6,7 @@ mod doctor;
 mod drain;
 mod explain;
 mod history;
+mod kustomize;
 mod manifests;
 mod output;
 mod plan;

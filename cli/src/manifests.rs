@@ -1,14 +1,16 @@
 //! Reads manifests as people keep them: YAML or JSON, many to a file, in lists, in folders or on standard input.
 
+use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use serde_json::Value;
+use moorline_model::manifest::text;
+use serde_json::{Value, json};
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 use walkdir::WalkDir;
 
-use crate::output;
+use crate::{kustomize, output};
 
 const LARGEST_FILE: u64 = 64 << 20;
 
@@ -19,25 +21,57 @@ pub struct Manifest {
     pub object: Value,
 }
 
-/// A file, `-`, or every `.yaml`, `.yml` and `.json` file under a folder, hidden ones aside.
-pub fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+pub fn read_all(paths: &[PathBuf]) -> anyhow::Result<Vec<Manifest>> {
+    Ok(paths.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}
+
+/// A file, `-`, or every `.yaml`, `.yml` and `.json` file under a folder, hidden ones aside. A folder that has a
+/// kustomization is built instead.
+fn read(path: &Path) -> anyhow::Result<Vec<Manifest>> {
     if path == Path::new("-") {
         return parse("<stdin>", std::io::stdin());
     }
     let visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
-    let mut manifests = Vec::new();
+    let (mut files, mut kustomizations) = (Vec::new(), Vec::new());
     // Links are followed, except that the root may be one to a pipe, as `<(helm template .)` is.
     let is_folder = path.is_dir();
     let entries = WalkDir::new(path).follow_links(is_folder).follow_root_links(is_folder).sort_by_file_name();
-    for entry in entries.into_iter().filter_entry(visible) {
-        let entry = entry?;
-        let extension = entry.path().extension().unwrap_or_default().to_ascii_lowercase();
-        if !is_folder
+    let mut entries = entries.into_iter().filter_entry(visible);
+    while let Some(entry) = entries.next().transpose()? {
+        let (path, extension) = (entry.path(), entry.path().extension().unwrap_or_default().to_ascii_lowercase());
+        if let Some(kustomization) = kustomize::find(path) {
+            kustomizations.push(kustomization);
+            entries.skip_current_dir();
+        } else if path.join("Chart.yaml").is_file() {
+            bail!("{0} is a Helm chart; pipe it in: helm template RELEASE {0} | moorline plan -f -", path.display());
+        } else if !is_folder
             || (!entry.file_type().is_dir() && ["yaml", "yml", "json"].iter().any(|known| extension == *known))
         {
-            let name = entry.path().display().to_string();
-            manifests.extend(parse(&name, std::fs::File::open(entry.path()).with_context(|| name.clone())?)?);
+            files.push(entry.into_path());
+        }
+    }
+    let (mut manifests, parts) = (Vec::new(), kustomize::parts(&kustomizations));
+    let is_whole = |path: &&PathBuf| !path.canonicalize().is_ok_and(|it| it.ancestors().any(|it| parts.contains(it)));
+    for file in files.iter().filter(is_whole) {
+        let name = file.display().to_string();
+        manifests.extend(parse(&name, std::fs::File::open(file).with_context(|| name.clone())?)?);
+    }
+    let mut built = BTreeMap::new();
+    for folder in kustomizations.iter().filter(is_whole).filter_map(|it| it.parent()) {
+        for it in parse(&format!("the kustomization in {}", folder.display()), &kustomize::build(folder)?[..])? {
+            let (object, metadata) = (&it.object, &it.object["metadata"]);
+            let id = json!([object["apiVersion"], object["kind"], metadata["namespace"], metadata["name"]]).to_string();
+            if let Some((other, _)) = built.insert(id, (folder, object.clone())).filter(|(_, first)| first != object) {
+                bail!(
+                    "{} and {} both make the {} {}; name the one to plan",
+                    other.display(),
+                    folder.display(),
+                    text(&object["kind"]),
+                    metadata["name"]
+                );
+            }
+            manifests.push(it);
         }
     }
     Ok(manifests)
@@ -81,7 +115,8 @@ fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
             max_total_scalar_bytes: (16 * text.len() + (1 << 20)).min(4 * LARGEST_FILE as usize),
         },
         duplicate_keys: DuplicateKeyPolicy::LastWins,
-        strict_booleans: true,
+        // kubectl reads YAML 1.1, where a bare `yes` or `off` is a boolean.
+        strict_booleans: false,
         // As in kubectl, where `defaultMode: 0644` is 420.
         legacy_octal_numbers: true,
         with_snippet: false,

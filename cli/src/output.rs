@@ -9,6 +9,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use moorline_model::text::printable;
 use serde::Serialize;
 
+/// In characters: a kind, a namespace and the longest name that most kinds allow.
+const WIDEST: usize = 400;
+
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
     #[default]
@@ -49,11 +52,21 @@ pub fn remark(text: &str) {
 
 /// In kubectl's style. Without rows it is empty.
 pub fn table<R: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = R>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| printable(&cell))));
+    // Every row is padded to the widest cell of a column, so the last is left out of that, and the others are cut.
+    let (mut table, mut ends) = (Table::new(), Vec::new());
+    table.load_style(presets::NOTHING);
+    let mut add = |mut cells: Vec<String>| {
+        ends.push(cells.pop().unwrap_or_default());
+        let cut = |cell: &String| {
+            cell.char_indices().nth(WIDEST).map_or(cell.clone(), |(at, _)| format!("{}...", &cell[..at]))
+        };
+        table.add_row(cells.iter().map(cut));
+    };
+    add(header.iter().map(ToString::to_string).collect());
+    rows.into_iter().for_each(|row| add(row.into_iter().map(|cell| printable(&cell)).collect()));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
-    if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
+    let lines = table.lines().zip(&ends).map(|(start, end)| format!("{}\n", (start + end).trim_end()));
+    if ends.len() > 1 { lines.collect() } else { String::new() }
 }
 
 /// A counter on standard error, shown only on a terminal and cleared when dropped.

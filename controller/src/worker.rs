@@ -15,7 +15,7 @@ use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::{FLEET, RULES};
 use moorline_karmada::{Client, Error};
 use moorline_model::answer::{Note, State, Step};
-use moorline_model::facts::standing::is_unsettled;
+use moorline_model::deletion::standing::is_unsettled;
 use moorline_model::objects::Target;
 use moorline_model::world::Wakes;
 use moorline_model::{Decision, Task, decide, history};

@@ -28,7 +28,7 @@ rules:
   - apiGroups: [policy.karmada.io]
     resources: [propagationpolicies, clusterpropagationpolicies, overridepolicies, clusteroverridepolicies]
     verbs: [get, patch]
-  # Replica pins during a move, and the policies that distribute CRDs.
+  # An override that is applied again while it is being deleted, and the policies that distribute CRDs.
   - apiGroups: [policy.karmada.io]
     resources: [overridepolicies, clusteroverridepolicies, clusterpropagationpolicies]
     verbs: [create, delete]

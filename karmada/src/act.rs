@@ -89,7 +89,7 @@ impl Actor {
                     .chain((!namespace.is_empty()).then(|| namespaced.within(namespace)))
                     .collect()
             }
-            Confirm::Reach(it, _) => Collection::bindings_under(it),
+            Confirm::Reach(it, _) => Collection::bindings_under(&it.meta.key, &it.selectors),
             Confirm::Unserved(kinds) => {
                 kinds.iter().for_each(|kind| self.discovery.forget(kind));
                 let found =

@@ -26,6 +26,7 @@ struct Listing {
     resources: Option<Vec<Resource>>,
     groups: Vec<Listing>,
     versions: Vec<Listing>,
+    preferred_version: Option<Box<Listing>>,
     group_version: String,
 }
 
@@ -34,11 +35,13 @@ struct Listing {
 pub struct Discovery {
     client: Client,
     known: Arc<Mutex<BTreeMap<Kind, Resource>>>,
+    /// By group, the preferred one first.
+    versions: Arc<Mutex<BTreeMap<String, Vec<String>>>>,
 }
 
 impl Discovery {
     pub fn new(client: &Client) -> Self {
-        Self { client: client.clone(), known: Arc::default() }
+        Self { client: client.clone(), known: Arc::default(), versions: Arc::default() }
     }
 
     pub fn knows(&self, kind: &Kind) -> bool {
@@ -54,6 +57,30 @@ impl Discovery {
             self.read(&kind.api_version).await?;
         }
         Ok(self.known.lock().get(kind).cloned())
+    }
+
+    /// The version of a served kind that Karmada goes by, if that is another: the first of its group that has it.
+    pub async fn better_than(&self, kind: &Kind) -> Result<Option<Kind>, Error> {
+        let group = kind.group();
+        let known = self.versions.lock().get(group).cloned();
+        let versions = match known {
+            _ if group.is_empty() || group == "apps" => return Ok(None),
+            Some(versions) => versions,
+            None => {
+                let listing = self.client.get::<Listing>(&paths::api_group(group)).await?.unwrap_or_default();
+                let listed = listing.preferred_version.into_iter().map(|it| *it).chain(listing.versions);
+                let versions: Vec<String> = listed.map(|it| it.group_version).collect();
+                self.versions.lock().insert(group.into(), versions.clone());
+                versions
+            }
+        };
+        for version in versions.iter().take_while(|it| ***it != *kind.api_version) {
+            let better = Kind::new(version, &kind.name);
+            if self.resource(&better).await?.is_some() {
+                return Ok(self.resource(kind).await?.map(|_| better));
+            }
+        }
+        Ok(None)
     }
 
     /// The templates of a kind, as metadata.

@@ -43,6 +43,12 @@ impl<'a> Member<'a> {
         Self { client: client.within(PATIENCE), discovery, cluster }
     }
 
+    /// The whole copy.
+    pub async fn read(&self, workload: &Workload) -> Result<Option<serde_json::Value>, Error> {
+        let copies = self.discovery.templates(&workload.kind).await?.in_member(self.cluster);
+        self.client.get(&copies.object(&workload.key)).await
+    }
+
     pub async fn see(&self, workload: &Workload, with_data: bool) -> Result<Seen, Error> {
         let copies = self.discovery.templates(&workload.kind).await?.in_member(self.cluster);
         let object = self.client.get_metadata(&copies.object(&workload.key)).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use moorline_model::Key;
 use moorline_model::names::{MOORLINE, binding_name};
-use moorline_model::objects::{Kind, Override};
+use moorline_model::objects::{Kind, Selector};
 use moorline_model::world::Source;
 use url::form_urlencoded;
 
@@ -29,6 +29,11 @@ pub fn api(api_version: &str) -> String {
         Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
         None => format!("/api/{}", segment(api_version)),
     }
+}
+
+/// Where a group lists its versions.
+pub fn api_group(group: &str) -> String {
+    format!("/apis/{}", segment(group))
 }
 
 impl Collection {
@@ -98,19 +103,17 @@ impl Collection {
         [namespaced.within(namespace)].into_iter().chain(namespace.is_empty().then_some(cluster_wide)).collect()
     }
 
-    /// Lists that hold every binding that an override may select, and as few others as the API allows.
-    pub fn bindings_under(it: &Override) -> Vec<Self> {
+    /// Lists that hold every binding that a policy or an override may select, and as few others as the API allows.
+    pub fn bindings_under(by: &Key, selectors: &[Selector]) -> Vec<Self> {
         /// Above this many named objects, one list is cheaper than a request for each.
         const MOST_NAMES: usize = 8;
-        let namespaces: BTreeSet<&str> = it.selectors.iter().map(|selector| selector.namespace.as_str()).collect();
-        let only = namespaces.first().filter(|_| it.meta.key.cluster_wide() && namespaces.len() == 1);
-        let bindings = Self::bindings_in(only.unwrap_or(&&*it.meta.key.namespace));
-        if !(1..=MOST_NAMES).contains(&it.selectors.len())
-            || it.selectors.iter().any(|selector| selector.name.is_empty())
-        {
+        let namespaces: BTreeSet<&str> = selectors.iter().map(|selector| selector.namespace.as_str()).collect();
+        let only = namespaces.first().filter(|_| by.cluster_wide() && namespaces.len() == 1);
+        let bindings = Self::bindings_in(only.unwrap_or(&&*by.namespace));
+        if !(1..=MOST_NAMES).contains(&selectors.len()) || selectors.iter().any(|selector| selector.name.is_empty()) {
             return bindings;
         }
-        let names: BTreeSet<String> = it.selectors.iter().map(|it| binding_name(&it.kind, &it.name)).collect();
+        let names: BTreeSet<String> = selectors.iter().map(|it| binding_name(&it.kind, &it.name)).collect();
         bindings.iter().flat_map(|all| names.iter().map(|name| all.clone().named(name))).collect()
     }
 

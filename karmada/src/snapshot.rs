@@ -147,7 +147,9 @@ impl Loader<'_> {
     async fn templates(&self, discovery: &Discovery, kind: Kind) {
         let listed =
             async { self.list(&Source::Templates(kind.clone()), discovery.templates(&kind).await?).await }.await;
+        let better = discovery.better_than(&kind).await.ok().flatten();
         let mut snapshot = self.snapshot.lock();
+        snapshot.world.superseded.extend(better.map(|better| (kind.clone(), better)));
         match listed {
             Ok(()) => _ = snapshot.world.complete(&kind),
             Err(Error::NotServed(_)) if !snapshot.world.has_bindings_of(&kind) => {}

@@ -88,6 +88,9 @@ impl<'a> Survey<'a> {
     pub async fn reach(&mut self, reach: &Reach) -> Result<(), Error> {
         self.whole.namespaces = few(&self.whole.namespaces.union(&reach.namespaces).cloned().collect());
         self.whole.kinds.extend(reach.kinds.iter().cloned());
+        for kind in reach.kinds.iter().chain(reach.workloads.iter().map(|it| &it.kind)).collect::<BTreeSet<_>>() {
+            self.estate.world.superseded.extend(self.discovery.better_than(kind).await?.map(|it| (kind.clone(), it)));
+        }
         loop {
             let (known, mut queries) = (self.asked.len(), Vec::new());
             let bound = self.estate.world.bindings().map(|it| &it.workload);
@@ -143,11 +146,25 @@ impl<'a> Survey<'a> {
     /// `None` where no such template can exist.
     async fn templates(&self, kind: &Kind, namespace: &str) -> Result<Option<Query>, Error> {
         let resource = self.discovery.resource(kind).await?.filter(|it| it.namespaced || namespace.is_empty());
+        let resource = resource.filter(|_| !self.estate.world.superseded.contains_key(kind));
         Ok(resource.map(|it| Query {
             source: Source::Templates(kind.clone()),
             collection: Collection::new(&kind.api_version, &it.plural).within(namespace),
             namespace: namespace.into(),
         }))
+    }
+
+    /// Adds the whole Works of the bindings that have been read, if that is allowed.
+    pub async fn copies(&mut self) -> Result<(), Error> {
+        for works in works_of(self.estate.world.bindings(), self.home) {
+            match Pages::new(self.client, works.cached()).growing().collect().await {
+                Ok(found) => found.into_iter().for_each(|work| self.estate.learn_work(work)),
+                Err(error) if error.is_denial() => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
+        self.estate.has_works = true;
+        Ok(())
     }
 
     /// Adds what Moorline's own waits rest on. Says whether the Works could be read.

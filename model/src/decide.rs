@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 
 use crate::answer::{Decision, Report, State};
-use crate::facts::moving::Case;
-use crate::facts::standing::{Lost, Standing};
+use crate::deletion::standing::{Lost, Standing};
+use crate::migration;
+use crate::moves::moving::Case;
 use crate::objects::{Binding, Override, Policy, Scheduled, Target, Task};
 use crate::settings::Declared;
 use crate::text::list;
 use crate::world::World;
-use crate::{migration, rules};
+use crate::{data, deletion, holding, last_copy, moves, overrides};
 
 /// What to do next about `task`. Asking again after the write has been seen gives the step after it.
 pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
@@ -17,16 +18,16 @@ pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
         Task::Policy(key) => world.rules.policy(key).map(|it| for_policy(world, it, now)).into(),
         Task::Override(key) => world.rules.overriding(key).map(|it| for_override(world, it, now)).into(),
         Task::Binding(key) => Decision::from(world.binding(key).map(|it| for_binding(world, it, now)))
-            .then(rules::stuck_works::decide(world, key, now)),
+            .then(deletion::rules::stuck_works::decide(world, key, now)),
     };
     Decision::under(decision, &world.rules.config)
 }
 
 fn for_policy(world: &World, it: &Policy, now: Timestamp) -> Decision {
     if !it.live() {
-        return rules::policy::decide(world, it, now);
+        return deletion::rules::policy::decide(world, it, now);
     }
-    rules::adopt::decide(world, Target::Policy(it.meta.key.clone()), &it.meta, &it.finalizers)
+    deletion::rules::adopt::decide(world, Target::Policy(it.meta.key.clone()), &it.meta, &it.finalizers)
         .then(problems(&it.settings, it.unreadable.as_deref()))
 }
 
@@ -34,11 +35,12 @@ fn for_override(world: &World, it: &Override, now: Timestamp) -> Decision {
     if let Some(binding) = &it.pin_of {
         return migration::of_pin(world, it, binding).into();
     } else if it.spare_of.is_some() {
-        return rules::spare::restore(world, it).into();
+        return overrides::rules::spare::restore(world, it).into();
     } else if it.meta.deleted.is_some() {
-        return Decision::from(rules::spare::keep(world, it)).then(rules::overrides::decide(world, it, now));
+        return Decision::from(overrides::rules::spare::keep(world, it))
+            .then(overrides::rules::deleted::decide(world, it, now));
     }
-    rules::adopt::decide(world, Target::Override(it.meta.key.clone()), &it.meta, &it.finalizers)
+    deletion::rules::adopt::decide(world, Target::Override(it.meta.key.clone()), &it.meta, &it.finalizers)
         .then(problems(&it.settings, it.unreadable.as_deref()))
 }
 
@@ -52,16 +54,15 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     }
     let standing = Standing::of(world, binding, now);
     let claim = match &standing {
-        Standing::Claimed(policy) => rules::stamp::decide(world, binding, policy),
+        Standing::Claimed(policy) => deletion::rules::stamp::decide(world, binding, policy),
         Standing::Going => Decision::default(),
-        Standing::Foreign => rules::loss::foreign(binding),
-        Standing::Unexplained => {
-            rules::confine::decide(world, binding, None).then(rules::loss::unexplained(world, binding))
-        }
+        Standing::Foreign => deletion::rules::loss::foreign(binding),
+        Standing::Unexplained => deletion::rules::confine::decide(world, binding, None)
+            .then(deletion::rules::loss::unexplained(world, binding)),
         Standing::BeingUnclaimed(loss) => {
             Report::after(loss, State::Waiting, "Karmada has yet to take its claim off").into()
         }
-        Standing::TemplateUnread(stamp) => rules::loss::template_unread(binding, stamp.as_ref()),
+        Standing::TemplateUnread(stamp) => deletion::rules::loss::template_unread(binding, stamp.as_ref()),
         Standing::Lost(lost) => after_loss(world, binding, lost, now),
     };
     let owner = if let Standing::Claimed(policy) = standing { Some(policy) } else { None };
@@ -70,32 +71,36 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let (early, late) = if may_be_refused { (Decision::default(), claim) } else { (claim, Decision::default()) };
     // Any change of the spec makes Karmada render and dispatch the workload. So a pause begins first, and then the gates
     // are set. The render that a gate asks for comes after the pause.
-    let (pause, gates) = (rules::pause::decide(world, binding, now), rules::gate::decide(world, binding, now));
+    let (pause, gates) =
+        (overrides::rules::pause::decide(world, binding, now), holding::rules::gate::decide(world, binding, now));
     let begins_pause = pause.step.is_some() && !binding.suspended;
     let is_late = begins_pause || gates.step.as_ref().is_some_and(|step| step.changes_spec());
     let (gates, late_gates) = if is_late { (Decision::default(), gates) } else { (gates, Decision::default()) };
     let placement = (!migration::is_pending(binding)).then(|| for_placement(world, binding, owner, now));
-    rules::last_will::decide(world, binding, now)
+    deletion::rules::detach::decide(world, binding, now)
         .then(gates)
         .then(pause.with(early))
         .then(late_gates)
         .then(migration::of_binding(world, binding))
-        .then(rules::data::decide(world, binding, now))
-        .then(rules::companion::decide(world, binding))
-        .then(rules::holds::decide(world, binding))
+        .then(data::rule::decide(world, binding, now))
+        .then(moves::rules::companion::decide(world, binding))
+        .then(holding::rules::holds::decide(world, binding))
         .then(placement)
-        .then(rules::guard::decide(world, binding))
+        .then(moves::rules::notes::decide(world, binding))
         .then(late)
         .then(world.template(&binding.workload).map(|template| problems(&template.settings, None)))
 }
 
 /// The loss is recorded while the policy can still be read, and the old claim goes before anything is removed.
 fn after_loss(world: &World, binding: &Binding, lost: &Lost, now: Timestamp) -> Decision {
-    let record =
-        rules::loss::decide(world, binding, lost, now).with(rules::confine::decide(world, binding, Some(lost)));
-    let removal =
-        rules::removal::decide(world, binding, lost, now).then(rules::copies::decide(world, binding, &lost.loss, now));
-    match record.step.is_none().then(|| rules::unclaim::decide(world, binding, lost)).flatten() {
+    let record = deletion::rules::loss::decide(world, binding, lost, now).with(deletion::rules::confine::decide(
+        world,
+        binding,
+        Some(lost),
+    ));
+    let removal = deletion::rules::removal::decide(world, binding, lost, now)
+        .then(deletion::rules::copies::decide(world, binding, &lost.loss, now));
+    match record.step.is_none().then(|| deletion::rules::unclaim::decide(world, binding, lost)).flatten() {
         Some(unclaim) => unclaim.or_if_observing(removal),
         None => record.then(removal),
     }
@@ -107,18 +112,18 @@ fn for_placement(world: &World, binding: &Binding, owner: Option<&Policy>, now: 
         // A guarded move can last, and meanwhile the scheduler may need help as it does at any other time.
         let case = owner.filter(|_| moving.is_guarded()).and_then(|policy| Case::of(world, binding, policy, now));
         let case = case.filter(|_| binding.scheduled() != Scheduled::Pending);
-        let help = case.map(|case| rules::last_copy::decide(case).then(rules::recovery::decide(case)));
-        return rules::moves::decide(world, binding, moving, owner, now).then(help);
+        let help = case.map(|case| last_copy::rule::decide(case).then(moves::rules::recovery::decide(case)));
+        return moves::rules::progress::decide(world, binding, moving, owner, now).then(help);
     }
-    let Some(policy) = owner else { return rules::last_copy::without_policy(world, binding) };
+    let Some(policy) = owner else { return last_copy::rule::without_policy(world, binding) };
     let Some(case) = Case::of(world, binding, policy, now) else {
-        return rules::move_start::out_of_reach(binding, world.rules.config.with(&policy.settings));
+        return moves::rules::start::out_of_reach(binding, world.rules.config.with(&policy.settings));
     };
     match binding.scheduled() {
-        Scheduled::Pending => rules::move_start::awaiting_scheduler(binding),
-        Scheduled::Placed | Scheduled::Stuck | Scheduled::Nowhere => {
-            rules::last_copy::decide(case).then(rules::recovery::decide(case)).then(rules::move_start::decide(case))
-        }
+        Scheduled::Pending => moves::rules::start::awaiting_scheduler(binding),
+        Scheduled::Placed | Scheduled::Stuck | Scheduled::Nowhere => last_copy::rule::decide(case)
+            .then(moves::rules::recovery::decide(case))
+            .then(moves::rules::start::decide(case)),
     }
 }
 

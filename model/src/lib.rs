@@ -3,7 +3,8 @@
 //! Nothing here touches a client or a clock. A decision takes a [`World`] and the time, and returns the next write
 //! with its reason. The webhook, the controller and the command line all ask the same functions.
 //!
-//! The modules are layers, listed here from the bottom. Each imports only from those before it.
+//! Each subject has a folder, with its facts, rules, admission and tests. Facts only read, a rule proposes one write, and
+//! `decide` puts the rules in order.
 
 // A new state must be handled in every `match`.
 #![warn(clippy::wildcard_enum_match_arm)]
@@ -20,9 +21,13 @@ pub mod world;
 
 pub mod answer;
 
-pub mod facts;
-
-mod rules;
+pub mod data;
+pub mod deletion;
+pub mod drain;
+pub mod holding;
+pub mod last_copy;
+pub mod moves;
+pub mod overrides;
 
 mod migration;
 
@@ -38,7 +43,9 @@ pub mod commands;
 pub mod crds;
 pub mod history;
 
+// Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]
+#[rustfmt::skip]
 mod tests;
 
 pub use answer::Decision;

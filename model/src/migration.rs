@@ -4,14 +4,14 @@
 //! Both stay until the gates have their floors, so no member sees a change.
 
 use crate::answer::{Change, Edit, Step, writes};
-use crate::facts::claim::{is_going, owner};
-use crate::facts::gate::{floors, has_floors};
+use crate::deletion::claim::{is_going, owner};
+use crate::holding::gate::{floors, has_floors};
 use crate::objects::records::{Move, Pinned};
 use crate::objects::{Binding, Key, Override, Share, Target, has_finalizer};
 use crate::world::World;
 
 /// The next write for a binding. It goes before all others, since the end of a move would leave its brakes on.
-pub fn of_binding(world: &World, binding: &Binding) -> Option<Step> {
+pub(crate) fn of_binding(world: &World, binding: &Binding) -> Option<Step> {
     let moving = binding.records.moving.as_deref().filter(|moving| moving.pinned != Pinned::default())?;
     let is_rendered = |floor: &Share| {
         world.work(binding, &floor.name).is_none_or(|work| work.terminating() || work.replicas >= Some(floor.replicas))
@@ -22,12 +22,12 @@ pub fn of_binding(world: &World, binding: &Binding) -> Option<Step> {
 }
 
 /// Whether the binding's move may neither go on nor end yet.
-pub fn is_pending(binding: &Binding) -> bool {
+pub(crate) fn is_pending(binding: &Binding) -> bool {
     binding.records.moving.as_ref().is_some_and(|moving| !moving.pinned.braked.is_empty())
 }
 
 /// Adds the lifting of any brakes to an edit. A cluster that the policy suspends as well stays suspended.
-pub fn unbraked(world: &World, binding: &Binding, edit: Edit) -> Edit {
+pub(crate) fn unbraked(world: &World, binding: &Binding, edit: Edit) -> Edit {
     let by_policy = |name: &String| owner(world, binding).is_some_and(|policy| policy.suspends_in.contains(name));
     let own: Vec<&String> = binding.suspended_by_user().collect();
     let staying: Vec<&String> =
@@ -36,7 +36,7 @@ pub fn unbraked(world: &World, binding: &Binding, edit: Edit) -> Edit {
 }
 
 /// Deletes a pin once its move is over or taken over.
-pub fn of_pin(world: &World, pin: &Override, binding: &Key) -> Option<Step> {
+pub(crate) fn of_pin(world: &World, pin: &Override, binding: &Key) -> Option<Step> {
     let is_needed = world.binding(binding).is_some_and(|binding| {
         let is_going = binding.meta.deleted.is_some() || is_going(world, binding);
         !is_going && binding.records.moving.as_ref().is_some_and(|moving| moving.pinned.pin.is_some())

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::facts::loss::known_loss;
-use crate::facts::pause::Outlook;
-use crate::facts::{claim, data, exposure, namespaces, removal};
+use crate::data;
+use crate::deletion::loss::known_loss;
+use crate::deletion::{claim, removal};
 use crate::objects::records::{Cause, Loss};
 use crate::objects::{Binding, Key, Kind, Meta, Override, Policy, Share, Target, Template, Workload};
+use crate::overrides::pause::Outlook;
+use crate::overrides::{exposure, namespaces};
 use crate::settings::{Action, Config, Ordering};
 use crate::text::list;
 use crate::world::{Fact, World};

@@ -24,6 +24,8 @@ const LAYERS: [&str; 17] = [
     "history",
 ];
 
+const SUBJECTS: [&str; 7] = ["data", "deletion", "drain", "holding", "last_copy", "moves", "overrides"];
+
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;
 
@@ -52,7 +54,8 @@ fn imports() -> Imports {
         let module: Module = path.iter().map(|it| it.to_str().unwrap().into()).filter(|it| it != "mod").collect();
         (module, std::fs::read_to_string(file).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned())
     });
-    let files: BTreeMap<Module, String> = named.filter(|(it, _)| !["lib", "tests"].contains(&&*it[0])).collect();
+    let files: BTreeMap<Module, String> =
+        named.filter(|(it, _)| it[0] != "lib" && !it.contains(&"tests".into())).collect();
     // A path that names no file goes through the crate's root, and so through everything.
     let file_of = |path: Module| {
         let file = (1..=path.len()).rev().map(|length| path[..length].to_vec()).find(|it| files.contains_key(it));
@@ -80,17 +83,28 @@ fn no_files_import_each_other_in_a_circle() {
     let mut imports = imports();
     assert_eq!(circular(imports.clone()), [[""; 0]; 0]);
     imports.get_mut(&vec!["names".to_owned()]).unwrap().insert(vec!["decide".into()]);
-    assert!(circular(imports).contains(&vec!["facts".into(), "claim".into()]), "a circle would be noticed");
+    assert!(circular(imports).contains(&vec!["deletion".into(), "claim".into()]), "a circle would be noticed");
+}
+
+/// Within a subject, the name of the file or folder gives the layer.
+fn layer(module: &Module) -> &str {
+    match module.get(1).map(String::as_str) {
+        _ if !SUBJECTS.contains(&&*module[0]) => &module[0],
+        Some("rule" | "rules") => "rules",
+        Some("admission" | "parting") => "admission",
+        Some("command") => "commands",
+        _ => "facts",
+    }
 }
 
 #[test]
 fn imports_point_down_and_rules_do_not_call_each_other() {
-    let layer = |module: &Module| LAYERS.iter().position(|it| *it == module[0]).expect("a module with a layer");
+    let height = |module: &Module| LAYERS.iter().position(|it| *it == layer(module)).expect("a module with a layer");
     for (module, used) in imports() {
         for used in used {
-            assert!(layer(&used) <= layer(&module), "{module:?} imports from {used:?}, which is above it");
-            let is_another_rule = module[0] == "rules" && used[0] == "rules" && module.get(1) != used.get(1);
-            assert!(!is_another_rule, "{module:?} calls the rule {used:?}");
+            assert!(height(&used) <= height(&module), "{module:?} imports from {used:?}, which is above it");
+            let is_same = module.iter().take(3).eq(used.iter().take(3));
+            assert!(is_same || [layer(&module), layer(&used)] != ["rules"; 2], "{module:?} calls the rule {used:?}");
         }
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
 use moorline_model::admission::bindings::{self, Context, Mutation, Write};
-use moorline_model::admission::deletion;
+use moorline_model::deletion;
 use moorline_model::objects::{Binding, Key, MetaOnly, Policy, Target};
 use moorline_model::settings::Action;
 
@@ -91,7 +91,7 @@ pub fn unpaused(request: &Request) -> Result<Answer, String> {
 pub async fn deleted(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     let (Some(old), _) = request.objects::<Binding>()? else { return Ok(Answer::default()) };
     let is_early = is_deleted_early(app, &old).await.map_err(|error| error.to_string())?;
-    Ok(if is_early { Answer::refusing(deletion::DEFERRED) } else { Answer::default() })
+    Ok(if is_early { Answer::refusing(deletion::admission::DEFERRED) } else { Answer::default() })
 }
 
 /// The policies are read anew, since the same command may have deleted one a moment ago.
@@ -105,7 +105,9 @@ async fn is_deleted_early(app: &App, binding: &Binding) -> Result<bool, Error> {
         };
         sources.push((source, policy));
     }
-    if !app.controller_is_up(now) || !deletion::is_early(&app.cache.world.read().rules, binding, &sources, now) {
+    if !app.controller_is_up(now)
+        || !deletion::admission::is_early(&app.cache.world.read().rules, binding, &sources, now)
+    {
         return Ok(false);
     }
     Ok(app.reader.template(&binding.workload).await?.is_none_or(|template| template.meta.deleted.is_some()))

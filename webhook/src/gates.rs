@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
-use moorline_model::admission::gate;
+use moorline_model::holding;
 use moorline_model::names::{EXECUTION_SPACE_PREFIX, binding_id};
 use moorline_model::objects::{Ahead, Binding, Override, Sameness, Target, Terms, Work};
 use moorline_model::settings::later;
@@ -27,7 +27,7 @@ const WRITES_AT_ONCE: usize = 16;
 /// It reads nothing but the request.
 pub fn enforce(request: &Request) -> Result<Answer, String> {
     let (Some(old), Some(new)) = request.objects::<Value>()? else { return Ok(Answer::default()) };
-    request.patched(&gate::enforce(&old, &new))
+    request.patched(&holding::admission::enforce(&old, &new))
 }
 
 pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {
@@ -41,7 +41,9 @@ pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {
         Ok::<_, Error>(Some((works_of(app, &binding, Collection::works()).await?, binding)))
     };
     match read.await {
-        Ok(Some((others, binding))) => request.patched(&gate::born(&object, work.cluster(), &binding, &others)),
+        Ok(Some((others, binding))) => {
+            request.patched(&holding::admission::born(&object, work.cluster(), &binding, &others))
+        }
         Ok(None) => Ok(Answer::default()),
         Err(error) if error.is_denial() => Err(error.to_string()),
         Err(error) => Ok(Answer::refusing(format!("its binding cannot be read now; try again: {error}"))),
@@ -55,7 +57,7 @@ async fn works_of(app: &App, binding: &Binding, among: Collection) -> Result<Vec
 
 /// Gives the Works their terms, before the write that follows `binding` is admitted.
 pub async fn ahead_of(app: &App, binding: &Binding, gates: &[(String, Terms)]) -> Result<(), Error> {
-    let ahead = gate::ahead_of(binding, Timestamp::now());
+    let ahead = holding::admission::ahead_of(binding, Timestamp::now());
     try_join_all(gates.iter().map(|(cluster, terms)| tighten(app, binding, cluster, *terms, ahead))).await.map(drop)
 }
 
@@ -63,7 +65,7 @@ pub async fn ahead_of(app: &App, binding: &Binding, gates: &[(String, Terms)]) -
 pub async fn ahead_of_override(app: &App, old: &Override, new: &Override) -> Option<String> {
     let config = app.cache.world.read().rules.config.clone();
     let settle = config.with(&new.settings).settle();
-    if config.observing() || settle.is_zero() || !new.is_users() || !gate::is_aimed_anew(old, new) {
+    if config.observing() || settle.is_zero() || !new.is_users() || !holding::admission::is_aimed_anew(old, new) {
         return None;
     }
     let mut copies = Vec::new();
@@ -71,7 +73,7 @@ pub async fn ahead_of_override(app: &App, old: &Override, new: &Override) -> Opt
         true,
         |_| true,
         |world| {
-            copies.extend(gate::losing(world, old, new));
+            copies.extend(holding::admission::losing(world, old, new));
             Continue(())
         },
     );
@@ -93,7 +95,9 @@ async fn tighten(app: &App, binding: &Binding, cluster: &str, terms: Terms, ahea
     for _ in 0..ATTEMPTS {
         let found = works_of(app, binding, there.clone()).await?;
         let work = found.iter().find(|work| !work.terminating());
-        let Some(step) = work.and_then(|work| gate::tighten(binding, work, terms, ahead)) else { return Ok(()) };
+        let Some(step) = work.and_then(|work| holding::admission::tighten(binding, work, terms, ahead)) else {
+            return Ok(());
+        };
         match app.reader.apply(&step).await {
             Err(error) if error.is_race() => {}
             written => return written.map(drop),

@@ -3,8 +3,9 @@
 //! Every hook fails open, but for the two that hold a pause and a gate. `matchConditions` keep routine binding updates from calling out at all.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use moorline_model::admission::{deletion, gate, policies, review, works};
+use moorline_model::admission::{policies, review};
 use moorline_model::names::{MOORLINE, PIN_LABEL};
+use moorline_model::{data, deletion, holding};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -77,14 +78,14 @@ pub fn wanted(base: &Url, token: &Token) -> [Vec<Value>; 2] {
         vec![
             hook("policies", &mutate, POLICIES, &["CREATE", "UPDATE"], &policies::mutating_condition()),
             hook("bindings", &mutate, BINDINGS, &["CREATE", "UPDATE"], &review::condition()),
-            hook("gates", &at(GATE), WORKS, &["UPDATE"], &gate::condition()),
-            hook("arrivals", &mutate, WORKS, &["CREATE"], &gate::birth_condition()),
+            hook("gates", &at(GATE), WORKS, &["UPDATE"], &holding::admission::condition()),
+            hook("arrivals", &mutate, WORKS, &["CREATE"], &holding::admission::birth_condition()),
         ],
         vec![
             hook("policies", &validate, POLICIES, &["CREATE", "UPDATE", "DELETE"], &policies::validating_condition()),
             hook("pauses", &pauses, BINDINGS, &["UPDATE"], &review::guard_condition()),
-            hook("detach", &validate, BINDINGS, &["DELETE"], &deletion::condition()),
-            hook("data", &validate, WORKS, &["DELETE"], &works::data_condition()),
+            hook("detach", &validate, BINDINGS, &["DELETE"], &deletion::admission::condition()),
+            hook("data", &validate, WORKS, &["DELETE"], &data::parting::data_condition()),
         ],
     ]
 }

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 use jiff::Timestamp;
+use moorline_karmada::discovery::Discovery;
 use moorline_model::World;
-use moorline_model::admission::edits::Unguarded;
 use moorline_model::admission::policies as checks;
 use moorline_model::admission::tally::{self, Tally};
 use moorline_model::admission::verdict::Verdict;
 use moorline_model::answer::Edit;
+use moorline_model::deletion::claim;
+use moorline_model::moves::admission::edits::Unguarded;
 use moorline_model::names::REAPPLIED;
 use moorline_model::objects::{Binding, Kind, Match, Meta, MetaOnly, Override, Policy, Selector};
 use moorline_model::preview::{Preview, Proposal};
@@ -96,12 +98,33 @@ async fn policy(app: &App, objects: (Option<Policy>, Option<Policy>)) -> Verdict
             );
             let (mut verdict, cautions) =
                 (verdict.unwrap_or_default(), checks::cautions(&app.cache.world.read().rules.config, &new));
+            verdict
+                .warnings
+                .extend(OptionFuture::from(old.is_none().then(|| Box::pin(outbid(app, &new)))).await.flatten());
             verdict.warnings.extend(moves.into_iter().flatten().chain(kinds).chain(cautions));
             verdict
         }
         (Some(old), None) => Box::pin(losing(app, &old, None)).await,
         (None, None) => Verdict::default(),
     }
+}
+
+/// Says so if a new policy will claim nothing. That takes seeing all that it selects in one small batch.
+async fn outbid(app: &App, new: &Policy) -> Option<String> {
+    let may_compete = |it: &Policy| {
+        it.live() && it.selectors.iter().any(|theirs| new.selectors.iter().any(|ours| ours.kind == theirs.kind))
+    };
+    if !app.cache.world.read().rules.policies_reaching(&new.meta.key.namespace).any(may_compete) {
+        return None;
+    }
+    let mut warning = None;
+    let is_selected = |it: &Binding| new.selects(&it.workload, None) != Match::No;
+    let is_whole = Scan::of_new_policy(app, new, FOR_A_HINT).run(false, is_selected, |world| {
+        warning = claim::outbid(world, new);
+        Break(())
+    });
+    let is_whole = tokio::time::timeout(FOR_A_HINT, is_whole).await.unwrap_or(false);
+    warning.filter(|_| is_whole).map(|why| format!("{new}: {why}"))
 }
 
 /// What an edit of the placement moves with nothing to hold it.
@@ -211,19 +234,22 @@ async fn override_deleted(app: &App, it: &Override) -> Verdict {
 /// Warnings for selectors whose kind is not served. A kind that has been seen before costs no request.
 async fn unserved(app: &App, old: &[Selector], new: &[Selector]) -> Vec<String> {
     let discovery = &app.reader.discovery;
-    let unknown: Vec<Kind> =
-        checks::new_kinds(old, new).into_iter().filter(|kind| !discovery.knows(kind)).take(MOST_KINDS).collect();
+    let may_be_wrong = |kind: &Kind| !discovery.knows(kind) || !matches!(kind.group(), "" | "apps");
+    let unknown: Vec<Kind> = checks::new_kinds(old, new).into_iter().filter(may_be_wrong).take(MOST_KINDS).collect();
     if unknown.is_empty() {
         return Vec::new();
     }
     let look = async {
-        let mut missing = Vec::new();
+        // A CRD's versions change, so what was read for an earlier review does not count.
+        let (afresh, mut missing, mut warnings) = (Discovery::new(&app.reader.client), Vec::new(), Vec::new());
         for kind in &unknown {
+            let better = afresh.better_than(kind).await.ok().flatten();
+            warnings.extend(better.map(|better| checks::superseded(kind, &better)));
             // A group that does not answer proves nothing.
             missing.extend(matches!(discovery.resource(kind).await, Ok(None)).then_some(kind));
         }
         let served = if missing.is_empty() { Default::default() } else { discovery.all().await.ok()? };
-        Some(missing.into_iter().map(|kind| checks::unserved(kind, served.keys())).collect())
+        Some(missing.into_iter().map(|kind| checks::unserved(kind, served.keys())).chain(warnings).collect())
     };
     tokio::time::timeout(FOR_A_WARNING, Box::pin(look)).await.ok().flatten().unwrap_or_default()
 }

@@ -50,6 +50,12 @@ impl<'a> Scan<'a> {
         Self { app, subject, bindings, narrowed: None, deadline, judges_placement: false }
     }
 
+    /// The bindings that a new policy may select, whoever claims them.
+    pub fn of_new_policy(app: &'a App, policy: &Policy, time: Duration) -> Self {
+        let bindings = Collection::bindings_under(&policy.meta.key, &policy.selectors);
+        Self { bindings, ..Self::of_policy(app, policy, time) }
+    }
+
     pub fn for_placement(self) -> Self {
         Self { judges_placement: true, ..self }
     }
@@ -63,7 +69,11 @@ impl<'a> Scan<'a> {
         }));
         let narrowed = Override { selectors: named.await.concat(), ..it.clone() };
         let selects_nothing = narrowed.selectors.is_empty() && !it.selectors.is_empty();
-        let bindings = if selects_nothing { Vec::new() } else { Collection::bindings_under(&narrowed) };
+        let bindings = if selects_nothing {
+            Vec::new()
+        } else {
+            Collection::bindings_under(&narrowed.meta.key, &narrowed.selectors)
+        };
         Self {
             app,
             subject: Fact::Override(it.clone()),

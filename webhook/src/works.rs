@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
-use moorline_model::admission::works::{Deleted, Parting};
 use moorline_model::answer::writes;
+use moorline_model::data::parting::{Deleted, Parting};
 use moorline_model::objects::{Binding, Cluster, Target};
 use moorline_model::settings::catalog::MOVABLE;
 use serde_json::Value;

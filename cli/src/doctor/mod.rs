@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::session::Session;
+use crate::status::{self, scope::Selection};
 use crate::{Exit, output};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -55,7 +56,7 @@ struct Row {
 
 pub async fn run(session: &Session) -> anyhow::Result<Exit> {
     let world = session.world().await?;
-    let items = crate::status::items(session, &world).await?;
+    let items = status::items(&Selection::default().scope(session, &world), &world).await?;
     let items: Vec<_> = items.into_iter().map(|(item, _)| item).collect();
     let checks = [
         ("versions", install::versions(session).await),

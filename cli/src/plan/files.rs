@@ -24,10 +24,28 @@ fn kind_of(object: &Value) -> Kind {
 
 pub async fn request(
     session: &Session,
-    files: Vec<Manifest>,
-    base: Vec<Manifest>,
+    mut files: Vec<Manifest>,
+    mut base: Vec<Manifest>,
     delete: bool,
 ) -> anyhow::Result<Request> {
+    let (mut better, mut converted) = (BTreeMap::new(), BTreeSet::new());
+    for kind in files.iter().chain(&base).map(|it| kind_of(&it.object)).collect::<BTreeSet<_>>() {
+        better.extend(session.actor.discovery.better_than(&kind).await?.map(|it| (kind, it)));
+    }
+    for it in files.iter_mut().chain(&mut base) {
+        if let Some(kind) = better.get(&kind_of(&it.object)).filter(|it| !it.is_karmadas()) {
+            it.object["apiVersion"] = json!(kind.api_version);
+            converted.insert(it.origin.clone());
+        }
+    }
+    // It gets a new name each time, as a hook's Job does, so no policy can select it by name and nothing can be compared.
+    let is_generated = |it: &mut Manifest| {
+        it.object["metadata"]["name"].is_null() && it.object["metadata"]["generateName"].is_string()
+    };
+    base.retain_mut(|it| !is_generated(it));
+    for it in files.extract_if(.., is_generated) {
+        output::remark(&format!("warning: {}: not planned, since it has only a generateName", it.origin));
+    }
     let kinds: BTreeSet<Kind> = files.iter().chain(&base).map(|it| kind_of(&it.object)).collect();
     let scope =
         async |kind: Kind| anyhow::Ok(session.actor.discovery.resource(&kind).await?.map(|it| (kind, it.namespaced)));
@@ -41,13 +59,16 @@ pub async fn request(
                 request.config = Some((it, if delete { Default::default() } else { decode(&object).context(origin)? }))
             }
             Target::Template(it) if it.kind.group() == "kustomize.config.k8s.io" => {
-                output::remark(&format!(
-                    "warning: {origin}: not followed; pipe `kubectl kustomize` in to plan its result"
-                ));
+                output::remark(&format!("warning: {origin}: not followed; give its folder instead"));
             }
             Target::Template(it) if !scopes.contains_key(&it.kind) => request.unserved.extend((!delete).then_some(it)),
             target if delete => _ = request.delete.insert(target),
-            target => _ = request.apply.insert(target, object),
+            target => {
+                if let (Target::Template(it), true) = (&target, converted.contains(&origin)) {
+                    request.converted.insert(it.clone());
+                }
+                request.apply.insert(target, object);
+            }
         }
     }
     let unversioned = |it: &Target| (it.kind().group().to_owned(), it.kind().name, it.key().clone());
@@ -114,6 +135,11 @@ fn identify(session: &Session, scopes: &Scopes, object: &mut Value, by_name: boo
         );
     }
     decode::<MetaOnly>(object)?;
+    let replicas = &object["spec"]["replicas"];
+    ensure!(
+        !kind.is_known() || replicas.is_null() || replicas.is_u64(),
+        "spec.replicas of {target} must be a number, without quotes"
+    );
     let unreadable = match &target {
         Target::Policy(_) => {
             let policy: Policy = decode(object)?;

@@ -1,6 +1,7 @@
 //! `moorline plan`: reads the files and what they touch, and prints what the model says would follow.
 
-mod files;
+mod dry_run;
+pub mod files;
 mod markdown;
 mod text;
 
@@ -10,8 +11,9 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use moorline_karmada::Collection;
 use moorline_karmada::watch::Pages;
+use moorline_model::manifest::texts;
 use moorline_model::objects::{Key, MetaOnly, Target};
-use moorline_model::plan::{Deed, Estate, Plan, Request, plan};
+use moorline_model::plan::{Deed, Estate, Plan, Request, drift, plan};
 use moorline_model::text::quoted;
 
 use crate::output::{self, Format};
@@ -21,7 +23,7 @@ use crate::{Exit, manifests};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Flags {
-    /// A file, a folder (read to any depth), or - for standard input. May be repeated
+    /// A file, a folder (read to any depth, or built if it has a kustomization), or - for standard input. May be repeated
     #[arg(long = "filename", short, value_name = "FILE|DIR|-", required = true)]
     files: Vec<PathBuf>,
     /// The same files before the change. What they have and -f lacks is planned as deleted. May be repeated
@@ -37,14 +39,18 @@ pub struct Flags {
     /// Prune only what matches this label selector
     #[arg(long, short = 'l', requires = "prune")]
     selector: Option<String>,
-    /// The actions that give exit code 3. `unjudged` is whatever could not be judged or read, and `none` is nothing
+    /// The actions that give exit code 3. `unguarded` is whatever leaves a member with no guard, `unjudged` whatever could not be judged or read, and `none` is nothing
     #[arg(long, value_name = "ACTION,...", value_delimiter = ',', default_value = "withdraw,detach,leave", value_parser = gate)]
     fail_on: Vec<Gate>,
+    /// In Markdown, also show the values that are not in the files, such as those that a pipeline has substituted
+    #[arg(long)]
+    show_values: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Gate {
     Action(Deed),
+    Unguarded,
     Unjudged,
     None,
 }
@@ -53,22 +59,21 @@ fn gate(word: &str) -> Result<Gate, String> {
     let letters = |word: &str| word.to_lowercase().replace([' ', '-', '_'], "");
     match letters(word).as_str() {
         "unjudged" | "notjudged" | "unknown" => Ok(Gate::Unjudged),
+        "unguarded" => Ok(Gate::Unguarded),
         "none" => Ok(Gate::None),
         given => Deed::ALL.into_iter().find(|it| letters(it.verb()) == given).map(Gate::Action).ok_or_else(|| {
             let actions = Deed::ALL.map(|it| it.verb().replace(' ', "-")).join(", ");
-            format!("{} is none of {actions}, unjudged and none", quoted(word))
+            format!("{} is none of {actions}, unguarded, unjudged and none", quoted(word))
         }),
     }
-}
-
-fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<manifests::Manifest>> {
-    Ok(paths.iter().map(|path| manifests::read(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let has_stdin = |paths: &[PathBuf]| paths.iter().any(|it| it == Path::new("-"));
     ensure!(!has_stdin(&flags.files) || !has_stdin(&flags.base), "only one of -f and --base can be standard input");
-    let (files, base) = (read(&flags.files)?, read(&flags.base)?);
+    let (files, base) = (manifests::read_all(&flags.files)?, manifests::read_all(&flags.base)?);
+    let stated: Vec<_> =
+        files.iter().chain(&base).filter(|_| session.format == Format::Markdown).map(|it| it.object.clone()).collect();
     // Empty output from a failed renderer must not pass a gate, or look like a wish to prune everything.
     ensure!(!files.is_empty(), "the input holds no Kubernetes object");
     let mut request = files::request(session, files, base, flags.delete).await?;
@@ -87,10 +92,17 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     for has_read_templates in [false, true] {
         survey.reach(&request.reach(&survey.estate, has_read_templates)).await?;
     }
+    if survey.estate.world.rules.overrides().any(drift::is_aimed_by_label) {
+        survey.copies().await?;
+    }
     progress.finish_and_clear();
 
     let mut plan = plan(&survey.estate, &request);
     plan.warnings.extend(survey.lacks_config.then(|| session.config_gap()));
+    dry_run::check(session, request.writes(&survey.estate), &mut plan).await;
+    if session.format == Format::Markdown && !flags.show_values {
+        plan.hide_all_but(&stated.iter().flat_map(texts).collect());
+    }
     match session.format {
         Format::Markdown => output::write(&markdown::comment(&plan))?,
         format => format.print(&plan, || text::table(&plan))?,
@@ -102,6 +114,7 @@ fn exit(plan: &Plan, gates: &[Gate]) -> Exit {
     let closes = |gate: &Gate| match gate {
         Gate::Action(action) => plan.changes.iter().any(|it| it.action == *action),
         Gate::Unjudged => !plan.unjudged.is_empty() || !plan.unread.is_empty(),
+        Gate::Unguarded => plan.changes.iter().any(|it| it.is_unguarded()),
         Gate::None => false,
     };
     match gates.iter().any(closes) {

@@ -14,7 +14,7 @@ use moorline_karmada::{Collection, crds, history, installation};
 use moorline_model::World;
 use moorline_model::answer::Step;
 use moorline_model::commands::uninstall::{before_suspending, is_exposed, listing, prepare, steps, suspend};
-use moorline_model::facts::works::unpaused;
+use moorline_model::holding::works::unpaused;
 use moorline_model::names::{FINDINGS, MOORLINE, TLS_SECRET};
 use moorline_model::objects::Workload;
 use serde_json::json;

@@ -67,14 +67,18 @@ impl Case {
         Ok(now)
     }
 
-    /// Waits until no hold or gate is left on a workload.
+    /// Waits until no hold is left on a workload, and no gate but that of one without a policy.
     pub async fn unheld(&self, workload: &Object) -> Result<()> {
-        self.becomes(&workload.binding(), "free of holds", |binding| !binding.holds_itself()).await?;
+        let binding = self.becomes(&workload.binding(), "free of holds", |binding| !binding.holds_itself()).await?;
+        let is_kept = binding.claimant().is_empty();
         wait::until(&format!("the gates of {workload} to open"), || async {
             let works = self.works(workload).await?;
             let gate =
                 works.iter().filter(|work| !work.is_terminating()).find_map(|it| it.marks("moorline.dev/gate").pop());
-            ensure!(gate.is_none(), "it has {gate:?}");
+            ensure!(
+                gate.as_ref().is_none_or(|(_, it)| is_kept && it.to_string().contains("withholds")),
+                "it has {gate:?}"
+            );
             Ok(())
         })
         .await

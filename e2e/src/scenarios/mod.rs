@@ -140,6 +140,7 @@ fn steady() -> Round {
         cli::incident::steady(),
         cli::plan::steady(),
         cli::files::steady(),
+        cli::gates::steady(),
         cli::repair::steady(),
         operations::chart::steady(),
         operations::connection::steady(),
@@ -190,6 +191,7 @@ fn restarts() -> Round {
         placement::overlapping::across_restarts(),
         placement::guarded::across_restarts(),
         operations::health::across_restarts(),
+        cli::gates::across_karmadas_restart(),
     ];
     Round::new(&RESTARTS, scenarios)
 }

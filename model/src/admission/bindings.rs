@@ -3,15 +3,17 @@
 use jiff::Timestamp;
 
 pub use super::review::{Context, Write};
-use super::{data, guard};
 use crate::answer::{Edit, holds};
-use crate::facts::{self, gate, loss, pause};
+use crate::deletion::loss;
+use crate::holding::gate;
+use crate::moves::admission::guard;
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::records::{Loss, Move, Pause, PauseReason, Stamp};
-use crate::objects::{Binding, Eviction, Match, Policy, Selector, Share, Terms};
-use crate::settings::catalog::{KEEP_LAST_COPY, SETTLE_NEW_WORKLOADS};
+use crate::objects::{Binding, Match, Selector, Share, Terms};
+use crate::overrides::pause;
+use crate::settings::catalog::SETTLE_NEW_WORKLOADS;
 use crate::settings::later;
-use crate::world::Rules;
+use crate::{data, last_copy};
 
 #[derive(Default)]
 pub struct Mutation {
@@ -25,7 +27,7 @@ pub fn mutate(write: Write, context: &Context) -> Mutation {
         return Mutation::default();
     }
     // Each step sees the binding as those before it leave it.
-    let (mut new, kept) = (write.new.clone(), last_copy(write, context));
+    let (mut new, kept) = (write.new.clone(), last_copy::admission::put_back(write, context));
     if let Some(kept) = &kept {
         new.clusters.clone_from(kept);
         new.applied_placement = write.old.and_then(|old| old.applied_placement.clone());
@@ -41,14 +43,17 @@ pub fn mutate(write: Write, context: &Context) -> Mutation {
         terms.filter(|(name, terms)| terms.and(gate::by_records(old, name)) != gate::by_records(old, name))
     });
     let gates = gates.collect();
-    if let Some(tasks) = data::unpurged(&after, &after.data()) {
+    if let Some(tasks) = data::admission::unpurged(&after, &after.data()) {
         edit = edit.list("gracefulEvictionTasks", &tasks);
     }
     if let Some(kept) = kept {
         // The old applied placement makes the scheduler try again on the next cluster event.
         edit = edit.list("clusters", &kept).annotate(APPLIED_PLACEMENT, new.applied_placement.as_deref());
     }
-    Mutation { edit: paused(write, context, stamped(write, context, unreplaced(write, context, edit))), gates }
+    Mutation {
+        edit: paused(write, context, stamped(write, context, last_copy::admission::unreplaced(write, context, edit))),
+        gates,
+    }
 }
 
 fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
@@ -129,45 +134,6 @@ fn first_dispatch(write: Write, context: &Context) -> Option<(PauseReason, Times
     by_claim.flatten().into_iter().chain(inherited).max_by_key(|(_, until)| *until)
 }
 
-fn keeps_last_copy(rules: &Rules, policy: &Policy) -> bool {
-    policy.live() && !rules.config.observing() && rules.config.with(&policy.settings).is_on(&KEEP_LAST_COPY)
-}
-
-/// `keep-last-copy`: the clusters to put back into a binding that the scheduler empties.
-fn last_copy(write: Write, context: &Context) -> Option<Vec<Share>> {
-    let is_kept = write.empties()
-        && match context.policy.filter(|policy| policy.live()) {
-            Some(policy) => keeps_last_copy(context.rules, policy),
-            // A workload that has lost its policy stays where it is.
-            None => {
-                write.new.records.stamp.as_ref().is_some_and(|it| !it.observed) && !context.rules.config.observing()
-            }
-        };
-    let before = write.old.filter(|_| is_kept)?.clusters.iter();
-    Some(before.filter(|share| context.members.contains(&share.name)).cloned().collect::<Vec<_>>())
-        .filter(|kept| !kept.is_empty())
-}
-
-/// `keep-last-copy`: holds back the eviction of one whole copy among several. Karmada would end it at once, since the
-/// others are healthy, and the controller lets it end if some cluster does replace that copy.
-fn unreplaced(write: Write, context: &Context, edit: Edit) -> Edit {
-    let new = write.new;
-    let is_kept = context.policy.is_some_and(|policy| keeps_last_copy(context.rules, policy))
-        && !new.is_divided()
-        && !new.clusters.is_empty()
-        && new.records.unreadable.is_empty();
-    let Some(old) = write.old.filter(|_| is_kept) else { return edit };
-    let (mut course, mut tasks) = (new.course(), new.evictions.clone());
-    let is_open =
-        |task: &&mut Eviction| task.is_for_taint() && !task.purges_directly() && task.suppress_deletion.is_none();
-    for task in tasks.iter_mut().filter(is_open).filter(|task| old.is_in(&task.from_cluster)) {
-        task.suppress_deletion = Some(true);
-        course.suppressed.insert(task.from_cluster.clone());
-        course.evicted_among.extend(Share::names(&old.clusters));
-    }
-    if tasks == new.evictions { edit } else { edit.list("gracefulEvictionTasks", &tasks).record(&course) }
-}
-
 /// Holds a workload in the clusters that it is taken from, under `make-before-break`, under a pause or for its data, and
 /// a dependency wherever its parent stays on. Also returns the binding with those records.
 fn held(write: Write, context: &Context) -> (Edit, Binding) {
@@ -184,10 +150,10 @@ fn held(write: Write, context: &Context) -> (Edit, Binding) {
         let evicted = parent
             .evictions
             .iter()
-            .filter(|_| outlasts_eviction(context.rules, parent))
+            .filter(|_| last_copy::admission::outlasts_eviction(context.rules, parent))
             .map(|task| task.from_cluster.clone());
         let moved_from = parent.records.moving.iter().flat_map(|moving| Share::names(&moving.from));
-        let with_data = facts::data::left_behind(parent).map(|(name, _)| name.clone());
+        let with_data = data::left_behind(parent).map(|(name, _)| name.clone());
         let staying = evicted.chain(moved_from).chain(Share::names(&parent.holds().unscheduled)).chain(with_data);
         for cluster in staying.filter(|name| Share::of(old.required_for(&parent.meta.key), name).is_some()) {
             holds.passing.entry(parent.meta.key.name.to_string()).or_default().insert(cluster);
@@ -205,7 +171,7 @@ fn held(write: Write, context: &Context) -> (Edit, Binding) {
     }
     let mut after = new.clone();
     (after.records.holds, after.records.moving) = (Some(Box::new(holds.clone())), moving.clone().map(Box::new));
-    let data = data::after(write, &after, context);
+    let data = data::admission::after(write, &after, context);
     after.records.data = Some(Box::new(data.clone()));
     if moving.is_none() && holds == new.holds() && data == new.data() {
         return (Edit::default(), after);
@@ -214,14 +180,6 @@ fn held(write: Write, context: &Context) -> (Edit, Binding) {
     after.required_by = holds::entries(&after, &holds, moving.as_ref());
     let is_recorded = |moving: &&Move| new.records.moving.as_deref() == Some(*moving);
     (moving.iter().filter(|it| !is_recorded(it)).fold(edit, Edit::record), after)
-}
-
-fn outlasts_eviction(rules: &Rules, binding: &Binding) -> bool {
-    let is_kept = binding.records.loss.as_ref().is_none_or(|loss| !loss.observed && loss.removed.is_none());
-    match &binding.claim {
-        Some(claim) => rules.claimant(claim).is_some_and(|policy| keeps_last_copy(rules, policy)),
-        None => is_kept && binding.clusters.is_empty() && !binding.managed_elsewhere && !rules.config.observing(),
-    }
 }
 
 /// The writes that must fail while the webhook cannot mend them: they would dispatch a workload that is recorded as

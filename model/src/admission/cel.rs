@@ -7,7 +7,7 @@ use crate::names::{APPLIED_PLACEMENT, CLUSTER_POLICY_ID, LAST_APPLIED, POLICY_ID
 use crate::objects::records::{Move, Pause, Record, Stamp};
 use crate::objects::{Data, Kind};
 
-pub fn has_key(object: &str, map: &str, key: &str) -> String {
+pub(crate) fn has_key(object: &str, map: &str, key: &str) -> String {
     format!("(has({object}.metadata.{map}) && '{key}' in {object}.metadata.{map})")
 }
 
@@ -16,7 +16,7 @@ pub fn claim(object: &str) -> String {
     format!("({} + {})", label(POLICY_ID), label(CLUSTER_POLICY_ID))
 }
 
-pub fn has_clusters(holder: &str) -> String {
+pub(crate) fn has_clusters(holder: &str) -> String {
     format!("(has({holder}.clusters) && size({holder}.clusters) > 0)")
 }
 
@@ -27,7 +27,7 @@ pub fn parents(object: &str) -> String {
     format!("{entries}.map(entry, {counted}, entry.clusters.map(share, share.name))")
 }
 
-pub fn vacates() -> String {
+pub(crate) fn vacates() -> String {
     let lists =
         |holder: &str| format!("(has({holder}.clusters) && {holder}.clusters.exists(share, share.name == was.name))");
     let required = format!("(has(object.spec.requiredBy) && object.spec.requiredBy.exists(entry, {}))", lists("entry"));
@@ -42,7 +42,7 @@ pub fn vacates() -> String {
     )
 }
 
-pub fn drops_pause() -> String {
+pub(crate) fn drops_pause() -> String {
     let suspended =
         "has(object.spec.suspension) && has(object.spec.suspension.dispatching) && object.spec.suspension.dispatching";
     format!("({} && !({suspended}))", has_key("object", "annotations", Pause::ANNOTATION))
@@ -53,7 +53,7 @@ pub fn annotation(object: &str, key: &str) -> String {
 }
 
 /// A user's text cannot pass for `json`, since its quotes are escaped within a record.
-pub fn record_has(object: &str, key: &str, json: &str) -> String {
+pub(crate) fn record_has(object: &str, key: &str, json: &str) -> String {
     format!("{}.contains('{json}')", annotation(object, key))
 }
 
@@ -66,7 +66,7 @@ fn replicas(holder: &str) -> String {
     format!("(has({holder}.replicas) ? int({holder}.replicas) : 0)")
 }
 
-pub fn is_scaled_to_zero() -> String {
+pub(crate) fn is_scaled_to_zero() -> String {
     format!("({} == 0 && oldObject.spec.clusters.exists(was, {} > 0))", replicas("object.spec"), replicas("was"))
 }
 
@@ -75,20 +75,20 @@ pub fn evicts() -> String {
     format!("{tasks}.exists(task, {before}.exists(was, was.name == task.fromCluster))")
 }
 
-pub fn disturbs_move() -> String {
+pub(crate) fn disturbs_move() -> String {
     let is_moving = has_key("object", "annotations", Move::ANNOTATION);
     format!("({is_moving} && {} != {})", list("object", "clusters"), list("oldObject", "clusters"))
 }
 
 /// Whether the object or manifest `it` is of a kind that stores data, or of one that Moorline does not know.
-pub fn may_store_data(it: &str) -> String {
+pub(crate) fn may_store_data(it: &str) -> String {
     let quoted = |words: &[&str]| words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(", ");
     let group = format!("({it}.apiVersion.contains('/') ? {it}.apiVersion.split('/')[0] : '')");
     let (kinds, groups) = (quoted(&Kind::WITH_DATA), quoted(&Kind::KNOWN_GROUPS));
     format!("(has({it}.apiVersion) && has({it}.kind) && ({it}.kind in [{kinds}] || !({group} in [{groups}])))")
 }
 
-pub fn may_leave_data() -> String {
+pub(crate) fn may_leave_data() -> String {
     let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     format!(
         "({before} != {after} && ({} || {}) && {before}.exists(was, !{after}.exists(it, it.name == was.name && {} >= {})))",
@@ -100,7 +100,7 @@ pub fn may_leave_data() -> String {
 }
 
 /// Whether an update is the controller's own, which outdates what kubectl last applied to a deleted object.
-pub fn outdates_last_applied() -> String {
+pub(crate) fn outdates_last_applied() -> String {
     let (old, new) = (annotation("oldObject", LAST_APPLIED), annotation("object", LAST_APPLIED));
     format!(
         "(object != null && oldObject != null && has(object.metadata.deletionTimestamp) && {new} == {old} + ' ' \
@@ -108,12 +108,12 @@ pub fn outdates_last_applied() -> String {
     )
 }
 
-pub fn follows_a_policy() -> String {
+pub(crate) fn follows_a_policy() -> String {
     let has_stamp = has_key("object", "annotations", Stamp::ANNOTATION);
     format!("({} != '' || (has(object.spec.placement) && {has_stamp}))", claim("object"))
 }
 
-pub fn leaves_suspended() -> String {
+pub(crate) fn leaves_suspended() -> String {
     let (it, some) = ("object.spec.suspension", "object.spec.suspension.dispatchingOnClusters");
     let is_paused = has_key("object", "annotations", Pause::ANNOTATION);
     format!(
@@ -125,7 +125,7 @@ pub fn leaves_suspended() -> String {
     )
 }
 
-pub fn may_need_guarding() -> String {
+pub(crate) fn may_need_guarding() -> String {
     let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     let is_edited =
         format!("{} != {}", annotation("object", APPLIED_PLACEMENT), annotation("oldObject", APPLIED_PLACEMENT));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::policies::{cautions, new_problems, policy_problems, while_terminating};
 use super::tally::{self, Tally};
 use super::verdict::Verdict;
-use crate::facts::claim::needs_finalizer;
+use crate::deletion::claim::needs_finalizer;
 use crate::objects::{Key, Meta, Override, has_finalizer};
 use crate::preview::{Outcome, Preview, Proposal};
 
@@ -16,7 +16,7 @@ pub struct Forecast {
     pub warnings: Vec<String>,
 }
 
-pub fn forecast(preview: &Preview, outcomes: &[Outcome]) -> Forecast {
+pub(crate) fn forecast(preview: &Preview, outcomes: &[Outcome]) -> Forecast {
     let (old, new) = (&preview.before.rules, &preview.after.rules);
     // The webhook's order: an object that is going gets no other check.
     let checked = |meta: Option<&Meta>, is_edit: bool, problems: Vec<String>| {

@@ -1,16 +1,10 @@
-//! What the webhook answers.
+//! What the webhook answers. Each subject's own part of that is in its folder.
 
 pub mod bindings;
-mod cel;
-mod data;
-pub mod deletion;
-pub mod edits;
+pub(crate) mod cel;
 pub mod forecast;
-pub mod gate;
-mod guard;
 pub mod hung;
 pub mod policies;
 pub mod review;
 pub mod tally;
 pub mod verdict;
-pub mod works;

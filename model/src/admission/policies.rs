@@ -2,7 +2,7 @@
 
 use super::cel;
 use super::verdict::Verdict;
-use crate::facts::claim;
+use crate::deletion::claim;
 use crate::names::{FINALIZER, PIN_LABEL, REAPPLIED};
 use crate::objects::{Kind, Meta, Policy, RawMeta, Selector, has_finalizer};
 use crate::settings::catalog::{KEEP_LAST_COPY, ON_DELETE, ON_UNMATCH};
@@ -133,4 +133,10 @@ pub fn unserved<'a>(kind: &Kind, served: impl Iterator<Item = &'a Kind>) -> Stri
     } else {
         format!("{selector}: that kind is served only as {instead}")
     }
+}
+
+/// The warning for a selector of a kind that is served in a better version too.
+pub fn superseded(kind: &Kind, preferred: &Kind) -> String {
+    let selector = format!("the selector for {} {} matches nothing", kind.api_version, kind.name);
+    format!("{selector}: Karmada goes by the version that the API server prefers, which is {}", preferred.api_version)
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::cel::{self, claim, drops_pause, has_clusters, has_key, parents, vacates};
-use crate::facts::data;
+use crate::data;
 use crate::objects::records::{Pause, Record};
 use crate::objects::{Binding, Claim, Key, Match, Policy, Share, Template};
 use crate::world::Rules;
@@ -44,7 +44,7 @@ impl<'a> Write<'a> {
         self.new.claim.as_ref().or_else(|| self.old?.claim.as_ref())
     }
 
-    pub fn unclaims(self) -> bool {
+    pub(crate) fn unclaims(self) -> bool {
         self.new.claim.is_none() && self.claim().is_some()
     }
 
@@ -53,7 +53,7 @@ impl<'a> Write<'a> {
     }
 
     /// The parents that require it in other clusters than before.
-    pub fn changed_parents(self) -> BTreeSet<Key> {
+    pub(crate) fn changed_parents(self) -> BTreeSet<Key> {
         let of = |it: &Binding| {
             it.parents().map(|entry| (entry.key(), Share::names(&entry.clusters))).collect::<BTreeSet<_>>()
         };
@@ -102,7 +102,7 @@ impl<'a> Write<'a> {
 
     /// The clusters whose whole share a scaling takes, although the user has suspended dispatching there. Karmada would
     /// delete those copies all the same.
-    pub fn scaled_out_of_suspension(self) -> Vec<Share> {
+    pub(crate) fn scaled_out_of_suspension(self) -> Vec<Share> {
         let new = self.new;
         let is_scaling = new.claim.is_some() && new.placement.as_ref().is_some_and(|it| it.divides()) && !self.moves();
         let before = self.old.filter(|_| is_scaling).into_iter().flat_map(|old| &old.clusters);

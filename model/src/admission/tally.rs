@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::facts::{exposure, namespaces};
 use crate::objects::{Key, Kind, Override, Policy, Workload};
+use crate::overrides::{exposure, namespaces};
 use crate::preview::{Effect, Outcome};
 use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE};
 use crate::settings::{Config, Ordering, later};

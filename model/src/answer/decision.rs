@@ -67,12 +67,12 @@ impl Decision {
         self
     }
 
-    pub fn without_reports(self) -> Self {
+    pub(crate) fn without_reports(self) -> Self {
         Self { reports: Vec::new(), if_observing: self.if_observing.map(|it| Box::new(it.without_reports())), ..self }
     }
 
     /// This answer in `Enforce` mode, and `instead` in `Observe` mode.
-    pub fn or_if_observing(self, instead: impl Into<Self>) -> Self {
+    pub(crate) fn or_if_observing(self, instead: impl Into<Self>) -> Self {
         Self { if_observing: Some(Box::new(instead.into().observed())), ..self }
     }
 

@@ -55,13 +55,13 @@ impl Edit {
     }
 
     /// Suspends dispatching to these clusters and no others.
-    pub fn suspend_in(self, clusters: &[&String]) -> Self {
+    pub(crate) fn suspend_in(self, clusters: &[&String]) -> Self {
         let listed = (!clusters.is_empty()).then(|| json!({"clusterNames": clusters}));
         self.set(&["spec", "suspension", "dispatchingOnClusters"], listed)
     }
 
     /// Narrows the placement to these clusters, of which there must be some: an empty list would mean every cluster.
-    pub fn confine(self, clusters: &[String]) -> Self {
+    pub(crate) fn confine(self, clusters: &[String]) -> Self {
         let affinity = json!({"clusterNames": clusters, "exclude": null, "labelSelector": null, "fieldSelector": null});
         self.spec(
             "placement",

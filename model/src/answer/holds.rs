@@ -44,7 +44,7 @@ pub fn entries(binding: &Binding, holds: &Holds, moving: Option<&Move>) -> Vec<R
 }
 
 /// Writes a move's record, with the hold that it calls for.
-pub fn for_move(binding: &Binding, moving: &Move) -> Edit {
+pub(crate) fn for_move(binding: &Binding, moving: &Move) -> Edit {
     edit(binding, &binding.holds(), Some(moving)).record(moving)
 }
 
@@ -84,7 +84,7 @@ pub fn passing(dependency: &Binding, parent: &Binding, clusters: BTreeSet<String
 }
 
 /// Holds a dependency in `clusters` until the parent returns to them.
-pub fn lasting(dependency: &Binding, parent: &Binding, clusters: BTreeSet<String>) -> Option<Step> {
+pub(crate) fn lasting(dependency: &Binding, parent: &Binding, clusters: BTreeSet<String>) -> Option<Step> {
     let mut holds = dependency.holds();
     if !clusters.is_empty() {
         holds.lasting.entry(parent.meta.key.name.to_string()).or_default().extend(clusters);

@@ -37,6 +37,8 @@ pub enum State {
     Unscheduled,
     /// The user has told Karmada not to send it.
     Suspended,
+    /// A copy has failed for good in its member.
+    Failed,
 }
 
 impl State {
@@ -67,7 +69,7 @@ impl State {
         use State::*;
         matches!(
             self,
-            Held | Paused | Waiting | Leaving | OverBudget | Queued | Moving | Stalled | Refused | Unscheduled
+            Held | Paused | Waiting | Leaving | OverBudget | Queued | Moving | Stalled | Refused | Unscheduled | Failed
         )
     }
 
@@ -96,6 +98,7 @@ impl State {
             Self::Refused => "Refused",
             Self::Unscheduled => "Unscheduled",
             Self::Suspended => "Suspended",
+            Self::Failed => "Failed",
         }
     }
 }

@@ -43,15 +43,15 @@ impl Step {
         Self::new(Target::Binding(binding.meta.key.clone()), &binding.meta.version, Change::Patch(edit))
     }
 
-    pub fn on_work(work: &Work, edit: Edit) -> Self {
+    pub(crate) fn on_work(work: &Work, edit: Edit) -> Self {
         Self::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit))
     }
 
-    pub fn changes_spec(&self) -> bool {
+    pub(crate) fn changes_spec(&self) -> bool {
         matches!(&self.change, Change::Patch(edit) if edit.0.get("spec").is_some())
     }
 
-    pub fn saying(mut self, reason: &'static str, message: impl Into<String>) -> Self {
+    pub(crate) fn saying(mut self, reason: &'static str, message: impl Into<String>) -> Self {
         self.notes.push(Note { reason, message: message.into(), warning: false });
         self
     }
@@ -61,16 +61,16 @@ impl Step {
         self
     }
 
-    pub fn confirming(mut self, facts: impl IntoIterator<Item = Confirm>) -> Self {
+    pub(crate) fn confirming(mut self, facts: impl IntoIterator<Item = Confirm>) -> Self {
         self.confirm.extend(facts);
         self
     }
 
-    pub fn while_unchanged(self, policy: Option<&Policy>) -> Self {
+    pub(crate) fn while_unchanged(self, policy: Option<&Policy>) -> Self {
         self.confirming(policy.map(|policy| Confirm::Policy(policy.meta.clone())))
     }
 
-    pub fn exclusively(mut self, exclusive: bool) -> Self {
+    pub(crate) fn exclusively(mut self, exclusive: bool) -> Self {
         self.exclusive = exclusive;
         self
     }

@@ -23,7 +23,7 @@ pub fn set_finalizer(target: Target, meta: &Meta, finalizers: &[String], present
 }
 
 /// Tells the scheduler where in `clusterAffinities` to start its search.
-pub fn set_group(binding: &Binding, group: &str) -> Step {
+pub(crate) fn set_group(binding: &Binding, group: &str) -> Step {
     let edit =
         Edit::default().set(&["status", "schedulerObservingAffinityName"], Some(group).filter(|it| !it.is_empty()));
     Step { change: Change::PatchStatus(edit), ..Step::on(binding, Edit::default()) }
@@ -31,7 +31,7 @@ pub fn set_group(binding: &Binding, group: &str) -> Step {
 
 /// Changes `rescheduleTriggeredAt` so that Karmada looks at the binding again, but not whether a trigger is pending.
 /// On a pending trigger, Karmada 1.19 leaves the current group.
-pub fn nudge(binding: &Binding, now: Timestamp) -> Edit {
+pub(crate) fn nudge(binding: &Binding, now: Timestamp) -> Edit {
     let Scheduling { last, triggered, .. } = binding.scheduling;
     let second = match (last.map(Timestamp::as_second), triggered.map(Timestamp::as_second)) {
         (Some(last), Some(triggered)) if triggered > last => triggered + 1,
@@ -45,7 +45,7 @@ pub fn nudge(binding: &Binding, now: Timestamp) -> Edit {
 
 /// Takes a held workload out of the clusters that are being drained, whose taint then bars them. The scheduler makes up
 /// for them unasked, so no trigger is needed, on which Karmada 1.19 would leave the current group.
-pub fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Edit {
+pub(crate) fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Edit {
     let leaves = |name: &str| moving.started_in(name) && world.is_draining(name);
     let staying: Vec<&Share> = binding.clusters.iter().filter(|share| !leaves(&share.name)).collect();
     holds::for_move(binding, &Move { phase: Phase::Triggered(now), ..moving.clone() }).list("clusters", &staying)
@@ -66,14 +66,14 @@ pub fn leave_copy(work: &Work) -> Step {
 
 /// Makes the next client-side `kubectl apply` of a deleted object send a request. It sends none while the file is the one
 /// that it last applied, so that copy of the file gets a trailing space, which changes nothing that kubectl reads from it.
-pub fn outdate_last_applied(target: Target, meta: &Meta, last_applied: Option<&str>) -> Option<Step> {
+pub(crate) fn outdate_last_applied(target: Target, meta: &Meta, last_applied: Option<&str>) -> Option<Step> {
     let text = format!("{} ", last_applied.filter(|text| !text.ends_with(' '))?);
     Some(Step::new(target, &meta.version, Change::Patch(Edit::default().annotate(LAST_APPLIED, Some(&text)))))
 }
 
 /// Waits for a Work that an outage left terminating, and makes Karmada try its deletion again. Karmada cannot write a
 /// new Work of that name meanwhile, and after an outage it retries only every few minutes.
-pub fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
+pub(crate) fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
     let waiting = Report::new(State::Waiting, format!("an old Work in {} is still terminating", work.cluster()));
     let next = match work.retried.as_deref().map(|at| later(*at, RETRY_DELETION)).filter(|next| now < *next) {
         _ if !world.is_ready(work.cluster()) => Decision::default(),

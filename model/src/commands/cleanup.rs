@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::answer::{Edit, Step};
-use crate::facts::loss::known_loss;
-use crate::facts::removal::obstacle;
+use crate::deletion::loss::known_loss;
+use crate::deletion::removal::obstacle;
 use crate::objects::Binding;
 use crate::objects::records::{Budget, Cause, Loss};
 use crate::settings::Action;

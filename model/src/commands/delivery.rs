@@ -2,8 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::admission::policies as checks;
 use crate::answer::{Report, State};
-use crate::facts::claim;
+use crate::deletion::claim;
 use crate::names::binding_name;
 use crate::objects::{Binding, Key, Kind, Lag, Scheduled, Workload, is_collision};
 use crate::plan::Estate;
@@ -109,7 +110,7 @@ fn is_assessed(kind: &Kind) -> bool {
 
 /// Whether Karmada's word on the health of this kind says as much as can be said.
 pub fn has_health(kind: &Kind) -> bool {
-    is_assessed(kind) || kind.is_inert()
+    is_assessed(kind) || kind.is_inert() || ["Job", "CronJob", "ReplicationController"].iter().any(|it| kind.is(it))
 }
 
 /// A member's error with its remedy, as the end of a sentence about the member.
@@ -135,6 +136,16 @@ pub fn unbound(world: &World, now: Timestamp) -> impl Iterator<Item = (Workload,
     world.templates().filter_map(move |(kind, template)| {
         let workload = Workload { kind: kind.clone(), key: template.meta.key.clone() };
         let key = Key::new(&workload.key.namespace, &binding_name(&kind.name, &workload.key.name));
+        let selecting = || claim::suitors(world, &workload).first().copied().filter(|_| template.meta.deleted.is_none());
+        // The binding's name has neither the group nor the version.
+        let holder = world.binding(&key).filter(|it| it.meta.deleted.is_none()).map(|it| &it.workload.kind);
+        if let Some(better) = world.superseded.get(kind).filter(|_| holder.is_none()) {
+            let why = format!("{}: {}", selecting()?, checks::superseded(kind, better));
+            return Some((workload, Report::new(State::Refused, why)));
+        } else if let Some(other) = holder.filter(|it| it.group() != kind.group()) {
+            let why = format!("{} selects it, but the {} of that name in {} has the binding that it needs. Remedy: rename one", selecting()?, other.name, other.api_version);
+            return Some((workload, Report::new(State::Refused, why)));
+        }
         let is_due = template.meta.deleted.is_none()
             && world.binding(&key).is_none()
             && !world.rules.is_closing(&key.namespace)

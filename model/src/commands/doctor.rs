@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::answer::{Report, State};
-use crate::facts::claim::owner;
+use crate::deletion::claim::owner;
 use crate::objects::{Binding, Policy};
 use crate::settings::Failback;
 use crate::world::World;

@@ -5,8 +5,12 @@ use serde::Serialize;
 
 use super::{delivery, status};
 use crate::admission::forecast::forecast;
-use crate::facts::{claim, eligibility, exposure, namespaces};
+use crate::admission::policies as checks;
+use crate::deletion::claim;
+use crate::moves::eligibility;
+use crate::objects::Selector;
 use crate::objects::{Binding, Cluster, Kind, Lag, Policy, Share, Target, Task, Workload};
+use crate::overrides::{exposure, namespaces};
 use crate::plan::{Estate, Reach, near_misses};
 use crate::preview::{Preview, Proposal};
 use crate::settings::catalog::MAX_WITHDRAW;
@@ -100,12 +104,23 @@ impl Explainer<'_> {
         let role = if matches!(task, Task::Policy(_)) { "policy" } else { "override" };
         let deletion = Vec::from_iter(Proposal::deleting(&target));
         let mut children = self.states(task);
+        if let Some(policy) =
+            world.rules.policy(target.key()).filter(|it| matches!(task, Task::Policy(_)) && it.live() && only.is_none())
+        {
+            let better = |it: &Selector| {
+                Some(checks::superseded(&it.selected_kind(), world.superseded.get(&it.selected_kind())?))
+            };
+            let warnings = policy.selectors.iter().filter_map(better).chain(claim::outbid(world, policy));
+            children.extend(warnings.map(|why| node("warning", why, [])));
+        }
         if world.meta(&target).is_some_and(|meta| meta.deleted.is_none()) {
             let preview = Preview::new(world, &deletion);
             let mut outcomes = preview.outcomes();
             let refusals = forecast(&preview, &outcomes).refusals;
-            let policy =
-                world.rules.policy(target.key()).filter(|_| role == "policy" && only.is_some() && refusals.is_empty());
+            let policy = world
+                .rules
+                .policy(target.key())
+                .filter(|_| matches!(task, Task::Policy(_)) && only.is_some() && refusals.is_empty());
             children.extend(refusals.into_iter().map(|why| node("if deleted", format!("refused: {why}"), [])));
             children.extend(policy.filter(|it| it.meta.key.cluster_wide()).and_then(|it| limit(world, it)).map(
                 |limit| {

@@ -3,9 +3,10 @@
 pub mod cleanup;
 pub mod delivery;
 pub mod doctor;
-pub mod drain;
 pub mod explain;
 pub mod installation;
 pub mod release;
+pub mod rollout;
+pub mod selection;
 pub mod status;
 pub mod uninstall;

@@ -5,15 +5,17 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::answer::{Decision, Edit, Step, holds, writes};
-use crate::facts::moving::is_way_back_closed;
-use crate::facts::{data, exposure};
+use crate::deletion::rules::policy;
 use crate::migration;
+use crate::moves::moving::is_way_back_closed;
 use crate::objects::records::{Budget, Holds, Loss, Phase};
 use crate::objects::{Binding, Key, Override, Share, Target, Task, has_finalizer};
-use crate::rules::{self, moves, pause, policy, spare};
+use crate::overrides::exposure;
+use crate::overrides::rules::{pause, spare};
 use crate::settings::Action;
 use crate::text::{count, list};
 use crate::world::World;
+use crate::{data, holding, moves};
 
 /// One thing that can be let go of.
 #[derive(Clone, Debug, PartialEq)]
@@ -177,9 +179,9 @@ impl Release {
                 let loss = binding.records.loss.as_deref().filter(|loss| loss.budget == Budget::Exceeded)?;
                 Some(Edit::default().record(&Loss { budget: Budget::Released, ..loss.clone() }))
             }),
-            Self::Holds(key) => {
-                world.binding(key).and_then(|it| unheld(it).or_else(|| rules::gate::decide(world, it, now).step))
-            }
+            Self::Holds(key) => world
+                .binding(key)
+                .and_then(|it| unheld(it).or_else(|| holding::rules::gate::decide(world, it, now).step)),
         };
         step.into()
     }
@@ -199,7 +201,7 @@ fn unheld(binding: &Binding) -> Option<Step> {
 /// Someone asked for a guarded move, so it goes ahead.
 fn let_go(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     if binding.records.moving.as_ref().is_some_and(|moving| moving.is_guarded()) {
-        return Step::on(binding, migration::unbraked(world, binding, moves::end(binding))).into();
+        return Step::on(binding, migration::unbraked(world, binding, moves::rules::progress::end(binding))).into();
     }
     abort(world, binding, now)
 }
@@ -209,10 +211,10 @@ pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decisio
     if migration::is_pending(binding)
         && binding.records.moving.as_ref().is_some_and(|it| matches!(it.phase, Phase::Restored(_)))
     {
-        return Step::on(binding, migration::unbraked(world, binding, moves::end(binding))).into();
+        return Step::on(binding, migration::unbraked(world, binding, moves::rules::progress::end(binding))).into();
     } else if let Some(moving) = &binding.records.moving {
-        return moves::undo(world, binding, moving, now)
-            .unwrap_or_else(|| moves::abort(binding, moving, "released by hand", now).into());
+        return moves::rules::progress::undo(world, binding, moving, now)
+            .unwrap_or_else(|| moves::rules::progress::abort(binding, moving, "released by hand", now).into());
     }
     let key = &binding.meta.key;
     let pin = world
@@ -220,8 +222,8 @@ pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decisio
         .pins()
         .filter(|pin| pin.pin_of.as_ref() == Some(key))
         .find_map(|pin| migration::of_pin(world, pin, key));
-    let step = pin
-        .or_else(|| rules::gate::decide(world, binding, now).step)
-        .or_else(|| world.dependencies(binding).find_map(|dependency| rules::holds::decide(world, dependency).step));
+    let step = pin.or_else(|| holding::rules::gate::decide(world, binding, now).step).or_else(|| {
+        world.dependencies(binding).find_map(|dependency| holding::rules::holds::decide(world, dependency).step)
+    });
     step.into()
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use crate::answer::{Decision, Report, State};
 use crate::decide::decide;
-use crate::facts::application;
-use crate::facts::standing::is_unsettled;
+use crate::deletion::standing::is_unsettled;
+use crate::moves::application;
 use crate::objects::{Binding, Task};
 use crate::world::World;
 

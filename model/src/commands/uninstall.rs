@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::answer::{Change, Decision, Edit, Step, writes};
-use crate::facts::exposure::{self, Exposure};
-use crate::facts::{application, data, pause};
+use crate::data;
+use crate::moves::application;
 use crate::objects::records::{self, Holds, Loss, PauseReason, Phase};
 use crate::objects::{Binding, Gate, Key, Kind, Override, Share, Target, Terms, Workload, has_finalizer};
-use crate::rules::spare;
+use crate::overrides::exposure;
+use crate::overrides::exposure::Exposure;
+use crate::overrides::pause;
+use crate::overrides::rules::spare;
 use crate::settings::Action;
 use crate::text::list;
 use crate::world::World;

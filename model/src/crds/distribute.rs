@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Crd, group, is_karmadas, kind};
 use crate::answer::{Change, Decision, Edit, Report, State, Step, writes};
-use crate::facts::works;
+use crate::holding::works;
 use crate::names::binding_name;
 use crate::objects::{Key, Policy, Target, Template};
 use crate::settings::catalog::DISTRIBUTE;

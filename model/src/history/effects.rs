@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::causes::deleted;
 use super::entry::{Entry, What, cleanup_link, deletion_link, drain_link, edit_link};
 use crate::answer::{Note, Step};
-use crate::facts::claim::owner;
+use crate::deletion::claim::owner;
 use crate::names::MOORLINE;
 use crate::objects::records::{Cause, Loss, Mover};
 use crate::objects::{Binding, Placement, Share, Target};

@@ -36,7 +36,7 @@ static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
     workloads
 });
 
-pub fn is_default(kind: &str, parent: &str, field: &str, value: &Value) -> bool {
+pub(crate) fn is_default(kind: &str, parent: &str, field: &str, value: &Value) -> bool {
     let rolling = match kind {
         "Deployment" => json!({"maxSurge": "25%", "maxUnavailable": "25%"}),
         "DaemonSet" => json!({"maxSurge": 0, "maxUnavailable": 1}),
@@ -55,24 +55,24 @@ pub fn is_default(kind: &str, parent: &str, field: &str, value: &Value) -> bool 
 }
 
 /// Whether `{}` in this field means something other than no field at all.
-pub fn counts_when_empty(field: &str) -> bool {
+pub(crate) fn counts_when_empty(field: &str) -> bool {
     ["emptyDir", "selector"].contains(&field) || (field.ends_with("Selector") && field != "objectSelector")
 }
 
 /// Whether the API server works the field out from others when it is left out.
-pub fn is_derived(field: &str) -> bool {
+pub(crate) fn is_derived(field: &str) -> bool {
     const OF_SERVICES: [&str; 7] =
         ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "targetPort", "nodePort", "healthCheckNodePort"];
     OF_SERVICES.contains(&field) || ["imagePullPolicy", "serviceAccount", "policyTypes"].contains(&field)
 }
 
 /// Whether the keys of this map are the user's own words.
-pub fn is_free_map(field: &str) -> bool {
+pub(crate) fn is_free_map(field: &str) -> bool {
     ["labels", "annotations", "data", "binaryData", "matchLabels", "nodeSelector"].contains(&field)
 }
 
 /// Whether the API server stores this value as no value at all.
-pub fn is_dropped(field: &str, value: &Value) -> bool {
+pub(crate) fn is_dropped(field: &str, value: &Value) -> bool {
     const PLAIN: [&str; 15] = [
         "preserveUnknownFields",
         "globalDefault",
@@ -133,7 +133,7 @@ fn quantity(value: &Value) -> Option<f64> {
 }
 
 /// Moves a Secret's `stringData` into its `data`.
-pub fn encode_secret(object: &mut Value) {
+pub(crate) fn encode_secret(object: &mut Value) {
     if object["kind"] != "Secret" || !(object["data"].is_object() || object["data"].is_null()) {
         return;
     }

@@ -8,4 +8,4 @@ pub mod overriders;
 pub mod references;
 mod shape;
 
-pub use shape::{items, text};
+pub use shape::{items, text, texts};

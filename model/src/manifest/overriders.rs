@@ -17,10 +17,12 @@ const KNOWN: [&str; 7] = [
     "plaintext",
 ];
 
+pub(crate) fn unknown(overriders: &Value) -> Option<&String> {
+    overriders.as_object()?.keys().find(|it| !KNOWN.contains(&it.as_str()))
+}
+
 pub fn apply(copy: &mut Value, overriders: &Value) -> Result<(), String> {
-    if let Some(name) =
-        overriders.as_object().into_iter().flatten().map(|it| it.0).find(|it| !KNOWN.contains(&it.as_str()))
-    {
+    if let Some(name) = unknown(overriders) {
         return Err(format!("Moorline does not know the overrider {name}"));
     }
     for kind in KNOWN {
@@ -42,9 +44,25 @@ pub fn apply(copy: &mut Value, overriders: &Value) -> Result<(), String> {
 
 fn patch(document: &mut Value, operation: &Value, path: &str) -> Result<(), String> {
     let (verb, path) = (text(&operation["operator"]), text(&operation[path]));
-    let parsed = serde_json::from_value(json!({"op": verb, "path": path, "value": operation["value"]})).ok();
+    let parsed = serde_json::from_value(
+        json!({"op": verb, "path": from_the_front(document, verb, path), "value": operation["value"]}),
+    )
+    .ok()
+    .filter(|_| path.starts_with('/'));
     let done = parsed.and_then(|operation| json_patch::patch(document, &[operation]).ok());
     done.ok_or_else(|| format!("cannot {verb} {path}"))
+}
+
+/// Karmada's patch library counts a negative index from the end of its list, and for an `add` from one past that.
+fn from_the_front(document: &Value, verb: &str, path: &str) -> String {
+    let count = path.matches('/').count();
+    path.split('/').skip(1).enumerate().fold(String::new(), |above, (place, part)| {
+        let length = document.pointer(&above).and_then(Value::as_array).map(Vec::len);
+        let back = part.strip_prefix('-').and_then(|it| it.parse::<usize>().ok());
+        let end = usize::from(verb == "add" && place + 1 == count);
+        let index = length.zip(back).and_then(|(length, back)| (length + end).checked_sub(back));
+        format!("{above}/{}", index.map_or(part.into(), |it| it.to_string()))
+    })
 }
 
 /// Karmada goes by the kind's name alone, and leaves CronJobs and init containers out.

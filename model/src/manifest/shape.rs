@@ -26,3 +26,9 @@ pub fn pod_spec(object: &Value) -> Option<&'static str> {
 pub fn child(parent: &str, name: &str) -> String {
     format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
+
+/// Every text in it, at any depth.
+pub fn texts(value: &Value) -> Vec<&str> {
+    let inner = value.as_object().into_iter().flat_map(|it| it.values()).chain(items(value));
+    value.as_str().into_iter().chain(inner.flat_map(texts)).collect()
+}

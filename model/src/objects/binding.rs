@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -44,6 +45,8 @@ pub struct Binding {
     pub propagates_deps: bool,
     /// Its failover deletes the old copy before there is a new one.
     pub purges_directly: bool,
+    /// It has several Pod templates, in `spec.components`.
+    pub has_components: bool,
     /// Karmada moves it by itself when it is unhealthy.
     pub fails_over_alone: bool,
     pub scheduling: Scheduling,
@@ -88,12 +91,12 @@ pub struct Eviction {
 
 impl Eviction {
     /// Whether Karmada deletes the copy at once, instead of keeping it until it is replaced.
-    pub fn purges_directly(&self) -> bool {
+    pub(crate) fn purges_directly(&self) -> bool {
         self.rest.get("purgeMode").and_then(Value::as_str).is_some_and(is_direct_purge)
     }
 
     /// The same task for a copy that has to stay. Without a grace period that would count as wanted there, and run on.
-    pub fn unpurged(&self) -> Self {
+    pub(crate) fn unpurged(&self) -> Self {
         let mut task = self.clone();
         task.rest.remove("purgeMode");
         task.rest.insert("gracePeriodSeconds".into(), 1.into());
@@ -101,7 +104,7 @@ impl Eviction {
     }
 
     /// Whether a taint caused it, as opposed to the workload's own health.
-    pub fn is_for_taint(&self) -> bool {
+    pub(crate) fn is_for_taint(&self) -> bool {
         self.rest.get("producer").is_some_and(|producer| producer == "TaintManager")
     }
 }
@@ -158,6 +161,7 @@ struct Spec {
     scheduler_name: String,
     propagate_deps: bool,
     failover: Failover,
+    components: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -203,6 +207,7 @@ impl From<Raw> for Binding {
             delivery: Delivery::new(targets.map(|share| share.name.as_str()), &status.aggregated_status),
             propagates_deps: spec.propagate_deps,
             purges_directly: spec.failover.purges_directly(),
+            has_components: spec.components.len() > 1,
             fails_over_alone: spec.failover.application.is_some(),
             meta: Meta::from(&metadata),
             generation: metadata.generation,
@@ -270,7 +275,7 @@ impl Binding {
     }
 
     /// The clusters where `parent` requires it.
-    pub fn required_for(&self, parent: &Key) -> &[Share] {
+    pub(crate) fn required_for(&self, parent: &Key) -> &[Share] {
         self.required_by.iter().find(|entry| entry.is(parent)).map_or(&[], |entry| &entry.clusters)
     }
 
@@ -281,12 +286,12 @@ impl Binding {
         self.claim.iter().map(|claim| &claim.policy).chain(stamp).chain(loss)
     }
 
-    pub fn is_in(&self, cluster: &str) -> bool {
+    pub(crate) fn is_in(&self, cluster: &str) -> bool {
         Share::of(&self.clusters, cluster).is_some()
     }
 
     /// Whether it has, or may get, clusters from the scheduler.
-    pub fn is_placed(&self) -> bool {
+    pub(crate) fn is_placed(&self) -> bool {
         self.placement.is_some() || !self.clusters.is_empty() || !self.evictions.is_empty()
     }
 
@@ -299,24 +304,24 @@ impl Binding {
     }
 
     /// Whether dispatching is suspended in any cluster that it is rendered for, whoever did that.
-    pub fn is_suspended_anywhere(&self) -> bool {
+    pub(crate) fn is_suspended_anywhere(&self) -> bool {
         self.suspended || self.suspended_in.iter().any(|cluster| self.targets().contains(cluster.as_str()))
     }
 
     /// Whether the user has suspended dispatching to this cluster, or to all.
-    pub fn is_suspended_in(&self, cluster: &str) -> bool {
+    pub(crate) fn is_suspended_in(&self, cluster: &str) -> bool {
         (self.suspended && !self.records.has_pause()) || self.suspended_in.iter().any(|it| it == cluster)
     }
 
     /// The clusters in which the user has suspended dispatching.
-    pub fn suspended_by_user(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn suspended_by_user(&self) -> impl Iterator<Item = &String> {
         self.suspended_in
             .iter()
             .filter(|name| self.records.moving.as_ref().is_none_or(|it| !it.pinned.braked.contains(*name)))
     }
 
     /// What a move keeps running in the clusters that it started from. The counts follow the workload's scale.
-    pub fn held_by(&self, moving: &Move) -> Vec<Share> {
+    pub(crate) fn held_by(&self, moving: &Move) -> Vec<Share> {
         if moving.is_divided() {
             // What was running is given up only as far as the workload has been scaled below it.
             let (had, wanted) = (Share::sum(&moving.from), self.replicas);
@@ -338,7 +343,7 @@ impl Binding {
         }
     }
 
-    pub fn is_evicted_from(&self, cluster: &str) -> bool {
+    pub(crate) fn is_evicted_from(&self, cluster: &str) -> bool {
         self.evictions.iter().any(|task| task.from_cluster == cluster)
     }
 
@@ -351,7 +356,7 @@ impl Binding {
     }
 
     /// Whether anything but its data keeps it in this cluster: the scheduler, an eviction, a parent, a move or a hold.
-    pub fn is_wanted_in(&self, cluster: &str) -> bool {
+    pub(crate) fn is_wanted_in(&self, cluster: &str) -> bool {
         self.is_in(cluster)
             || self.evictions.iter().any(|task| task.from_cluster == cluster && !task.purges_directly())
             || self.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())

@@ -141,7 +141,7 @@ impl Cluster {
         !self.probed
     }
 
-    pub fn drain_taint(&self) -> Option<&Taint> {
+    pub(crate) fn drain_taint(&self) -> Option<&Taint> {
         self.taints.iter().find(|taint| taint.is_drain())
     }
 
@@ -150,14 +150,14 @@ impl Cluster {
     }
 
     /// Whether it serves the kind under any version.
-    pub fn serves_in_group(&self, group: &str, kind: &str) -> bool {
+    pub(crate) fn serves_in_group(&self, group: &str, kind: &str) -> bool {
         self.apis.iter().any(|(api, kinds)| {
             api.split_once('/').is_some_and(|(g, _)| g == group) && kinds.iter().any(|name| name == kind)
         })
     }
 
     /// Whether its API list is complete and current, so that a kind which is not in it is surely not served.
-    pub fn discovery_is_whole(&self) -> bool {
+    pub(crate) fn discovery_is_whole(&self) -> bool {
         self.ready.is_some() && self.apis_complete && !self.apis.is_empty()
     }
 

@@ -137,7 +137,7 @@ impl From<&RawMeta> for Meta {
 
 impl Meta {
     /// Whether `other` is a later state of the same object. Resource versions are etcd's revisions.
-    pub fn precedes(&self, other: &Self) -> bool {
+    pub(crate) fn precedes(&self, other: &Self) -> bool {
         self.uid == other.uid && (self.version.len(), &self.version) < (other.version.len(), &other.version)
     }
 }

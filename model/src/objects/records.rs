@@ -58,7 +58,7 @@ impl Records {
     }
 
     /// Whether there is a pause record, readable or not.
-    pub fn has_pause(&self) -> bool {
+    pub(crate) fn has_pause(&self) -> bool {
         self.pause.is_some() || self.unreadable.contains(&Pause::ANNOTATION)
     }
 
@@ -134,7 +134,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn make_before_break(&self) -> MakeBeforeBreak {
+    pub(crate) fn make_before_break(&self) -> MakeBeforeBreak {
         match (self.guarded, self.if_it_surges) {
             (false, _) => MakeBeforeBreak::Off,
             (true, true) => MakeBeforeBreak::IfItSurges,
@@ -354,7 +354,7 @@ impl Move {
         self.divided || self.pinned.pin.is_some()
     }
 
-    pub fn started_in(&self, cluster: &str) -> bool {
+    pub(crate) fn started_in(&self, cluster: &str) -> bool {
         Share::of(&self.from, cluster).is_some()
     }
 
@@ -363,7 +363,7 @@ impl Move {
         self.by == Mover::Other && !self.is_undone()
     }
 
-    pub fn is_undone(&self) -> bool {
+    pub(crate) fn is_undone(&self) -> bool {
         matches!(self.phase, Phase::Undoing | Phase::Restored(_))
     }
 
@@ -450,7 +450,7 @@ pub struct Course {
 
 impl Course {
     /// Without the wish for a move, and without the failures of earlier ones.
-    pub fn fulfilled(self) -> Self {
+    pub(crate) fn fulfilled(self) -> Self {
         Self { wanted: None, failures: 0, not_before: None, nudged: None, drain_failed: false, ..self }
     }
 }

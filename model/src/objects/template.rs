@@ -58,7 +58,7 @@ impl Kind {
     }
 
     /// Whether Moorline can judge when a new copy is ready, and knows that a second one does no harm.
-    pub fn is_movable(&self) -> bool {
+    pub(crate) fn is_movable(&self) -> bool {
         self.is_known()
             && !matches!((self.group(), &*self.name), ("batch", "Job") | ("", "Pod" | "ReplicationController"))
     }
@@ -68,7 +68,7 @@ impl Kind {
         self.is_movable() && !matches!(self.group(), "apps" | "batch")
     }
 
-    pub fn may_be_inert(&self) -> bool {
+    pub(crate) fn may_be_inert(&self) -> bool {
         self.is_inert() || !self.is_known()
     }
 
@@ -77,7 +77,7 @@ impl Kind {
     }
 
     /// Whether deleting such an object takes data along.
-    pub fn stores_data(&self) -> bool {
+    pub(crate) fn stores_data(&self) -> bool {
         self.is_known() && Self::WITH_DATA.contains(&&*self.name)
     }
 
@@ -95,11 +95,11 @@ impl Kind {
         (self.group(), &*self.name) == ("", "Secret")
     }
 
-    pub fn is_volume(&self) -> bool {
+    pub(crate) fn is_volume(&self) -> bool {
         matches!((self.group(), &*self.name), ("", "PersistentVolume" | "PersistentVolumeClaim"))
     }
 
-    pub fn is_crd(&self) -> bool {
+    pub(crate) fn is_crd(&self) -> bool {
         (self.group(), &*self.name) == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 }
@@ -141,7 +141,7 @@ impl Template {
     }
 
     /// Equal in all that decisions read. A status update changes only the resource version.
-    pub fn same_as(&self, other: &Self) -> bool {
+    pub(crate) fn same_as(&self, other: &Self) -> bool {
         (&self.meta.uid, self.meta.deleted, &self.labels, &self.claim, &self.settings)
             == (&other.meta.uid, other.meta.deleted, &other.labels, &other.claim, &other.settings)
     }

@@ -159,7 +159,7 @@ impl Work {
     }
 
     /// Whether its manifest names this object of the same namespace, as a Pod template names a ConfigMap.
-    pub fn refers_to(&self, other: &Workload) -> bool {
+    pub(crate) fn refers_to(&self, other: &Workload) -> bool {
         !self.references.is_empty()
             && other.kind.group().is_empty()
             && self.references.contains(&digest(&other.kind.name, &other.key.name))

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::contents::{self, Side};
+use super::contents::{self, Obstacle, Side};
+use super::drift;
 use super::estate::Estate;
 use super::future::{Future, Prospect, named_by};
 use super::notices;
@@ -11,8 +12,13 @@ use super::report::{Change, Counts, Deed, Plan};
 use super::request::Request;
 use super::scheduler::{Destination, Spot};
 use crate::admission::forecast::forecast;
-use crate::facts::{application, claim, data, eligibility, namespaces};
-use crate::objects::{Binding, Cluster, Key, Kind, Policy, Requirer, Storage, Target, Workload};
+use crate::data;
+use crate::deletion::claim;
+use crate::moves::{application, eligibility};
+use crate::objects::{
+    Binding, Cluster, Key, Kind, Match, Override, Policy, Requirer, Share, Storage, Target, Workload,
+};
+use crate::overrides::namespaces;
 use crate::preview::{Effect, Outcome, Preview};
 use crate::text::list;
 use crate::world::World;
@@ -143,6 +149,10 @@ impl Fleet<'_> {
         let [before, after] = self.spots(binding);
         let outcomes = self.outcomes.get(workload).map_or(&[][..], Vec::as_slice);
         let mut settled = self.by_moorline(binding, outcomes, &before, &after, plan);
+        let refused =
+            prospect.destination.refused.iter().flat_map(|why| binding.clusters.iter().map(move |it| (why, &it.name)));
+        refused.for_each(|(why, name)| plan.add(Change::new(workload, Deed::Keep, name, *why)));
+        plan.warnings.extend(prospect.destination.refused.map(|why| format!("{workload}: {why}")));
         prospect.destination.doubt.iter().for_each(|doubt| plan.doubt(workload, doubt));
         let open =
             after.iter().filter(|(name, spot)| !spot.is_sure && !prospect.destination.clusters.contains_key(*name));
@@ -167,7 +177,15 @@ impl Fleet<'_> {
                 .keys()
                 .for_each(|name| plan.add(Change::new(workload, Deed::Keep, name, &reason)));
         }
+        self.thin_out(binding, &after, plan);
         let is_edited = future.edits_template(workload) || future.edits_overrides(workload);
+        let mut overrides = future.world.rules.overrides_reaching(&workload.key.namespace);
+        let may_have_drifted = |it: &Override| {
+            drift::is_aimed_by_label(it) && it.selects(workload, future.world.labels(workload)) != Match::No
+        };
+        if is_edited && !future.estate.has_works && !before.is_empty() && overrides.any(may_have_drifted) {
+            plan.warnings.push(format!("without the right to list Works, the plan takes it that no cluster of {workload} was relabelled since its last render"));
+        }
         let is_frozen = outcomes.iter().any(|it| it.action == Effect::Freeze);
         let resumes =
             (binding.suspended || self.may_be_behind(binding)) && prospect.policy.is_some() && prospect.is_touched;
@@ -183,6 +201,35 @@ impl Fleet<'_> {
                 (_, _) => {}
             }
         }
+    }
+
+    /// A lower `maxGroups` is sure to take copies away, though not which.
+    fn thin_out(&self, binding: &Binding, after: &BTreeMap<String, Spot>, plan: &mut Plan) {
+        let (workload, prospect) = (&binding.workload, &self.prospects[&binding.workload]);
+        let Some(policy) = prospect.policy.filter(|_| prospect.is_touched && prospect.destination.is_thinned) else {
+            return;
+        };
+        let mut clusters = Share::names(&binding.clusters);
+        clusters.retain(|name| after.get(name).is_some_and(|it| !it.is_sure));
+        let Some(excess) = policy.placement.most_clusters().and_then(|most| clusters.len().checked_sub(most)) else {
+            return;
+        };
+        let guard = self.future.guard(binding, Some(policy));
+        let (deed, fate) = match clusters.iter().find_map(|name| data::why_it_stays(&self.future.world, binding, name))
+        {
+            Some(why) => (Deed::Keep, format!("{why}, so it stays until `moorline release`")),
+            None => (Deed::Leave, guarding(&guard)),
+        };
+        let reason = format!(
+            "under {policy}, maxGroups takes it from {excess} of these, and the scheduler chooses which; {fate}"
+        );
+        let change = Change {
+            clusters,
+            among: Some(excess),
+            guarded: Some(guard.is_ok()),
+            ..Change::new(workload, deed, "", reason)
+        };
+        plan.changes.extend((excess > 0).then_some(change));
     }
 
     /// Adds what Moorline's rules do, and returns the clusters of which that says everything.
@@ -348,11 +395,12 @@ impl Fleet<'_> {
         let differs = changes.as_ref().is_ok_and(|it| !it.is_empty());
         if is_suspended && differs {
             changes =
-                Err(format!("dispatching to {name} is suspended, so the change gets there only when that is lifted"));
+                Err(format!("dispatching to {name} is suspended, so the change gets there only when that is lifted")
+                    .into());
         } else if was_suspended && !is_suspended && old.is_some() && (differs || prospect.is_touched) {
             changes = Err(format!(
                 "it is paused or suspended in {name}, so the copy there may be older than what renders now, and is replaced when that ends"
-            ));
+            ).into());
         } else if differs && prospect.policy.is_none() && binding.is_placed() && future.edits_template(workload) {
             changes =
                 Err("it has no policy, so an edit of its template reaches the members only once a policy claims it"
@@ -375,7 +423,8 @@ impl Fleet<'_> {
                 }
             }
             Ok(changes) => changes.into_iter().for_each(|change| plan.add(self.with_guard(binding, change))),
-            Err(doubt) => plan.doubt(workload, doubt),
+            Err(Obstacle::Doubt(doubt)) => plan.doubt(workload, doubt),
+            Err(Obstacle::Failure(why)) => plan.refusals.push(format!("{workload}: {why}")),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::drift::{self, Drift};
 use super::future::Future;
 use super::render::{REPLICAS, Rendered, render};
 use super::report::{Change, Counts, Deed, Field};
@@ -19,36 +20,57 @@ pub struct Side<'a> {
     pub future: &'a Future<'a>,
 }
 
+/// Why a copy cannot be compared.
+pub enum Obstacle {
+    /// The change is sure not to work.
+    Failure(String),
+    Doubt(String),
+}
+
+impl<T: Into<String>> From<T> for Obstacle {
+    fn from(doubt: T) -> Self {
+        Self::Doubt(doubt.into())
+    }
+}
+
 /// The new copy with the fewest and with the most replicas that the spot allows.
 fn after<'a>(
     Side { workload, cluster, future }: Side<'a>,
     spot: &Spot,
-) -> Result<(Value, Value, Vec<&'a Override>), String> {
+) -> Result<(Value, Value, Vec<&'a Override>), Obstacle> {
     let template = future.template(workload).ok_or("its template was not found")?;
     let overrides = future.overrides(&workload.key.namespace);
     let with = |replicas: Option<i32>| render(workload, template, replicas, cluster, &overrides);
     let [least, most] = [spot.replicas.as_ref().map(|it| *it.start()), spot.replicas.as_ref().map(|it| *it.end())];
-    let Rendered { copy, overrides } = with(least);
+    let (Rendered { copy, overrides, fails }, name) = (with(least), cluster.name());
     let copy = copy.map_err(|why| {
-        format!("it does not render for {}, and Karmada sends nothing there while that fails: {why}", cluster.name())
+        let why = format!("it does not render for {name}, and Karmada sends nothing there while that fails: {why}");
+        if fails && spot.is_sure { Obstacle::Failure(why) } else { Obstacle::Doubt(why) }
     })?;
+    let identity = |copy: &Value| ["name", "namespace"].map(|field| copy["metadata"][field].clone());
+    let running = future.estate.world.binding_of(workload).filter(|it| it.targets().contains(name));
+    let before = running.and_then(|_| future.estate.render(workload, cluster)?.copy.ok());
+    if before.is_some_and(|before| identity(&before) != identity(&copy)) {
+        let why = "so a second copy starts there, and Karmada never deletes the first";
+        return Err(Obstacle::Failure(format!("an override changes its name or namespace in {name}, {why}")));
+    }
     let other = if least == most { copy.clone() } else { with(most).copy? };
     Ok((copy, other, overrides))
 }
 
-pub fn arriving(side: Side, spot: &Spot, reason: String) -> Result<Vec<Change>, String> {
+pub(crate) fn arriving(side: Side, spot: &Spot, reason: String) -> Result<Vec<Change>, Obstacle> {
     let (least, most, _) = after(side, spot)?;
     let count = least.pointer(REPLICAS).filter(|it| Some(*it) == most.pointer(REPLICAS)).and_then(Value::as_i64);
     let replicas = count.map(|after| Counts { before: 0, after });
     Ok(vec![Change { replicas, ..Change::new(side.workload, Deed::Arrive, side.cluster.name(), reason) }])
 }
 
-pub fn edited(side: Side, old: &Spot, new: &Spot) -> Result<Vec<Change>, String> {
+pub fn edited(side: Side, old: &Spot, new: &Spot) -> Result<Vec<Change>, Obstacle> {
     let Side { workload, cluster, future } = side;
     let (least, most, applying) = after(side, new)?;
     let template = future.estate.template(workload).ok_or("its template was not found")?;
     let [had, has] = [old, new].map(|spot| spot.replicas.as_ref().map(|it| *it.start()));
-    let Rendered { copy, overrides: applied } =
+    let Rendered { copy, overrides: applied, .. } =
         render(workload, template, had, cluster, &future.estate.overrides(&workload.key.namespace));
     let before = copy.map_err(|why| {
         format!("it does not render for {} now, so the copy there is not known: {why}", cluster.name())
@@ -100,5 +122,26 @@ pub fn edited(side: Side, old: &Spot, new: &Spot) -> Result<Vec<Change>, String>
         let reason = if causes.is_empty() { "other overrides apply to it".into() } else { format!("through {causes}") };
         changes.push(Change { fields: changed, ..change(Deed::Change, reason) });
     }
+    if !changes.is_empty() || future.edits_template(workload) || future.edits_overrides(workload) {
+        changes.extend(catching_up(side, &least));
+    }
     Ok(changes)
+}
+
+/// What this render brings along that has been due since the cluster was relabelled.
+fn catching_up(Side { workload, cluster, future }: Side, after: &Value) -> Option<Change> {
+    let binding = future.estate.world.binding_of(workload)?;
+    let Drift { mut fields, retargeted } =
+        drift::of(future.estate, binding, cluster).filter(|it| !it.retargeted.is_empty())?;
+    fields.retain(|it| after.pointer(&it.path).unwrap_or(&Value::Null) == &it.after);
+    let has = future.estate.render(workload, cluster)?.overrides;
+    let is_lost = retargeted.iter().any(|it| has.iter().all(|applied| applied.meta.key != it.meta.key));
+    let reason = format!(
+        "{} was relabelled after its last render, and {} applies differently there now",
+        cluster.name(),
+        list(retargeted)
+    );
+    let change = Change::new(workload, if is_lost { Deed::Revert } else { Deed::Change }, cluster.name(), reason);
+    (!fields.is_empty())
+        .then(|| Change { fields: fields.into_iter().map(|it| Field::new(workload, it)).collect(), ..change })
 }

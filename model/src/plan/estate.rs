@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::manifest::references::references;
 use crate::manifest::{items, text};
 use crate::names::binding_name;
-use crate::objects::{Key, Kind, Override, Selector, Target, Workload};
+use crate::objects::{Key, Kind, Override, Selector, Target, Work, Workload};
 use crate::settings::Config;
 use crate::settings::catalog::{MAKE_BEFORE_BREAK, MODE, ON_DELETE, ON_UNMATCH};
 use crate::world::{Fact, Source, World};
@@ -24,6 +24,10 @@ pub struct Estate {
     /// The bindings that those read so far depend on, or are required by.
     neighbours: BTreeSet<Key>,
     pub unread: Vec<Unread>,
+    /// Whole Works, by binding and cluster.
+    works: BTreeMap<(Key, String), (Work, Value)>,
+    /// They could be read.
+    pub has_works: bool,
 }
 
 /// Something that the API server refused to list.
@@ -58,7 +62,7 @@ impl Reach {
         }
     }
 
-    pub fn add_override(&mut self, it: &Override) {
+    pub(crate) fn add_override(&mut self, it: &Override) {
         self.add(&it.meta.key, &it.selectors);
         self.kinds.extend(it.namespace_selectors().iter().map(Selector::selected_kind));
     }
@@ -96,6 +100,15 @@ impl Estate {
         }
         self.world.suppose(fact);
         Ok(())
+    }
+
+    pub fn learn_work(&mut self, whole: Value) {
+        let work: Option<Work> = serde_json::from_str(&whole.to_string()).ok();
+        self.works.extend(work.and_then(|work| Some(((work.binding.clone()?, work.cluster().into()), (work, whole)))));
+    }
+
+    pub fn work(&self, binding: &Key, cluster: &str) -> Option<&(Work, Value)> {
+        self.works.get(&(binding.clone(), cluster.into()))
     }
 
     pub fn object(&self, target: &Target) -> Option<&Value> {

@@ -9,11 +9,14 @@ use super::estate::Estate;
 use super::render::{Overriding, REPLICAS};
 use super::request::Edits;
 use super::scheduler::{Destination, Size, schedule};
-use crate::facts::exposure::{self, Exposure};
-use crate::facts::{claim, eligibility, hazards, namespaces};
+use crate::deletion::claim;
 use crate::manifest::references::references;
+use crate::moves::{eligibility, hazards};
 use crate::names::{RETAIN_REPLICAS, binding_name};
 use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Share, Target, Workload};
+use crate::overrides::exposure;
+use crate::overrides::exposure::Exposure;
+use crate::overrides::namespaces;
 use crate::preview::{Outcome, Preview, Proposal};
 use crate::settings::catalog::{KEEP_LAST_COPY, REBALANCE};
 use crate::settings::{Failback, MakeBeforeBreak};
@@ -51,6 +54,7 @@ impl<'a> Future<'a> {
                 world.suppose(Fact::Template(kind.clone(), it.clone()));
             }
         }
+        edits.clusters().for_each(|cluster| world.suppose(Fact::Cluster(cluster)));
         let templates = world.templates().map(|(kind, it)| Workload { kind: kind.clone(), key: it.meta.key.clone() });
         let blanks = templates.filter_map(|it| {
             let key = Key::new(&it.key.namespace, &binding_name(&it.kind.name, &it.key.name));
@@ -87,7 +91,7 @@ impl<'a> Future<'a> {
         }
     }
 
-    pub fn edits_template(&self, workload: &Workload) -> bool {
+    pub(crate) fn edits_template(&self, workload: &Workload) -> bool {
         self.edits.touches(&Target::Template(workload.clone()))
     }
 
@@ -111,7 +115,7 @@ impl<'a> Future<'a> {
     }
 
     /// Whether an override that may apply to it comes, goes or changes.
-    pub fn edits_overrides(&self, workload: &Workload) -> bool {
+    pub(crate) fn edits_overrides(&self, workload: &Workload) -> bool {
         let mut all = [&self.estate.world, &self.world]
             .into_iter()
             .flat_map(|it| it.rules.overrides_reaching(&workload.key.namespace));
@@ -125,13 +129,24 @@ impl<'a> Future<'a> {
             || claim::awaited(&self.estate.world, policy) != claim::awaited(&self.world, policy)
     }
 
-    pub fn prospect<'b>(&'b self, binding: &'b Binding) -> Prospect<'b> {
+    /// Whether an edit of some Cluster changes what the policy's placement allows.
+    fn has_other_clusters(&self, policy: &Policy) -> bool {
+        let mut edited = self.edits.objects.keys().filter(|it| it.kind() == Kind::cluster()).map(|it| &it.key().name);
+        edited.any(|name| {
+            let [before, after] = [&self.estate.world, &self.world].map(|world| world.cluster(name));
+            let mut groups = policy.placement.groups().iter();
+            before.zip(after).is_some_and(|(before, after)| groups.any(|it| it.matches(before) != it.matches(after)))
+        })
+    }
+
+    pub(crate) fn prospect<'b>(&'b self, binding: &'b Binding) -> Prospect<'b> {
         let (world, workload, present) = (&self.world, &binding.workload, Destination::present(binding));
         let is_claimable = claim::why_unclaimable(world, workload).is_none() && !binding.managed_elsewhere;
         let (owner, had) = (claim::owner(world, binding), claim::owner(&self.estate.world, binding));
         let suitors = if is_claimable { claim::suitors(world, workload) } else { Vec::new() };
         let policy = owner.or(suitors.first().copied()).filter(|_| is_claimable);
-        let is_touched = self.edits_template(workload) || had.into_iter().chain(policy).any(|it| self.is_edited(it));
+        let is_touched = self.edits_template(workload)
+            || had.into_iter().chain(policy).any(|it| self.is_edited(it) || self.has_other_clusters(it));
         let prospect = |destination| Prospect { policy, destination, is_touched, nowhere: None, may_bring: None };
         let divides = policy.is_some_and(|it| it.placement.divides()) || binding.is_divided();
         let anywhere = |policies: &[&Policy], may_stay: bool, doubt: String| {
@@ -166,6 +181,13 @@ impl<'a> Future<'a> {
             return open(&suitors, owner.is_some(), doubt);
         } else if !is_touched {
             return prospect(present);
+        }
+        if binding.has_components {
+            return anywhere(
+                &[policy],
+                true,
+                "it has several Pod templates, which the scheduler places by capacity".into(),
+            );
         }
         let destination = schedule(world, binding, &policy.placement, self.size(binding));
         let settings = world.rules.config.with(&policy.settings);
@@ -220,12 +242,16 @@ impl<'a> Future<'a> {
         let selects_anew =
             |it: &Policy| old(it).is_none_or(|old| (&old.selectors, old.priority) != (&it.selectors, it.priority));
         let Some(owner) = owner else {
-            // A deletion comes after the apply, and by then the new policy is there.
             let had = claim::owner(&self.estate.world, binding);
             let is_pruned = had.is_some_and(|it| self.edits.deleted.contains(&Target::Policy(it.meta.key.clone())));
             let is_open = suitors.iter().any(|it| selects_anew(it))
                 && (selects_anew(best) || old(rival).is_some_and(|it| it.priority != rival.priority));
-            return (is_open && !is_pruned).then(|| {
+            if is_pruned && is_open && !suitors.iter().all(|it| selects_anew(it)) {
+                let orders =
+                    format!("{best} claims it if deletions come last, as in Flux, and {rival} may if they come first");
+                return Some(format!("{orders}, as in Argo CD without PruneLast"));
+            }
+            return is_open.then(|| {
                 format!("{best} and {rival} both select it, and the order of the apply decides which claims it")
             });
         };
@@ -364,7 +390,7 @@ impl<'a> Future<'a> {
 }
 
 /// The objects that a template refers to.
-pub fn named_by(workload: &Workload, template: Option<&Value>) -> BTreeSet<Workload> {
+pub(crate) fn named_by(workload: &Workload, template: Option<&Value>) -> BTreeSet<Workload> {
     let named = template.map(references).unwrap_or_default().into_iter();
     named
         .map(|(kind, name)| Workload { kind: Kind::new("v1", kind), key: Key::new(&workload.key.namespace, name) })

@@ -7,6 +7,7 @@
 mod compare;
 mod contents;
 pub mod division;
+pub mod drift;
 mod estate;
 mod future;
 mod notices;
@@ -20,4 +21,4 @@ pub use compare::plan;
 pub use estate::{Estate, Reach, Unread};
 pub use report::{Change, Counts, Deed, Field, Plan, Unjudged};
 pub use request::Request;
-pub use selectors::near_misses;
+pub(crate) use selectors::near_misses;

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::future::{Future, Prospect};
-use super::report::Plan;
-use super::request::Request;
+use super::report::{Change, Deed, Plan};
+use super::request::{Request, quota};
 use super::selectors::near_misses;
-use crate::facts::claim;
+use crate::admission::policies as checks;
+use crate::deletion::claim;
 use crate::manifest::{items, text};
-use crate::objects::{Binding, Kind, Lag, Target, Workload, is_collision};
+use crate::names::LAST_APPLIED;
+use crate::objects::{Binding, Kind, Lag, Selector, Target, Workload, is_collision};
 use crate::settings::Config;
 use crate::settings::catalog::REBALANCE;
 use crate::settings::value::nearest;
@@ -25,14 +27,41 @@ pub fn add(
 ) {
     let (world, edits, mut unselected) = (&future.world, future.edits, Vec::new());
     for workload in &request.unserved {
-        plan.doubt(
-            workload,
-            format!(
-                "the API server does not serve {} {}",
-                quoted(&workload.kind.api_version),
-                quoted(&workload.kind.name)
-            ),
-        );
+        let (kind, crds) = (&workload.kind, request.apply.iter().filter(|(it, _)| it.kind().is_crd()));
+        let why = format!("the API server does not serve {} {}", quoted(&kind.api_version), quoted(&kind.name));
+        let defines = |crd: &Value| crd["spec"]["group"] == kind.group() && crd["spec"]["names"]["kind"] == *kind.name;
+        if crds.into_iter().any(|(_, crd)| defines(crd)) {
+            plan.doubt(workload, format!("{why} until its CRD is applied"));
+        } else {
+            plan.refusals.push(format!("{workload}: {why}"));
+        }
+    }
+    for workload in request.converted.iter().filter(|it| future.estate.template(it).is_some()) {
+        let (file, live) = (&request.apply[&Target::Template(workload.clone())], future.estate.template(workload));
+        let last =
+            live.and_then(|it| serde_json::from_str::<Value>(text(&it["metadata"]["annotations"][LAST_APPLIED])).ok());
+        let base = request.base.get(&Target::Template(workload.clone())).or(last.as_ref());
+        if base.is_none_or(|base| base["spec"] != file["spec"]) {
+            plan.doubt(
+                workload,
+                format!("Karmada ships it as {}, so its spec is not compared", workload.kind.api_version),
+            );
+        }
+    }
+    let grows =
+        |it: &&Change| matches!(it.action, Deed::Arrive | Deed::Rescale | Deed::Change) && !it.workload.kind.is_inert();
+    let quotas = future.estate.objects().map(|(it, _)| it).filter(|it| it.kind() == quota());
+    for it in quotas {
+        let mut limited = plan.changes.iter().filter(grows).map(|it| it.workload.clone()).collect::<BTreeSet<_>>();
+        limited.retain(|workload| workload.key.namespace == it.key().namespace);
+        limited.iter().for_each(|workload| plan.doubt(workload, format!("{it} may keep it from being scheduled")));
+    }
+    for policy in world.rules.policies().filter(|it| edits.objects.contains_key(&Target::Policy(it.meta.key.clone()))) {
+        let better =
+            |it: &Selector| Some(checks::superseded(&it.selected_kind(), world.superseded.get(&it.selected_kind())?));
+        plan.warnings.extend(policy.selectors.iter().filter_map(better).map(|what| format!("{policy}: {what}")));
+        let is_new = future.estate.world.rules.policy(&policy.meta.key).is_none();
+        plan.warnings.extend(claim::outbid(world, policy).filter(|_| is_new).map(|why| format!("{policy}: {why}")));
     }
     for (workload, fields) in
         edits.unsure.iter().filter(|(it, _)| world.binding_of(it).is_some_and(|it| !it.targets().is_empty()))
@@ -79,8 +108,12 @@ pub fn add(
         match prospects.get(workload) {
             _ if future.estate.is_unread(workload) => plan.doubt(workload, "the live object cannot be read"),
             _ if !edits.touches(target) => {}
+            _ if workload.kind == Kind::cluster() && is_only_relabelled(future, target) => {}
             _ if workload.kind == Kind::cluster() => {
-                plan.doubt(workload, "what follows from a change of a Cluster is not planned; `moorline drain --dry-run` previews an unjoin");
+                plan.doubt(
+                    workload,
+                    "of a Cluster, only its labels are planned; `moorline drain --dry-run` previews an unjoin",
+                );
             }
             _ if workload.kind.is_karmadas() => {
                 plan.doubt(workload, "Karmada acts on this kind in ways that are not planned")
@@ -107,6 +140,11 @@ pub fn add(
             list(unselected)
         ));
     }
+}
+
+fn is_only_relabelled(future: &Future, cluster: &Target) -> bool {
+    let (before, after) = (future.estate.object(cluster), future.edits.objects.get(cluster));
+    before.zip(after).is_some_and(|(before, after)| before["spec"] == after["spec"])
 }
 
 fn unknown_clusters(future: &Future, spec: &Value) -> impl Iterator<Item = String> {

@@ -22,6 +22,8 @@ pub struct Rendered<'a> {
     pub copy: Result<Value, String>,
     /// In the order in which they applied.
     pub overrides: Vec<&'a Override>,
+    /// The copy could not be made, and Karmada cannot make it either.
+    pub fails: bool,
 }
 
 /// `replicas` is the cluster's share, where they are divided.
@@ -61,21 +63,27 @@ pub fn render<'a>(
             let rules = Some(items(&whole["spec"]["overrideRules"])).filter(|it| !it.is_empty());
             let rules = rules.unwrap_or(std::slice::from_ref(&whole["spec"])).iter().zip(&it.rules);
             let aimed: Vec<_> = rules.filter(|(_, rule)| rule.target.matches(cluster)).collect();
+            let is_disputed = aimed.iter().any(|(_, rule)| rule.target.is_disputed(cluster));
+            let is_known = aimed.iter().all(|(whole, _)| overriders::unknown(&whole["overriders"]).is_none());
             let outcome = match &it.unreadable {
                 Some(_) => Err("its spec cannot be read".into()),
                 None if aimed.is_empty() => continue,
-                None if aimed.iter().any(|(_, rule)| rule.target.is_disputed(cluster)) => {
+                None if is_disputed => {
                     Err("whether its `zone In` takes this cluster depends on Karmada's release".into())
                 }
                 None => aimed.iter().try_for_each(|(whole, _)| overriders::apply(&mut copy, &whole["overriders"])),
             };
             overrides.push(*it);
             if let Err(why) = outcome {
-                return Rendered { copy: Err(format!("{it}: {why}")), overrides };
+                return Rendered {
+                    copy: Err(format!("{it}: {why}")),
+                    overrides,
+                    fails: it.unreadable.is_none() && is_known && !is_disputed,
+                };
             }
         }
     }
-    Rendered { copy: Ok(copy), overrides }
+    Rendered { copy: Ok(copy), overrides, fails: false }
 }
 
 impl Estate {

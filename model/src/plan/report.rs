@@ -1,12 +1,17 @@
 //! A plan as it is printed. Its JSON is an interface: fields and actions may be added, and never changed.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::estate::Unread;
 use crate::manifest::diff::Difference;
+use crate::manifest::texts;
 use crate::objects::Workload;
 use crate::preview::{Effect, Outcome};
+
+const HIDDEN: &str = "(hidden)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -65,12 +70,20 @@ pub struct Change {
     /// For a move: whether `make-before-break` keeps the old replicas until the new ones are ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guarded: Option<bool>,
+    /// It happens in only so many of the clusters, and the scheduler chooses which.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub among: Option<usize>,
 }
 
 impl Change {
+    /// Whether replicas go with nothing to wait for new ones.
+    pub fn is_unguarded(&self) -> bool {
+        self.guarded.map_or(self.action.removes(), |guarded| !guarded && self.action != Deed::Keep)
+    }
+
     pub(super) fn new(workload: &Workload, action: Deed, cluster: &str, reason: impl Into<String>) -> Self {
         let (workload, clusters, reason) = (workload.clone(), vec![cluster.into()], reason.into());
-        Self { workload, action, clusters, reason, fields: Vec::new(), replicas: None, guarded: None }
+        Self { workload, action, clusters, reason, fields: Vec::new(), replicas: None, guarded: None, among: None }
     }
 }
 
@@ -105,8 +118,7 @@ pub struct Field {
 impl Field {
     /// The only way for a value to get into a plan, which is why a Secret's cannot.
     pub(super) fn new(workload: &Workload, Difference { path, before, after }: Difference) -> Self {
-        let shown =
-            |value: Value| if workload.kind.is_secret() && !value.is_null() { "(hidden)".into() } else { value };
+        let shown = |value: Value| if workload.kind.is_secret() && !value.is_null() { HIDDEN.into() } else { value };
         Self { path, before: shown(before), after: shown(after) }
     }
 }
@@ -127,6 +139,18 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Hides each text that is not in `known`, for a plan that others will read. A pipeline may have substituted or
+    /// decrypted a value on its way to the control plane.
+    pub fn hide_all_but(&mut self, known: &BTreeSet<&str>) {
+        for field in self.changes.iter_mut().flat_map(|it| &mut it.fields) {
+            for value in [&mut field.before, &mut field.after] {
+                if !texts(value).iter().all(|text| known.contains(text)) {
+                    *value = HIDDEN.into();
+                }
+            }
+        }
+    }
+
     /// Joins the change to an earlier one of the same workload that differs only in its cluster.
     pub(super) fn add(&mut self, change: Change) {
         let mut of_workload = self.changes.iter_mut().rev().take_while(|it| it.workload == change.workload);

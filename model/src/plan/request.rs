@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::estate::{Estate, Reach};
 use crate::manifest::apply::{Applied, Schema, applied};
-use crate::manifest::diff::differences;
+use crate::manifest::diff::{Difference, differences};
 use crate::manifest::references::{KINDS, references};
 use crate::manifest::text;
 use crate::names::{MOORLINE, PIN_LABEL};
-use crate::objects::{Key, Kind, MetaOnly, Override, Policy, Target, Template, Workload};
+use crate::objects::{Cluster, Key, Kind, MetaOnly, Override, Policy, Target, Template, Workload};
 use crate::preview::Proposal;
 use crate::settings::Config;
 
@@ -30,6 +30,8 @@ pub struct Request {
     pub spared: BTreeSet<Target>,
     /// Objects in the files whose kind the API server does not serve.
     pub unserved: Vec<Workload>,
+    /// Objects that the files have in another version than Karmada ships, so that only their metadata can be compared.
+    pub converted: BTreeSet<Workload>,
 }
 
 /// The objects that a request really changes, as they would be afterwards.
@@ -47,6 +49,19 @@ impl Edits {
     pub fn touches(&self, target: &Target) -> bool {
         self.objects.contains_key(target) || self.deleted.contains(target)
     }
+
+    /// The edited Clusters that have joined already.
+    pub fn clusters(&self) -> impl Iterator<Item = Cluster> {
+        let edited = self
+            .objects
+            .iter()
+            .filter(|(it, object)| it.kind() == Kind::cluster() && !object["metadata"]["uid"].is_null());
+        edited.filter_map(|(_, object)| decode(object))
+    }
+}
+
+pub(super) fn quota() -> Kind {
+    Kind::new("policy.karmada.io/v1alpha1", "FederatedResourceQuota")
 }
 
 fn decode<T: serde::de::DeserializeOwned>(object: &Value) -> Option<T> {
@@ -79,6 +94,12 @@ impl Request {
                 Proposal::DeletePolicy(_) | Proposal::DeleteOverride(_) | Proposal::DeleteTemplate(_) => {}
             }
         }
+        for cluster in edits.clusters() {
+            if estate.world.cluster(cluster.name()).is_some_and(|it| it.labels != cluster.labels) {
+                reach.namespaces.insert(String::new());
+            }
+        }
+        reach.kinds.insert(quota());
         let is_new =
             |it: &Policy, name: &String| edits.touches(&Target::Override(Key::new(&it.meta.key.namespace, name)));
         let waiting = rules.policies().filter(|it| it.dependent_overrides.iter().any(|name| is_new(it, name)));
@@ -125,6 +146,23 @@ impl Request {
         reach
     }
 
+    /// The objects that the apply would create or change, as they would be sent.
+    pub fn writes(&self, estate: &Estate) -> BTreeMap<Target, Value> {
+        let mut writes = self.edits(estate).objects;
+        writes.retain(|target, _| !matches!(target, Target::Template(it) if self.converted.contains(it)));
+        // Karmada's admission also checks fields of a policy that change nothing in a plan.
+        for (target, file) in self.apply.iter().filter(|(it, _)| !matches!(it, Target::Template(_))) {
+            let live = estate.object(target);
+            let object = applied(Schema::Rule, live, self.base.get(target), file).object;
+            let is_stated = |it: &Difference| !it.after.is_null();
+            if !writes.contains_key(target) && live.is_some_and(|live| differences(live, &object).iter().any(is_stated))
+            {
+                writes.insert(target.clone(), object);
+            }
+        }
+        writes
+    }
+
     fn names(&self, workload: &Workload) -> bool {
         let target = Target::Template(workload.clone());
         self.apply.contains_key(&target) || self.delete.contains(&target)
@@ -142,7 +180,18 @@ impl Request {
                 Target::Template(_) | Target::Binding(_) | Target::Work(_) => Schema::Custom,
                 Target::Policy(_) | Target::Override(_) => Schema::Rule,
             };
-            let Applied { mut object, unsure } = applied(schema, live, self.base.get(target), file);
+            let Applied { mut object, mut unsure } = applied(schema, live, self.base.get(target), file);
+            match (target, live) {
+                (Target::Template(it), Some(live)) if self.converted.contains(it) => {
+                    let metadata = object["metadata"].take();
+                    (object, unsure) = (live.clone(), Vec::new());
+                    object["metadata"] = metadata;
+                }
+                (Target::Template(it), Some(live)) if it.kind == Kind::cluster() => {
+                    object["status"] = live["status"].clone()
+                }
+                _ => {}
+            }
             if schema == Schema::Rule {
                 confine_selectors(&mut object, &target.key().namespace);
             }

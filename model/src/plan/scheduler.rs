@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::division::{Party, divide};
-use crate::facts::eligibility;
+use crate::moves::eligibility;
+use crate::objects::records::Goal;
 use crate::objects::{Binding, Placement, Share};
 use crate::text::list;
 use crate::world::World;
@@ -23,6 +24,10 @@ pub struct Destination {
     /// The index of the group of `clusterAffinities`.
     pub group: usize,
     pub doubt: Option<String>,
+    /// The scheduler will fail for this reason, and leave the clusters as they are.
+    pub refused: Option<&'static str>,
+    /// The scheduler will choose among the clusters by `spreadConstraints`.
+    pub is_thinned: bool,
 }
 
 /// What the scheduler takes a template for.
@@ -47,13 +52,19 @@ impl Destination {
             clusters: binding.clusters.iter().map(|share| (share.name.clone(), spot(share))).collect(),
             group,
             doubt: None,
+            ..Default::default()
         }
     }
 
     /// Any of these clusters, with any number of replicas if they are divided.
     pub fn among(clusters: impl IntoIterator<Item = String>, divides: bool, doubt: String) -> Self {
         let spot = Spot { is_sure: false, replicas: divides.then_some(0..=i32::MAX) };
-        Self { clusters: clusters.into_iter().map(|name| (name, spot.clone())).collect(), group: 0, doubt: Some(doubt) }
+        Self {
+            clusters: clusters.into_iter().map(|name| (name, spot.clone())).collect(),
+            group: 0,
+            doubt: Some(doubt),
+            ..Default::default()
+        }
     }
 }
 
@@ -72,6 +83,16 @@ pub fn schedule(world: &World, binding: &Binding, placement: &Placement, size: S
     let Some(fit) = eligibility::first_fit(world, binding, placement, ahead) else {
         return Destination { group: start, ..Destination::default() };
     };
+    let can_spread = |goal: &Goal| {
+        placement.can_spread_over(&goal.clusters.iter().filter_map(|it| world.cluster(it)).collect::<Vec<_>>())
+    };
+    let mut fits = ahead.chunks(1).filter_map(|group| eligibility::first_fit(world, binding, placement, group));
+    if !placement.has_static_weights() && !fits.any(|it| can_spread(&it)) {
+        let refused = Some(
+            "too few clusters fit its spreadConstraints, so the scheduler refuses the placement and leaves it as it is",
+        );
+        return Destination { group: start, refused, ..Destination::present(binding) };
+    }
     let (index, count) = (placement.group_index(&fit.group), fit.clusters.len());
     let (group, later) = (&placement.groups()[index], &placement.groups()[index..]);
     // A group that fails for want of room passes the workload on to the next.
@@ -92,14 +113,16 @@ pub fn schedule(world: &World, binding: &Binding, placement: &Placement, size: S
         }
         _ if placement.has_workload_affinity() => open("its clusters depend on where other workloads are"),
         _ if !group.overflow_affinities.is_empty() => open("its overflow tiers are filled by free capacity"),
-        _ if !placement.takes_all_of(count) => {
-            open("the scheduler chooses its clusters by spreadConstraints and free capacity")
-        }
+        _ if !placement.takes_all_of(count) => Destination {
+            is_thinned: true,
+            ..open("the scheduler chooses its clusters by spreadConstraints and free capacity")
+        },
         Size::Unknown if divides => open("only Karmada's interpreter knows how the replicas of this kind are divided"),
         Size::Replicas(0) => Destination {
             clusters: each(Some(0..=0), false),
             group: index,
             doubt: Some("with no replicas, some releases of Karmada keep its copies, and others remove them".into()),
+            ..Default::default()
         },
         Size::Replicas(replicas) if divides && placement.has_static_weights() => {
             let weighed =
@@ -123,14 +146,17 @@ pub fn schedule(world: &World, binding: &Binding, placement: &Placement, size: S
             };
             let spot = |it: Share| (it.name, Spot { is_sure: true, replicas: Some(it.replicas..=it.replicas) });
             match shares {
-                Some(shares) => {
-                    Destination { clusters: shares.into_iter().map(spot).collect(), group: index, doubt: None }
-                }
+                Some(shares) => Destination {
+                    clusters: shares.into_iter().map(spot).collect(),
+                    group: index,
+                    doubt: None,
+                    ..Default::default()
+                },
                 None => open(&format!("its {replicas} replicas are divided by free capacity")),
             }
         }
         Size::Whole | Size::Replicas(_) | Size::Unknown => {
-            Destination { clusters: each(None, true), group: index, doubt: None }
+            Destination { clusters: each(None, true), group: index, doubt: None, ..Default::default() }
         }
     }
 }
@@ -148,5 +174,5 @@ fn by_weights(replicas: i32, parties: &[(&str, Party)]) -> Destination {
     let open = list(open);
     let doubt = (!open.is_empty())
         .then(|| format!("{replicas} replicas do not divide evenly, and Karmada's rounding decides: {open}"));
-    Destination { clusters, group: 0, doubt }
+    Destination { clusters, group: 0, doubt, ..Default::default() }
 }

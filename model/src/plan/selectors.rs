@@ -8,7 +8,7 @@ const TYPO: usize = 2;
 const MOST: usize = 5;
 
 /// The nearest first. A policy is near if one of its selectors misses in one part, or in two by slips of the hand.
-pub fn near_misses<'a>(world: &'a World, workload: &Workload) -> Vec<(&'a Policy, String)> {
+pub(crate) fn near_misses<'a>(world: &'a World, workload: &Workload) -> Vec<(&'a Policy, String)> {
     let labels = world.labels(workload).cloned().unwrap_or_default();
     let nearest = |policy: &'a Policy| {
         let misses = policy.selectors.iter().map(|it| misses(it, workload, &labels));

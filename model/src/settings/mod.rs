@@ -231,16 +231,16 @@ impl Settings<'_> {
     }
 
     /// Whether the policy asks Moorline for moves, by `rebalance` or `failback`.
-    pub fn asks_for_moves(&self) -> bool {
+    pub(crate) fn asks_for_moves(&self) -> bool {
         self.is_on(&catalog::REBALANCE) || self.failback() == Failback::Auto
     }
 
     /// Whether the object or the ConfigMap gives a value, so that the default does not count.
-    pub fn is_stated(&self, setting: &Setting) -> bool {
+    pub(crate) fn is_stated(&self, setting: &Setting) -> bool {
         self.given(setting).is_some()
     }
 
-    pub fn make_before_break(&self) -> MakeBeforeBreak {
+    pub(crate) fn make_before_break(&self) -> MakeBeforeBreak {
         let setting = &catalog::MAKE_BEFORE_BREAK;
         match (self.is_on(setting), self.is_stated(setting) || self.asks_for_moves()) {
             (false, _) => MakeBeforeBreak::Off,
@@ -254,7 +254,7 @@ impl Settings<'_> {
     }
 
     /// When `settle` has surely passed since `stamp`, which the API server cut to a whole second.
-    pub fn settled_after(&self, stamp: Timestamp) -> Timestamp {
+    pub(crate) fn settled_after(&self, stamp: Timestamp) -> Timestamp {
         let settle = self.settle();
         if settle.is_zero() { Timestamp::MIN } else { later(stamp, settle + SignedDuration::from_secs(1)) }
     }

@@ -10,7 +10,7 @@ fn lines(scene: &Scene) -> Vec<String> {
         format!("{} {} in {}{replicas}{fields}: {}", it.action.verb(), it.workload.key.name, it.clusters.join(" "), it.reason)
     });
     let unjudged = plan.unjudged.iter().map(|it| format!("unjudged {}: {}", it.workload.key.name, it.reason));
-    changes.chain(unjudged).chain(plan.warnings.iter().map(|it| format!("warning: {it}"))).collect()
+    changes.chain(unjudged).chain(plan.refusals.iter().map(|it| format!("refused: {it}"))).chain(plan.warnings.iter().map(|it| format!("warning: {it}"))).collect()
 }
 
 fn on(scene: Scene, clusters: &[&str]) -> Scene {
@@ -75,7 +75,7 @@ fn a_placement_is_edited() {
         ("and rebalance is turned on", halved().placed(&[("m1", 6)]).then().setting("rebalance", "Auto"), &["unjudged web: rebalance may spread it over m1, m2, *"]),
         ("dynamic weights keep what fits", halved().then().policy("spec.placement", dynamic()), &[]),
         ("and divide the rest by capacity", on(halved().placement(dynamic()).then(), &["m1", "m3"]), &["leave web in m2 *", "unjudged web: its 6 replicas are divided by free capacity, among m1, m3"]),
-        ("a spread constraint chooses", in_two().then().policy("spec.placement.spreadConstraints", json!([{"maxGroups": 1}])), &["unjudged web: *spreadConstraints*"]),
+        ("a spread constraint chooses", in_two().then().policy("spec.placement.spreadConstraints", json!([{"maxGroups": 1}])), &["leave web in m1 m2: under PropagationPolicy team/place, maxGroups takes it from 1 of these, and the scheduler chooses which; guarded: make-before-break keeps it until the new replicas are ready", "unjudged web: *spreadConstraints*"]),
         ("or lets all in", in_two().then().policy("spec.placement.spreadConstraints", json!([{"maxGroups": 2}])), &[]),
         ("an earlier group is mended", in_second().then().policy("spec.placement", groups("m2")), &[]),
         ("under failback", in_second().setting("failback", "Auto").then().policy("spec.placement", groups("m2")), &["unjudged web: failback may move it to the group a (m2), *"]),
@@ -92,7 +92,7 @@ fn another_policy_gets_it() {
     let next = |scene: Scene, name: &str| scene.another_policy(name).set(&format!("policy {name}"), "spec.placement.clusterAffinity.clusterNames", json!(["m2"]));
     let unclaimed = || web().without("policy place").without("binding web").claim("template web", None);
     check(lines, &[
-        ("a claim sticks", next(web().then(), "better").set("policy better", "spec.priority", 9), &[]),
+        ("a claim sticks", next(web().then(), "better").set("policy better", "spec.priority", 9), &["warning: PropagationPolicy team/better: it claims nothing for now, since all that it selects belongs to PropagationPolicy team/place"]),
         ("unless it is preempted", next(web().then(), "better").set("policy better", "spec", json!({"priority": 9, "preemption": "Always"})), &["unjudged web: *PolicyPreemption*"]),
         ("a renamed policy", next(web().then().without("policy place"), "next"), &["hand over web in m1: *", "leave web in m1 *", "arrive web in m2 *"]),
         ("one that is pruned may claim it first", next(web(), "old").then().without("policy old").policy("spec.resourceSelectors", json!([{"apiVersion": "v1", "kind": "Secret"}])), &["keep web in m1: *", "unjudged web: *team/old may claim it before *"]),
@@ -136,8 +136,11 @@ fn copies_are_compared_as_rendered() {
         ("a new override", tagged(in_two().then(), &["m2"]), &["change web in m2 [*]: through OverridePolicy team/tweak"]),
         ("it hides an edit", upgraded(tagged(in_two(), &["m1"]).then()), &[r#"change web in m2 [*image "app:1" "app:2"]: through its template"#]),
         ("it hides a rescaling", patch(halved().overriding("tweak"), "/spec/replicas").then().template("spec.replicas", 8), &[]),
-        ("the copy may not stay", both().then().without("override tweak").policy("spec.placement.spreadConstraints", json!([{"maxGroups": 1}])), &["unjudged web: *spreadConstraints*", "unjudged web: if it stays in m1, */image would revert there", "unjudged web: if it stays in m2, *"]),
-        ("it fails", patch(both().then(), "/spec/absent"), &["unjudged web: it does not render for m1, *cannot replace /spec/absent", "unjudged web: *m2*"]),
+        ("the copy may not stay", both().then().without("override tweak").policy("spec.placement.spreadConstraints", json!([{"maxGroups": 1}])), &["leave web in m1 m2: under PropagationPolicy team/place, maxGroups takes it from 1 of these, and the scheduler chooses which; guarded: make-before-break keeps it until the new replicas are ready", "unjudged web: *spreadConstraints*", "unjudged web: if it stays in m1, */image would revert there", "unjudged web: if it stays in m2, *"]),
+        ("it fails", patch(both().then(), "/spec/absent"), &["refused: Deployment team/web: it does not render for m1, and Karmada sends nothing there while that fails: OverridePolicy team/tweak: its plaintext cannot replace /spec/absent", "refused: Deployment team/web: it does not render for m2, and Karmada sends nothing there while that fails: OverridePolicy team/tweak: its plaintext cannot replace /spec/absent"]),
+        ("it renames the copy", both().then().set("override tweak", "spec.overrideRules", json!([{"overriders": {"plaintext": [{"operator": "replace", "path": "/metadata/name", "value": "other"}]}}])), &["refused: * changes its name or namespace in m1, *", "refused: * in m2, *"]),
+        ("too few clusters for minGroups", both().then().policy("spec.placement", json!({"clusterAffinity": {"clusterNames": ["m1"]}, "spreadConstraints": [{"minGroups": 2, "maxGroups": 2}]})), &["keep web in m1 m2: too few clusters *", "warning: * refuses the placement *"]),
+        ("a new policy that claims nothing", both().then().another_policy("next"), &["warning: PropagationPolicy team/next: it claims nothing for now, * belongs to PropagationPolicy team/place"]),
         ("a suspended cluster", upgraded(in_two().policy("spec.suspension.dispatchingOnClusters.clusterNames", json!(["m2"])).then()), &["change web in m1 *", "unjudged web: dispatching to m2 is suspended, *"]),
         ("a paused workload", upgraded(web().paused("NewPolicy").then()), &["unjudged web: it is paused or suspended in m1, *"]),
     ]);

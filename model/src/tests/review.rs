@@ -46,7 +46,7 @@ fn only_writes_that_matter_are_reviewed() {
         ("it never had replicas", ordinary().scheduled(&[("m1", 0)]).binding("spec.replicas", 0).then().scheduled(&[]), &["called", policy, "members"]),
         ("an eviction does", ordinary().then().scheduled(&[]).evicting("m1"), &["called"]),
         ("its placement goes too", ordinary().then().scheduled(&[]).binding("spec.placement", Null), &["called"]),
-        ("it has no claim", ordinary().unclaimed().then().scheduled(&[]), &[]),
+        ("it never had a policy", ordinary().unclaimed().no_record("stamp").then().scheduled(&[]), &[]),
         ("it was empty before", ordinary().scheduled(&[]).then(), &[]),
         ("a guarded workload loses its cluster", guards().then().scheduled(&[("m2", 2)]), &["called"]),
         ("or only gains one", guards().then().scheduled(&[("m1", 2), ("m2", 2)]), &[]),

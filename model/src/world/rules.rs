@@ -75,19 +75,19 @@ impl Rules {
     }
 
     /// Users' overrides, without Moorline's pins and spares.
-    pub fn overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+    pub(crate) fn overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
         reaching(&self.overrides, namespace).filter(|it| it.is_users())
     }
 
-    pub fn deleted_overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+    pub(crate) fn deleted_overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
         reaching(&self.deleted_overrides, namespace)
     }
 
-    pub fn pins(&self) -> impl Iterator<Item = &Override> {
+    pub(crate) fn pins(&self) -> impl Iterator<Item = &Override> {
         self.pins.values().map(|pin| &**pin)
     }
 
-    pub fn spares_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+    pub(crate) fn spares_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
         reaching(&self.spares, namespace)
     }
 
@@ -97,7 +97,7 @@ impl Rules {
     }
 
     /// The outage after which Karmada's watches may still be away.
-    pub fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
+    pub(crate) fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
         self.outage.filter(|outage| now < later(outage.lasted_until, WATCH_RETURNS))
     }
 
@@ -116,7 +116,7 @@ impl Rules {
         self.outage = Some(Outage { began: self.recent_outage(now).map_or(now, |it| it.began), lasted_until: now });
     }
 
-    pub fn is_closing(&self, namespace: &str) -> bool {
+    pub(crate) fn is_closing(&self, namespace: &str) -> bool {
         self.closing.contains(namespace)
     }
 

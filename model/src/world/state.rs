@@ -21,6 +21,9 @@ pub const BUDGET_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 #[derive(Clone, Debug, Default)]
 pub struct World {
     pub rules: Rules,
+    /// Kinds that are served in a better version too, with that. Karmada sees every object in that version alone. Only
+    /// the command line fills this in, since a binding never has any other.
+    pub superseded: BTreeMap<Kind, Kind>,
     pub(super) bindings: Index<Key, Binding>,
     /// By binding.
     pub(super) works: BTreeMap<Key, Vec<Work>>,
@@ -144,7 +147,7 @@ impl World {
     }
 
     /// `None` until all of them have been read.
-    pub fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
+    pub(crate) fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
         Some(self.templates.get(kind).filter(|shelf| shelf.whole)?.templates.values())
     }
 
@@ -154,7 +157,7 @@ impl World {
     }
 
     /// Whether the template is known not to exist, as opposed to not having been read.
-    pub fn template_is_gone(&self, workload: &Workload) -> bool {
+    pub(crate) fn template_is_gone(&self, workload: &Workload) -> bool {
         self.templates
             .get(&workload.kind)
             .is_some_and(|shelf| shelf.whole && shelf.templates.get(&workload.key).is_none())
@@ -183,11 +186,11 @@ impl World {
     }
 
     /// Whether the cluster is registered and not on its way out.
-    pub fn is_member(&self, name: &str) -> bool {
+    pub(crate) fn is_member(&self, name: &str) -> bool {
         self.cluster(name).is_some_and(|cluster| cluster.meta.deleted.is_none())
     }
 
-    pub fn is_ready(&self, name: &str) -> bool {
+    pub(crate) fn is_ready(&self, name: &str) -> bool {
         self.is_member(name) && self.cluster(name).is_some_and(|cluster| cluster.ready.is_some())
     }
 
@@ -196,7 +199,7 @@ impl World {
     }
 
     /// Whether the cluster has been unjoined. One that is missing from the cache but has a Work may only just have joined.
-    pub fn has_departed(&self, binding: &Binding, cluster: &str) -> bool {
+    pub(crate) fn has_departed(&self, binding: &Binding, cluster: &str) -> bool {
         match self.cluster(cluster) {
             Some(cluster) => cluster.meta.deleted.is_some(),
             None => self.work(binding, cluster).is_none_or(Work::terminating),
@@ -212,7 +215,7 @@ impl World {
         events.filter(|(_, (uid, _))| *uid == binding.meta.uid).map(|(_, (_, at))| *at).max()
     }
 
-    pub fn recent_withdrawals(&self, now: Timestamp) -> usize {
+    pub(crate) fn recent_withdrawals(&self, now: Timestamp) -> usize {
         self.withdrawals.range((now - BUDGET_WINDOW, Key::default())..).count()
     }
 
@@ -231,7 +234,7 @@ impl World {
 
     /// The bindings of the kinds that pass `wanted`, which the policy could select and which can share an application
     /// with `of`.
-    pub fn near<'a>(&'a self, policy: &Policy, of: &Binding, wanted: fn(&Kind) -> bool) -> Vec<&'a Binding> {
+    pub(crate) fn near<'a>(&'a self, policy: &Policy, of: &Binding, wanted: fn(&Kind) -> bool) -> Vec<&'a Binding> {
         let selectors = policy.selectors.iter().filter(|it| wanted(&it.selected_kind()));
         let selectors: Vec<Selector> = selectors.cloned().collect();
         if selectors.is_empty() {
@@ -247,7 +250,7 @@ impl World {
     }
 
     /// The first binding of each namespace that waits for a place among `max-moves`.
-    pub fn queue_heads(&self) -> impl Iterator<Item = &Key> {
+    pub(crate) fn queue_heads(&self) -> impl Iterator<Item = &Key> {
         std::iter::successors(self.queued.first(), |head| {
             self.queued.range(Key::new(&format!("{}\0", head.namespace), "")..).next()
         })

@@ -7,8 +7,9 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::admission::bindings::{self, Context, Write};
-use moorline_model::admission::{gate, policies};
+use moorline_model::admission::policies;
 use moorline_model::answer::Change;
+use moorline_model::holding;
 use moorline_model::names::{FINALIZER, REAPPLIED};
 use moorline_model::objects::{Binding, Kind, RawMeta, Template};
 use moorline_model::world::{Fact, Gone, Source};
@@ -206,8 +207,8 @@ impl Api {
                 new["metadata"]["annotations"][REAPPLIED] = "true".into();
             }
         }
-        if let Some(old) = old.filter(|old| gate::is_reviewed(old, new) && !self.ignores_gates) {
-            let edit = self.webhook_is_up.then(|| gate::enforce(old, new))?;
+        if let Some(old) = old.filter(|old| holding::admission::is_reviewed(old, new) && !self.ignores_gates) {
+            let edit = self.webhook_is_up.then(|| holding::admission::enforce(old, new))?;
             json_patch::merge(new, &edit.0);
         }
         // A write of the status alone meets no hook.
@@ -243,7 +244,8 @@ impl Api {
             let Fact::Work(work) = self.fact(Table::Works, &work) else { unreachable!() };
             let before = self.binding(old?);
             if let Some(Change::Patch(edit)) =
-                gate::tighten(before, work, terms, gate::ahead_of(before, self.now)).map(|it| it.change)
+                holding::admission::tighten(before, work, terms, holding::admission::ahead_of(before, self.now))
+                    .map(|it| it.change)
             {
                 self.patch(Table::Works, &id, &edit.0);
             }

@@ -40,7 +40,17 @@ pub fn faults(namespace: &str, plan: &Object, before: &Copies, after: &Copies) -
         [namespace, text(&it["workload"]["kind"]), text(&it["workload"]["name"]), text(cluster)].map(String::from)
     };
     let mut claimed = BTreeMap::<[String; 4], BTreeSet<String>>::new();
+    let mut thinned = Vec::new();
     for change in plan.items("/changes") {
+        if let Some(among) = change["among"].as_u64().filter(|_| change["action"] == "leave") {
+            let gone =
+                items(&change["clusters"]).iter().filter(|it| !after.contains_key(&place(change, it))).count() as u64;
+            thinned.extend(
+                (gone < among)
+                    .then(|| format!("{}: planned to leave {among} clusters, and left {gone}", change["workload"])),
+            );
+            continue;
+        }
         for cluster in items(&change["clusters"]) {
             claimed.entry(place(change, cluster)).or_default().extend(claims(change));
         }
@@ -55,7 +65,7 @@ pub fn faults(namespace: &str, plan: &Object, before: &Copies, after: &Copies) -
         (is_missed || !claimed.is_subset(&seen))
             .then(|| format!("{}: planned {claimed:?}, and found {seen:?}", at[1..].join(" ")))
     };
-    places.collect::<BTreeSet<_>>().into_iter().filter_map(fault).collect()
+    places.collect::<BTreeSet<_>>().into_iter().filter_map(fault).chain(thinned).collect()
 }
 
 fn field(path: &str, before: &Value, after: &Value) -> Option<String> {

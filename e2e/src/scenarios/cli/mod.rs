@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod files;
+pub mod gates;
 pub mod incident;
 pub mod inspect;
 pub mod plan;

@@ -8,15 +8,13 @@ use serde_json::json;
 use super::{Mode, in_mode};
 use crate::bed::object::Object;
 use crate::harness::fixtures::{JOINER, M1, M2};
-use crate::harness::{Case, Scenario, Step};
+use crate::harness::{Case, Need, Scenario, Step};
 use crate::scenarios::placement::running;
 
 pub fn all(mode: Mode) -> Vec<Scenario> {
-    in_mode![mode:
-        an_eviction_that_times_out_leaves_the_copy_that_serves,
-        a_failover_that_is_not_ready_ends_when_its_cluster_recovers,
-        a_service_follows_an_application_failover,
-    ]
+    let mut all = in_mode![mode: an_eviction_that_times_out_leaves_the_copy_that_serves, a_failover_that_is_not_ready_ends_when_its_cluster_recovers];
+    all.extend(Need::Real("application failover").of(in_mode![mode: a_service_follows_an_application_failover]));
+    all
 }
 
 /// Has a workload that serves throughout evicted from [`M2`] for a while, to a backup where nothing gets ready.

@@ -16,7 +16,7 @@ pub fn steady() -> Vec<Scenario> {
 
 /// Sends one of the bed's webhook replicas the review of a delete, as someone who is not the API server.
 pub async fn review_delete(t: &Case, path: &str, object: &Object) -> Result<Reply> {
-    let replica = t.bed.moorline.replicas(WEBHOOK).pop().context("no webhook is running")?;
+    let replica = t.bed.moorline.replicas(WEBHOOK).into_iter().next().context("no webhook is running")?;
     let request = json!({"uid": "1", "operation": "DELETE", "kind": {"kind": object.kind()}, "userInfo": {"username": "stranger"}, "oldObject": object.0});
     let review: Value = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
     t.bed.moorline.dial(&replica).await?.call(Method::POST, path, &review).await

@@ -1,0 +1,105 @@
+//! Looks at each copy itself: whether its Work is what renders now, and whether it has rolled out in its member.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, stream};
+use moorline_model::World;
+use moorline_model::answer::{Report, State};
+use moorline_model::commands::rollout::{self, Rollout};
+use moorline_model::moves::readiness::is_autoscaled;
+use moorline_model::objects::{Binding, Workload};
+use moorline_model::plan::{Estate, Reach};
+use moorline_model::text::list;
+use serde_json::Value;
+
+use super::scope::Scope;
+use crate::session::Session;
+
+const READS_AT_ONCE: usize = 16;
+
+#[derive(Default)]
+pub struct Copies {
+    /// The members that the cluster proxy has not let this user read. They are not tried again.
+    unreadable: BTreeSet<String>,
+}
+
+impl Copies {
+    /// With `ready`, a roll-out is waited for. One that has failed for good counts either way.
+    pub async fn check(
+        &mut self,
+        scope: &Scope<'_>,
+        world: &World,
+        ready: bool,
+    ) -> anyhow::Result<Vec<(Workload, Report)>> {
+        let workloads: BTreeSet<Workload> =
+            world.bindings().map(|it| &it.workload).filter(|it| scope.has(it)).cloned().collect();
+        let namespaces = workloads.iter().map(|it| it.key.namespace.to_string()).filter(|it| !it.is_empty()).collect();
+        let mut survey = scope.session.survey(&namespaces, &|_| {}).await?;
+        survey.reach(&Reach { workloads, ..Reach::default() }).await?;
+        survey.copies().await?;
+        let estate = &survey.estate;
+        let bindings = estate.world.bindings().filter(|it| scope.has(&it.workload));
+        let copies =
+            bindings.flat_map(|binding| rollout::awaited(estate, binding).into_iter().map(move |name| (binding, name)));
+        let looks = stream::iter(copies).map(|(binding, cluster)| {
+            let reads =
+                ready && rollout::needs_the_member(&binding.workload.kind) && !self.unreadable.contains(cluster);
+            async move { (binding, cluster, look(scope.session, estate, binding, cluster, reads).await) }
+        });
+        let mut reports = Vec::new();
+        for (binding, cluster, Look { stale, rollout, is_unreadable }) in
+            looks.buffered(READS_AT_ONCE).collect::<Vec<_>>().await
+        {
+            self.unreadable.extend(is_unreadable.then(|| cluster.to_owned()));
+            let unready = match rollout {
+                Some(Rollout::Failed(why)) => {
+                    Some(Report::new(State::Failed, format!("it has failed in {cluster}: {why}")))
+                }
+                Some(Rollout::Waiting(why)) if ready => {
+                    Some(Report::new(State::Waiting, format!("it is not ready in {cluster} yet: {why}")))
+                }
+                _ => None,
+            };
+            reports.extend(stale.into_iter().chain(unready).map(|report| (binding.workload.clone(), report)));
+        }
+        Ok(reports)
+    }
+
+    pub fn gap(&self) -> Option<String> {
+        (!self.unreadable.is_empty()).then(|| {
+            let clusters = list(&self.unreadable);
+            format!("{clusters} cannot be read through the cluster proxy, so readiness there goes by the replica counts alone")
+        })
+    }
+}
+
+#[derive(Default)]
+struct Look {
+    stale: Option<Report>,
+    rollout: Option<Rollout>,
+    is_unreadable: bool,
+}
+
+async fn look(session: &Session, estate: &Estate, binding: &Binding, cluster: &str, reads: bool) -> Look {
+    let (workload, stale) = (&binding.workload, rollout::staleness(estate, binding, cluster));
+    // An old copy's failure says nothing about the new one.
+    let is_current = stale.as_ref().is_none_or(|it| !it.state.is_pending());
+    let Some((_, work)) = estate.work(&binding.meta.key, cluster).filter(|(work, _)| work.applied && is_current) else {
+        return Look { stale, ..Look::default() };
+    };
+    let read = if reads { session.actor.member(cluster).read(workload).await } else { Ok(None) };
+    let is_unreadable = read.is_err();
+    let generation = |copy: &Value| copy["metadata"]["annotations"]["resourcetemplate.karmada.io/generation"].clone();
+    let copy = match read.ok().flatten() {
+        Some(copy) if generation(&copy) != generation(&work["spec"]["workload"]["manifests"][0]) => {
+            return Look {
+                stale,
+                rollout: Some(Rollout::Waiting("it has yet to get the latest edit".into())),
+                is_unreadable,
+            };
+        }
+        Some(copy) => copy,
+        None => rollout::reflected(work, is_autoscaled(&estate.world, binding)),
+    };
+    Look { stale, rollout: rollout::of(&workload.kind, &copy), is_unreadable }
+}

@@ -1,0 +1,141 @@
+//! Whether a copy is what its template says now, and has rolled out as `kubectl rollout status` means that.
+
+use serde_json::Value;
+
+use crate::answer::{Report, State};
+use crate::deletion::claim;
+use crate::manifest::{items, text};
+use crate::objects::{Binding, Kind};
+use crate::plan::{Estate, drift};
+use crate::text::list;
+
+#[derive(Debug, PartialEq)]
+pub enum Rollout {
+    Done,
+    Waiting(String),
+    /// No wait will mend it.
+    Failed(String),
+}
+
+/// Whether the member's own object says more of this kind than its Work reflects.
+pub fn needs_the_member(kind: &Kind) -> bool {
+    kind.is("Deployment") || kind.is("StatefulSet")
+}
+
+/// `copy` is the object in its member, or as much of it as a Work shows. `None` for a kind that has no roll-out.
+pub fn of(kind: &Kind, copy: &Value) -> Option<Rollout> {
+    let (spec, status) = (&copy["spec"], &copy["status"]);
+    let count = |field: &str| status[field].as_i64().unwrap_or(0);
+    let condition = |name: &str, value: &str| {
+        items(&status["conditions"]).iter().find(|it| it["type"] == name && it["status"] == value)
+    };
+    let failed = |it: &Value| Rollout::Failed(format!("{}: {}", text(&it["reason"]), text(&it["message"])));
+    // A Work reflects no `observedGeneration` of a StatefulSet.
+    let generations = copy["metadata"]["generation"].as_i64().zip(status["observedGeneration"].as_i64());
+    let (is_unseen, wanted) =
+        (status.is_null() || generations.is_some_and(|(it, seen)| seen < it), spec["replicas"].as_i64().unwrap_or(1));
+    let lacking = |counts: &[(i64, i64, &str)]| {
+        let short = counts.iter().find(|(has, needs, _)| has < needs);
+        short.map_or(Rollout::Done, |(has, needs, what)| {
+            Rollout::Waiting(format!("{has} of {needs} replicas are {what}"))
+        })
+    };
+    let strategy = &spec["updateStrategy"];
+    let partition = if strategy["type"] == "OnDelete" {
+        i64::MAX
+    } else {
+        strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
+    };
+    Some(match &*kind.name {
+        _ if !kind.is_known() => return None,
+        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController" if is_unseen => {
+            Rollout::Waiting("its controller has yet to see the change".into())
+        }
+        "Deployment" => match condition("Progressing", "False").filter(|it| it["reason"] == "ProgressDeadlineExceeded")
+        {
+            Some(it) => failed(it),
+            None if count("updatedReplicas") >= wanted && count("replicas") > count("updatedReplicas") => {
+                Rollout::Waiting(format!(
+                    "{} of its old replicas still run",
+                    count("replicas") - count("updatedReplicas")
+                ))
+            }
+            None => lacking(&[
+                (count("updatedReplicas"), wanted, "updated"),
+                (count("availableReplicas"), wanted, "available"),
+            ]),
+        },
+        "StatefulSet" if partition == 0 && status["updateRevision"] != status["currentRevision"] => {
+            Rollout::Waiting("some replicas are at the old revision".into())
+        }
+        "StatefulSet" => lacking(&[
+            (count("readyReplicas"), wanted, "ready"),
+            (count("updatedReplicas"), wanted.saturating_sub(partition), "updated"),
+        ]),
+        "DaemonSet" => {
+            let wanted = count("desiredNumberScheduled");
+            lacking(&[
+                (count("updatedNumberScheduled"), wanted.saturating_sub(partition), "updated"),
+                (count("numberAvailable"), wanted, "available"),
+            ])
+        }
+        "ReplicaSet" | "ReplicationController" => lacking(&[(count("availableReplicas"), wanted, "available")]),
+        "Job" => match condition("Failed", "True") {
+            Some(it) => failed(it),
+            None if condition("Complete", "True").is_some() || spec["suspend"] == true => Rollout::Done,
+            None => Rollout::Waiting("it has not completed".into()),
+        },
+        "Pod" if status["phase"] == "Failed" => Rollout::Failed("its phase is Failed".into()),
+        _ => return None,
+    })
+}
+
+/// As much of the member's object as a Work shows.
+pub fn reflected(work: &Value, is_autoscaled: bool) -> Value {
+    let (mut copy, status) =
+        (work["spec"]["workload"]["manifests"][0].clone(), &work["status"]["manifestStatuses"][0]["status"]);
+    if let Some(copy) = copy.as_object_mut() {
+        copy.extend([
+            ("metadata".into(), serde_json::json!({"generation": status["generation"]})),
+            ("status".into(), status.clone()),
+        ]);
+    }
+    if let Some(count) = copy.pointer_mut("/spec/replicas").filter(|_| is_autoscaled) {
+        *count = status["updatedReplicas"].as_i64().unwrap_or(0).max(1).into();
+    }
+    copy
+}
+
+/// The clusters whose copies the gate waits for: those that are ready, and that nobody has suspended.
+pub fn awaited<'a>(estate: &Estate, binding: &'a Binding) -> Vec<&'a str> {
+    let world = &estate.world;
+    let is_followed = claim::governor(world, binding).is_some_and(|it| !it.lazy)
+        && !binding.suspended
+        && !claim::is_going(world, binding);
+    let mut placed: Vec<&str> =
+        binding.clusters.iter().chain(binding.parents().flat_map(|it| &it.clusters)).map(|it| &*it.name).collect();
+    placed.sort_unstable();
+    placed.dedup();
+    placed.retain(|name| is_followed && world.is_ready(name) && !binding.is_suspended_in(name));
+    placed
+}
+
+/// Why the Work in this cluster is not what would be rendered now.
+pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str) -> Option<Report> {
+    let (work, _) = estate.work(&binding.meta.key, cluster)?;
+    let drift = drift::of(estate, binding, estate.world.cluster(cluster)?).filter(|it| !it.fields.is_empty())?;
+    let paths = list(drift.fields.iter().map(|it| &it.path));
+    Some(match &drift.retargeted[..] {
+        _ if work.terms().may_withhold() => {
+            Report::new(State::Waiting, format!("Moorline holds back {paths} in {cluster}"))
+        }
+        [] => Report::new(State::Waiting, format!("Karmada has yet to render {paths} for {cluster}")),
+        some => Report::new(
+            State::Unconfirmed,
+            format!(
+                "{paths} in {cluster} is not as {} would have it, and may stay so until the next edit, if that cluster was relabelled",
+                list(some)
+            ),
+        ),
+    })
+}

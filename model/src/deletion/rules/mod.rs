@@ -1,0 +1,10 @@
+pub mod adopt;
+pub mod confine;
+pub mod copies;
+pub mod detach;
+pub mod loss;
+pub mod policy;
+pub mod removal;
+pub mod stamp;
+pub mod stuck_works;
+pub mod unclaim;

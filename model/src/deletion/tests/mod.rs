@@ -1,0 +1,11 @@
+mod confine;
+mod copies;
+mod detach;
+mod loss;
+mod policy;
+mod removal;
+mod stale;
+mod stamp;
+mod standing;
+mod stuck_works;
+mod unclaim;

@@ -1,0 +1,11 @@
+//! Emptying a cluster that has the drain taint. The moves themselves are like any other.
+
+pub mod command;
+mod facts;
+
+pub use facts::*;
+
+// Its tables stay unformatted, so that each case is one line.
+#[cfg(test)]
+#[rustfmt::skip]
+mod tests;

@@ -1,0 +1,46 @@
+//! Keeps the gate on each Work as it should be.
+//!
+//! Karmada does not notice a gate that opens, and renders again only when the binding's spec changes. So the binding
+//! first notes that a render is due, and that note goes with the change of its spec, after the last gate.
+
+use jiff::Timestamp;
+
+use crate::answer::{Decision, Edit, Report, State, Step, writes};
+use crate::holding::gate::{by_records, wanted};
+use crate::objects::records::Course;
+use crate::objects::{Binding, Gate, Terms, Work};
+use crate::world::World;
+
+pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+    let (course, mut waits) = (binding.course(), Decision::default());
+    for work in world.works(&binding.meta.key).iter().filter(|work| !work.terminating()) {
+        let (mut terms, before) = (wanted(world, binding, work), work.gate.as_ref().and_then(|gate| gate.ahead));
+        // Some other write may have raised the generation, and have made the one that was reviewed fail for now.
+        let has_come = |generation| generation <= binding.generation && !by_records(binding, work.cluster()).is_open();
+        let ahead = before.filter(|it| now < it.until && !it.generation.is_some_and(has_come));
+        if let Some(ahead) = ahead {
+            (terms, waits) = (terms.and(work.terms()), waits.then(Decision::at(ahead.until)));
+        }
+        waits = waits.then(report(binding, work, terms));
+        if before == ahead && work.gate.as_ref().map(|gate| gate.terms) == Some(terms).filter(|terms| !terms.is_open())
+        {
+            continue;
+        } else if lets_more_through(work.terms(), terms) && !course.needs_render {
+            return Step::on(binding, Edit::default().record(&Course { needs_render: true, ..course })).into();
+        }
+        return Step::on_work(work, Edit::default().update(&Gate { terms, ahead })).into();
+    }
+    let nudge = || writes::nudge(binding, now).update(&Course { needs_render: false, ..binding.course() });
+    waits.then(course.needs_render.then(|| Step::on(binding, nudge())))
+}
+
+fn lets_more_through(before: Terms, after: Terms) -> bool {
+    before.and(after) != after
+}
+
+/// A move has its own report.
+fn report(binding: &Binding, work: &Work, terms: Terms) -> Option<Report> {
+    let is_told = !terms.suspends || binding.records.moving.is_some() || binding.is_paused() || !work.applied;
+    let reason = || format!("it gets no edits in {}, since an override that it runs with has gone", work.cluster());
+    (!is_told).then(|| Report::new(State::Kept, reason()))
+}

@@ -1,0 +1,105 @@
+//! Why a workload is not held while someone moves it, and why Moorline does not move it itself.
+
+use crate::moves::readiness;
+use crate::objects::records::Goal;
+use crate::objects::{Binding, Kind, Share, Template};
+use crate::settings::catalog::MOVABLE;
+use crate::settings::{Config, MakeBeforeBreak};
+use crate::world::World;
+
+/// The part of [`against_two_copies`] that the binding and its template show.
+pub(crate) fn by_binding(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
+    let kind = &binding.workload.kind;
+    let is_vouched_for = kind.is_movable() || template.is_some_and(|it| config.with(&it.settings).is_on(&MOVABLE));
+    if kind.is("Job") && !is_vouched_for {
+        Some("a Job would run again; if it may, mark it moorline.dev/movable")
+    } else if !is_vouched_for {
+        Some(
+            "Moorline cannot tell when this kind is ready, or whether it may run twice; if it may, mark it moorline.dev/movable",
+        )
+    } else if kind.is_volume() {
+        Some(LOSES_DATA)
+    } else if binding.preserves {
+        Some("preserveResourcesOnDeletion would leave the old copy running")
+    } else if binding.placement.as_ref().is_some_and(|placement| placement.has_workload_affinity()) {
+        Some("the scheduler does not see the copy that a move holds, so its workload affinity could be broken")
+    } else {
+        None
+    }
+}
+
+const LOSES_DATA: &str = "its data would stay behind";
+
+/// Why the old copy may not run beside a new one, or why nothing would tell when the new one can take over.
+pub(crate) fn against_two_copies(world: &World, binding: &Binding) -> Option<&'static str> {
+    let works = world.works(&binding.meta.key);
+    let has_volumes =
+        works.iter().any(|work| work.has_volumes) || world.dependencies(binding).any(|it| it.workload.kind.is_volume());
+    by_binding(&world.rules.config, binding, world.template(&binding.workload)).or(if has_volumes {
+        Some("its volumes would start empty")
+    } else if binding.is_divided() && works.iter().any(|work| work.replicas.is_none()) {
+        Some("its replica count is not at /spec/replicas, so it cannot be held up meanwhile")
+    } else if binding.is_divided() && !works.is_empty() && !readiness::is_counted(world, binding) {
+        Some("it reports no status.readyReplicas, so nothing tells when new replicas are ready")
+    } else {
+        None
+    })
+}
+
+/// Whether its template vouches that it may run twice and start afresh.
+pub(crate) fn is_marked_movable(world: &World, binding: &Binding) -> bool {
+    world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).is_on(&MOVABLE))
+}
+
+/// Whether a kind's controller runs two Pods for one in an update, unless told otherwise. `None` if it never does.
+/// A kind that runs nothing loses nothing by a second copy, and `movable` vouches for the rest.
+pub(crate) fn surges_by_default(kind: &Kind) -> Option<bool> {
+    if ["StatefulSet", "ReplicaSet", "CronJob"].iter().any(|name| kind.is(name)) {
+        None
+    } else {
+        Some(!kind.is("DaemonSet"))
+    }
+}
+
+/// Whether it never runs two Pods for one in its own updates.
+pub(crate) fn never_surges(world: &World, binding: &Binding) -> bool {
+    let (kind, mut works) = (&binding.workload.kind, world.works(&binding.meta.key).iter());
+    surges_by_default(kind)
+        .is_none_or(|default| kind.group() == "apps" && works.any(|it| !it.surges.unwrap_or(default)))
+}
+
+/// Why this setting of `make-before-break` does not hold the workload when someone moves it.
+pub(crate) fn against_holding(world: &World, binding: &Binding, setting: MakeBeforeBreak) -> Option<&'static str> {
+    match setting {
+        MakeBeforeBreak::Off => Some("it is set to false"),
+        MakeBeforeBreak::On => against_two_copies(world, binding),
+        MakeBeforeBreak::IfItSurges => against_two_copies(world, binding).or(never_surges(world, binding).then_some(
+            "it never runs two Pods for one in its own updates; if it may, set moorline.dev/make-before-break to true",
+        )),
+    }
+}
+
+/// Why Moorline starts no move to `goal`. Where someone else does, these further reasons are no bar to holding it.
+pub(crate) fn against_moving(world: &World, binding: &Binding, goal: &Goal) -> Option<&'static str> {
+    let mut counts = world.works(&binding.meta.key).iter().filter_map(|work| work.ready_replicas.zip(work.replicas));
+    let is_suspended_in = |name: &String| binding.is_in(name) || goal.clusters.contains(name);
+    let is_suspended = (binding.suspended && !binding.is_paused()) || binding.suspended_by_user().any(is_suspended_in);
+    let is_raised = |it: &Share| {
+        readiness::overridden(world, binding, &it.name) && readiness::ready(world, binding, it) > binding.replicas
+    };
+    let would_shrink = binding.clusters.iter().any(is_raised)
+        && !goal.clusters.iter().any(|it| readiness::overridden(world, binding, it));
+    against_two_copies(world, binding).or(if readiness::is_autoscaled(world, binding) && !is_suspended {
+        None
+    } else if counts.any(|(ready, given)| ready > given) {
+        Some("more replicas run than Karmada asks for, and a new copy would have fewer")
+    } else if would_shrink {
+        Some("an override gives it more replicas than it would have in the other clusters")
+    } else if binding.workload.kind.stores_data() {
+        Some(LOSES_DATA)
+    } else if is_suspended {
+        Some("its dispatching is suspended")
+    } else {
+        None
+    })
+}

@@ -1,0 +1,100 @@
+//! A move that someone else started, and that the webhook has caught under `make-before-break`. It is never rolled back
+//! for taking long: the old replicas serve until the new ones are ready.
+
+use jiff::Timestamp;
+
+use super::rollback::{end, entering, leaving};
+use super::upkeep;
+use crate::answer::{Decision, Report, State, Step, holds, writes};
+use crate::deletion::claim;
+use crate::deletion::removal::Removal;
+use crate::holding::works;
+use crate::moves::{eligibility, hazards, readiness};
+use crate::objects::records::{Loss, Move, Phase};
+use crate::objects::{Binding, Policy, Share};
+use crate::settings::{Failback, MakeBeforeBreak};
+use crate::text::list;
+use crate::world::World;
+
+pub(crate) fn decide(
+    world: &World,
+    binding: &Binding,
+    moving: &Move,
+    owner: Option<&Policy>,
+    now: Timestamp,
+) -> Decision {
+    let (from, to) = (list(Share::names(&moving.from)), list(Share::names(&binding.clusters)));
+    let present = moving.retaining(|name| {
+        !world.has_departed(binding, name)
+            && !works::is_unborn(world, binding, name)
+            && !is_idle(world, binding, moving, name)
+    });
+    let is_covered = |old: &Share| Share::of(&binding.clusters, &old.name) >= Some(old.replicas);
+    let can_judge = owner.is_some() && world.template(&binding.workload).is_some();
+    // A move that has been caught goes on although the setting is turned off meanwhile.
+    let setting = owner.map(|policy| world.rules.config.with(&policy.settings).make_before_break());
+    let hazard = match setting {
+        Some(setting @ MakeBeforeBreak::IfItSurges) => hazards::against_holding(world, binding, setting),
+        Some(MakeBeforeBreak::On | MakeBeforeBreak::Off) | None => hazards::against_two_copies(world, binding),
+    };
+    if let Some(why) = hazard.filter(|_| can_judge) {
+        return Step::on(binding, end(binding)).warning("NotHeld", format!("it is not held in {from}: {why}")).into();
+    } else if binding.held_by(&present).iter().all(is_covered) {
+        return Step::on(binding, end(binding)).saying("Moved", "nothing is taken from it any more").into();
+    } else if present != *moving {
+        return Step::on(binding, holds::for_move(binding, &present)).into();
+    }
+    let unplaced = binding.clusters.is_empty().then(|| "no cluster fits".into());
+    let Some(waits_for) = unplaced.or_else(|| readiness::shortfall(world, binding, moving)) else {
+        if let Some((why, until)) = readiness::doubt(binding, moving, now) {
+            return Report::new(State::Moving, format!("from {from} to {to}; {why}")).until(until).into();
+        }
+        let message = format!("it is ready in {to}, and the old replicas may go");
+        return Step::on(binding, end(binding).update(&leaving(binding, moving, binding.course())))
+            .saying("Moved", message)
+            .into();
+    };
+    if owner.is_none() && must_return(world, binding, moving, now) {
+        let message = format!("it goes back to {from}, since it has no policy and {waits_for}");
+        return Step::on(binding, entering(moving, Phase::Undoing)).warning("MoveRolledBack", message).into();
+    }
+    let next = upkeep::decide(world, binding, moving, now).map(|(_, next)| next.without_reports());
+    let next = Decision::from(next).then(owner.and_then(|policy| way_home(world, binding, moving, policy)));
+    let reason = format!("from {from}{}{to}; {waits_for}", if to.is_empty() { "" } else { " to " });
+    let report = if now < moving.deadline {
+        Report::new(State::Moving, reason).until(moving.deadline)
+    } else {
+        Report::new(State::Stalled, format!("{reason}; the old replicas serve on until then, or `moorline release`"))
+    };
+    next.then(report.since(moving.started))
+}
+
+/// Whether a cluster that is only held has no ready replica, while another that is held has.
+fn is_idle(world: &World, binding: &Binding, moving: &Move, cluster: &str) -> bool {
+    let serves = |share: &Share| readiness::ready(world, binding, share) > 0;
+    !binding.is_in(cluster)
+        && world.is_ready(cluster)
+        && moving.from.iter().any(serves)
+        && !moving.from.iter().any(|share| share.name == cluster && serves(share))
+}
+
+/// Whether a workload without a policy is due for removal, which concerns the copy that serves, or can never arrive.
+fn must_return(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> bool {
+    let is_due = |loss: &Loss| matches!(Removal::of(world, binding, loss, None, now), Removal::AwaitingRollback);
+    let is_stranded = binding.clusters.is_empty() && moving.from.iter().all(|old| world.is_ready(&old.name));
+    binding.claim.is_none()
+        && claim::successor(world, binding).is_none()
+        && (is_stranded || binding.records.loss.as_deref().is_some_and(is_due))
+}
+
+/// The scheduler never returns to an earlier group by itself, even when the copy that is held there fits again.
+fn way_home(world: &World, binding: &Binding, moving: &Move, policy: &Policy) -> Option<Step> {
+    let placement =
+        binding.placement.as_deref().filter(|it| !binding.is_divided() && it.spread_constraints.is_empty())?;
+    let earlier = &placement.groups()[..placement.group_index(&binding.scheduling.group)];
+    let home = eligibility::first_fit(world, binding, placement, earlier)?;
+    let is_home =
+        |old: &Share| home.clusters.contains(&old.name) && eligibility::is_lasting(world, placement, &old.name);
+    (world.rules.config.with(&policy.settings).failback() == Failback::Auto && moving.from.iter().all(is_home))
+        .then(|| writes::set_group(binding, &home.group).saying("FailingBack", format!("it returns to {home}")))
+}

@@ -1,0 +1,29 @@
+//! What every move keeps in place while it waits, whoever started it.
+
+use jiff::Timestamp;
+
+use crate::answer::{Decision, holds, writes};
+use crate::holding::works;
+use crate::objects::records::Move;
+use crate::objects::{Binding, Share};
+use crate::world::World;
+
+/// The first thing that is not in place, in words, and what to do about it.
+pub(crate) fn decide(
+    world: &World,
+    binding: &Binding,
+    moving: &Move,
+    now: Timestamp,
+) -> Option<(&'static str, Decision)> {
+    let old = || Share::names(&moving.from).into_iter().filter(|name| works::was_sent(world, binding, name)).collect();
+    let mut dependencies = world.dependencies(binding).filter(|it| it.meta.deleted.is_none());
+    if let Some(step) = dependencies.find_map(|dependency| holds::passing(dependency, binding, old())) {
+        return Some(("its dependencies are being held", step.into()));
+    }
+    if let Some(step) = holds::mend(binding) {
+        return Some(("its hold is following its scale", step.into()));
+    }
+    let is_arriving = |name: &str| (moving.is_guarded() || moving.goal.clusters.contains(name)) && binding.is_in(name);
+    let work = works::terminating(world, binding, is_arriving)?;
+    Some(("an old Work is still terminating", writes::hurry(world, work, now)))
+}

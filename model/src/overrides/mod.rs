@@ -1,0 +1,12 @@
+//! Overrides that come and go, and the pause that keeps a member from seeing a workload without one.
+
+pub mod exposure;
+pub mod namespaces;
+pub mod pause;
+pub mod render;
+pub(crate) mod rules;
+
+// Its tables stay unformatted, so that each case is one line.
+#[cfg(test)]
+#[rustfmt::skip]
+mod tests;

@@ -1,0 +1,3 @@
+pub mod deleted;
+pub mod pause;
+pub mod spare;

@@ -1,0 +1,4 @@
+mod deleted;
+mod exposure;
+mod pause;
+mod spare;

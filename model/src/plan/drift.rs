@@ -1,0 +1,76 @@
+//! How the manifest in a Work differs from what Karmada would render now.
+
+use serde_json::Value;
+
+use super::estate::Estate;
+use super::render::{REPLICAS, Rendered};
+use crate::manifest::diff::{Difference, differences};
+use crate::objects::{Binding, Cluster, Match, Override, Work};
+
+pub struct Drift<'a> {
+    /// From the Work's manifest to the new render.
+    pub fields: Vec<Difference>,
+    /// The overrides whose aim goes by a cluster's labels or fields, and that the Work disagrees with. Karmada renders
+    /// nothing when those change.
+    pub retargeted: Vec<&'a Override>,
+}
+
+/// `None` if the Work or the template has not been read, or the copy does not render.
+pub fn of<'a>(estate: &'a Estate, binding: &Binding, cluster: &Cluster) -> Option<Drift<'a>> {
+    let (work, whole) = estate.work(&binding.meta.key, cluster.name())?;
+    let Rendered { copy, overrides, .. } = estate.render(&binding.workload, cluster)?;
+    let (manifest, copy) = (&whole["spec"]["workload"]["manifests"][0], copy.ok()?);
+    let mut fields = differences(manifest, &copy);
+    let may_be_rewritten = !overrides.is_empty();
+    fields.retain(|it| !(is_karmadas(binding, work, &copy, it) || (may_be_rewritten && is_same_document(it))));
+    let disagrees = |it: &&Override| {
+        let applies = overrides.iter().any(|applied| applied.meta.key == it.meta.key);
+        is_aimed_by_label(it) && (applies != work.names_override(&it.meta.key) || (applies && it.rules.len() > 1))
+    };
+    let reaching = estate.world.rules.overrides_reaching(&binding.workload.key.namespace);
+    let selecting =
+        reaching.filter(|it| it.selects(&binding.workload, estate.world.labels(&binding.workload)) != Match::No);
+    let retargeted = selecting.filter(disagrees).filter(|_| !fields.is_empty()).collect();
+    Some(Drift { fields, retargeted })
+}
+
+pub fn is_aimed_by_label(it: &Override) -> bool {
+    it.rules.iter().any(|rule| rule.target.label_selector.is_some() || rule.target.field_selector.is_some())
+}
+
+/// Whether it is a field that Karmada adds, prunes or divides as it renders, or that a gate holds.
+fn is_karmadas(binding: &Binding, work: &Work, copy: &Value, it: &Difference) -> bool {
+    let (path, kind) = (it.path.as_str(), &binding.workload.kind);
+    let is_under = |roots: &[&str]| roots.iter().any(|root| path.starts_with(root));
+    let is_mark = path.starts_with("/metadata/")
+        && [
+            "karmada.io~1",
+            "/deployment.kubernetes.io~1",
+            "/volume.kubernetes.io~1",
+            "/kubernetes.io~1service-account",
+        ]
+        .iter()
+        .any(|key| path.contains(key));
+    let is_pruned = match &*kind.name {
+        _ if !kind.is_known() => false,
+        "Job" => is_under(&["/spec/selector", "/spec/template/metadata/labels", "/spec/ttlSecondsAfterFinished"]),
+        "Service" => is_under(&["/spec/clusterIP"]),
+        "ServiceAccount" => is_under(&["/secrets"]),
+        "Secret" => copy["type"] == "kubernetes.io/service-account-token",
+        _ => false,
+    };
+    // Only Karmada's interpreter knows where other kinds have their count.
+    let is_divided = binding.placement.as_ref().is_some_and(|it| it.divides());
+    let is_predicted =
+        (kind.is("Deployment") || kind.is("StatefulSet")) && binding.is_divided() && binding.is_in(work.cluster());
+    let is_count =
+        it.before.is_i64() && if is_predicted { path == REPLICAS && work.gate.is_some() } else { is_divided };
+    is_mark || is_pruned || is_count
+}
+
+/// A `fieldOverrider` writes its text in another layout than Karmada's.
+fn is_same_document(it: &Difference) -> bool {
+    let parsed =
+        |it: &Value| serde_saphyr::from_str::<Value>(it.as_str()?).ok().filter(|it| it.is_object() || it.is_array());
+    parsed(&it.before).is_some_and(|before| Some(before) == parsed(&it.after))
+}
