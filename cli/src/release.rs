@@ -32,7 +32,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
                 .map(|it| &it.meta.key)
                 .filter(|key| !session.namespace_is_given || session.covers(key));
             let held = bindings.filter_map(|key| Release::of(&world, &Task::Binding(key.clone())));
-            releases.extend(held.filter(|release| matches!(release, Release::Budget(_))));
+            releases.extend(held.filter(|release| matches!(release, Release::Budget(_) | Release::Prune(_, true))));
         } else {
             let task = session.find(&world, reference).await?;
             let nothing = || {
@@ -57,7 +57,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let entries = releases.iter().zip(&consequences).map(entry).collect();
     for release in &releases {
         session.drive(&mut world, |world| release.next(world, Timestamp::now())).await?;
-        if let Release::Budget(key) = release {
+        if let Release::Budget(key) | Release::Prune(key, _) = release {
             // The controller may be down, so the withdrawal is made from here.
             let task = Task::Binding(key.clone());
             session

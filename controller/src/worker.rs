@@ -79,13 +79,16 @@ impl Controller {
         let queue = Arc::new(Queue::default());
         let board = Arc::new(Board::default());
         let (waking, marking, leading) = (queue.clone(), board.clone(), fence.clone());
+        let writer = client.fenced(fence.clone());
+        let journal = Journal::start(&writer, home);
+        let recording = journal.clone();
         let cache = Cache::start(client, home, &[RULES, FLEET].concat(), move |wakes, in_passing| {
             if leading.remaining().is_some() {
+                recording.record(wakes.departures.iter().filter_map(history::departed));
                 marking.hear(&wakes);
                 waking.add(lanes(wakes, in_passing));
             }
         });
-        let writer = client.fenced(fence.clone());
         let actor = Actor { client: writer.limited(qps), discovery: cache.discovery.clone() };
         let events = Recorder::start(&writer);
         Self {
@@ -97,7 +100,7 @@ impl Controller {
                 events: events.clone(),
                 home: home.into(),
             },
-            journal: Journal::start(&writer, home),
+            journal,
             watchdog: Watchdog { client: writer, events: events.clone(), home: home.into() },
             actor,
             events,
@@ -124,7 +127,7 @@ impl Controller {
             self.journal.record(world.bindings().filter_map(|it| history::removal(&world, it)));
             // Deletions and pauses that were under way go before the adoption of the rest.
             let (now, sweep) = world.tasks().partition(|task| is_unsettled(&world, task));
-            self.queue.add(lanes(Wakes { now, sweep, fleet: false }, false));
+            self.queue.add(lanes(Wakes { now, sweep, ..Wakes::default() }, false));
         }
         tokio::join!(
             futures::future::join_all((0..workers).map(|_| self.work())),

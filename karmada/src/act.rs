@@ -81,7 +81,7 @@ impl Actor {
                 let kind = Target::Policy(meta.key.clone()).kind();
                 vec![Collection::of_karmada(&kind).within(&meta.key.namespace).named(&meta.key.name)]
             }
-            Confirm::Template(workload, _) => vec![self.only(workload).await?],
+            Confirm::Template(workload, _) | Confirm::Deleted(workload, _) => vec![self.only(workload).await?],
             Confirm::Policies(namespace, _) => {
                 let [namespaced, cluster_wide] = Collection::policies();
                 [cluster_wide]

@@ -7,6 +7,7 @@ use crate::deletion::standing::{Lost, Standing};
 use crate::migration;
 use crate::moves::moving::Case;
 use crate::objects::{Binding, Override, Policy, Scheduled, Target, Task};
+use crate::prune;
 use crate::settings::Declared;
 use crate::text::list;
 use crate::world::World;
@@ -52,6 +53,9 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         let reason = format!("left alone: {records} is damaged or from a later release; `moorline release` drops it");
         return Report::new(State::Invalid, reason).into();
     }
+    if let Some(pruned) = prune::rule::decide(world, binding, now) {
+        return pruned;
+    }
     let standing = Standing::of(world, binding, now);
     let claim = match &standing {
         Standing::Claimed(policy) => deletion::rules::stamp::decide(world, binding, policy),
@@ -87,6 +91,7 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         .then(holding::rules::holds::decide(world, binding))
         .then(placement)
         .then(moves::rules::notes::decide(world, binding))
+        .then(prune::rule::note(world, binding))
         .then(late)
         .then(world.template(&binding.workload).map(|template| problems(&template.settings, None)))
 }

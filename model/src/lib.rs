@@ -28,6 +28,7 @@ pub mod holding;
 pub mod last_copy;
 pub mod moves;
 pub mod overrides;
+pub mod prune;
 
 mod migration;
 

@@ -24,7 +24,7 @@ const LAYERS: [&str; 17] = [
     "history",
 ];
 
-const SUBJECTS: [&str; 7] = ["data", "deletion", "drain", "holding", "last_copy", "moves", "overrides"];
+const SUBJECTS: [&str; 8] = ["data", "deletion", "drain", "holding", "last_copy", "moves", "overrides", "prune"];
 
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;

@@ -8,7 +8,9 @@ use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
 use moorline_model::admission::bindings::{self, Context, Mutation, Write};
 use moorline_model::deletion;
+use moorline_model::deletion::removal::awaits_detach;
 use moorline_model::objects::{Binding, Key, MetaOnly, Policy, Target};
+use moorline_model::prune;
 use moorline_model::settings::Action;
 
 use crate::app::App;
@@ -90,8 +92,26 @@ pub fn unpaused(request: &Request) -> Result<Answer, String> {
 
 pub async fn deleted(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     let (Some(old), _) = request.objects::<Binding>()? else { return Ok(Answer::default()) };
+    if prune::admission::may_refuse(&app.cache.world.read().rules, &old) && !is_detached(app, &old) {
+        // A CRD takes its templates along, and their copies too. Any other error proves nothing.
+        let is_free = match app.reader.template(&old.workload).await {
+            Ok(template) => prune::admission::is_by_hand(&old, template.as_ref()),
+            Err(error) => {
+                old.records.prune.is_none() && (matches!(error, Error::NotServed(_)) || error.code() == Some(404))
+            }
+        };
+        if !is_free {
+            return Ok(Answer::refusing(prune::admission::HELD));
+        }
+    }
     let is_early = is_deleted_early(app, &old).await.map_err(|error| error.to_string())?;
     Ok(if is_early { Answer::refusing(deletion::admission::DEFERRED) } else { Answer::default() })
+}
+
+fn is_detached(app: &App, binding: &Binding) -> bool {
+    let world = app.cache.world.read();
+    let policy = binding.records.stamp.as_ref().and_then(|stamp| world.rules.policy(&stamp.policy));
+    binding.records.prune.is_none() && awaits_detach(binding, policy)
 }
 
 /// The policies are read anew, since the same command may have deleted one a moment ago.

@@ -1,10 +1,11 @@
 //! The two webhook configurations.
 //!
-//! Every hook fails open, but for the two that hold a pause and a gate. `matchConditions` keep routine binding updates from calling out at all.
+//! Every hook fails open, but for those that hold a pause, a gate and the copies of a deleted template. `matchConditions` keep routine binding updates from calling out at all.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use moorline_model::admission::{policies, review};
 use moorline_model::names::{MOORLINE, PIN_LABEL};
+use moorline_model::prune;
 use moorline_model::{data, deletion, holding};
 use serde_json::{Value, json};
 use url::Url;
@@ -55,9 +56,9 @@ fn hook(name: &str, endpoint: &Url, (group, version, resources): Kinds, operatio
         "rules": [{"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"}],
         "matchConditions": [{"name": "needed", "expression": condition}],
         "matchPolicy": "Exact",
-        "failurePolicy": if matches!(name, "pauses" | "gates") { "Fail" } else { "Ignore" },
+        "failurePolicy": if matches!(name, "pauses" | "gates" | "prunes") { "Fail" } else { "Ignore" },
         "sideEffects": if matches!(name, "policies" | "bindings" | "data") { "NoneOnDryRun" } else { "None" },
-        "timeoutSeconds": if matches!(name, "policies" | "data") { 10 } else { 5 },
+        "timeoutSeconds": if matches!(name, "policies" | "data" | "namespaces") { 10 } else { 5 },
         "admissionReviewVersions": ["v1"],
         "namespaceSelector": {},
         "objectSelector": {"matchExpressions": [{"key": PIN_LABEL, "operator": "DoesNotExist"}]},
@@ -85,6 +86,14 @@ pub fn wanted(base: &Url, token: &Token) -> [Vec<Value>; 2] {
             hook("policies", &validate, POLICIES, &["CREATE", "UPDATE", "DELETE"], &policies::validating_condition()),
             hook("pauses", &pauses, BINDINGS, &["UPDATE"], &review::guard_condition()),
             hook("detach", &validate, BINDINGS, &["DELETE"], &deletion::admission::condition()),
+            hook("prunes", &validate, BINDINGS, &["DELETE"], &prune::admission::condition()),
+            hook(
+                "namespaces",
+                &validate,
+                ("", "v1", &["namespaces"]),
+                &["DELETE"],
+                &prune::admission::namespace_condition(),
+            ),
             hook("data", &validate, WORKS, &["DELETE"], &data::parting::data_condition()),
         ],
     ]
@@ -203,15 +212,19 @@ mod tests {
     }
 
     #[test]
-    fn the_hooks_that_fail_closed_do_not_show_the_token() {
+    fn only_the_hooks_that_answer_from_the_request_alone_need_no_token() {
         let all = wanted(&"https://a".parse().unwrap(), &Some("secret".into())).concat();
-        let (closed, open): (Vec<_>, Vec<_>) = all.iter().partition(|hook| hook["failurePolicy"] == "Fail");
+        let names = |test: fn(&Value) -> bool| {
+            all.iter().filter(|it| test(it)).map(|it| it["name"].clone()).collect::<Vec<_>>()
+        };
         assert_eq!(
-            closed.iter().map(|hook| &hook["name"]).collect::<Vec<_>>(),
+            names(|it| !it["clientConfig"]["url"].as_str().unwrap().ends_with("/secret")),
             ["gates.moorline.dev", "pauses.moorline.dev"]
         );
-        assert!(closed.iter().all(|hook| !hook.to_string().contains("secret")));
-        assert!(open.iter().all(|hook| hook["clientConfig"]["url"].as_str().unwrap().ends_with("/secret")));
+        assert_eq!(
+            names(|it| it["failurePolicy"] == "Fail"),
+            ["gates.moorline.dev", "pauses.moorline.dev", "prunes.moorline.dev"]
+        );
     }
 
     #[test]

@@ -16,7 +16,7 @@ use axum::routing::post;
 use crate::app::App;
 use crate::hooks::{GATE, MUTATE, PAUSES, VALIDATE};
 use crate::review::{Answer, Operation, Request, Subject};
-use crate::{bindings, gates, policies, works};
+use crate::{bindings, gates, namespaces, policies, works};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Hook {
@@ -74,6 +74,7 @@ async fn review(app: &App, hook: Hook, body: Body) -> Response {
         (Hook::Gate, Subject::Work) => gates::enforce(&request),
         _ if app.is_uninstalled() => Ok(Answer::default()),
         (Hook::Validate, Subject::Work) if is_delete => Box::pin(works::deleted(app, &request)).await,
+        (Hook::Validate, Subject::Namespace) if is_delete => Box::pin(namespaces::deleted(app, &request)).await,
         (Hook::Validate, Subject::Binding) if is_delete => Box::pin(bindings::deleted(app, &request)).await,
         (Hook::Pauses | Hook::Validate, Subject::Binding) => bindings::unpaused(&request),
         (Hook::Mutate, Subject::Work) => Box::pin(gates::born(app, &request)).await,

@@ -9,6 +9,7 @@ mod hooks;
 mod http;
 mod identity;
 mod metrics;
+mod namespaces;
 mod policies;
 mod registrar;
 mod review;

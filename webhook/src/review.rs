@@ -60,6 +60,7 @@ pub enum Subject {
     #[serde(rename = "ResourceBinding", alias = "ClusterResourceBinding")]
     Binding,
     Work,
+    Namespace,
     #[serde(other)]
     Other,
 }

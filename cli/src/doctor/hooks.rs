@@ -86,6 +86,7 @@ pub async fn dry_runs(session: &Session, world: &World) -> Checked {
         since: now,
         until: now,
         overrides: Default::default(),
+        awaits: Default::default(),
         own: false,
         rechecked: None,
     };
@@ -117,7 +118,7 @@ pub async fn dry_runs(session: &Session, world: &World) -> Checked {
     }
     // A dry run that reached these would need a workload that is paused, gated or holds data.
     let hooks = registered(session).await?;
-    for (guard, on_failure) in [("pauses", "Fail"), ("gates", "Fail"), ("data", "Ignore")] {
+    for (guard, on_failure) in [("pauses", "Fail"), ("gates", "Fail"), ("prunes", "Fail"), ("data", "Ignore")] {
         let name = format!("{guard}.moorline.dev");
         findings.push(if hooks.iter().any(|hook| hook["name"] == name && hook["failurePolicy"] == on_failure) {
             ok(format!("the guard for {guard} is registered"))

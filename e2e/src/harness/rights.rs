@@ -4,9 +4,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Case;
-use crate::bed::CLUSTER_NAMESPACE;
+use super::fixtures::{M1, M2};
 use crate::bed::moorline::account;
 use crate::bed::object::Object;
+use crate::bed::{CLUSTER_NAMESPACE, cluster};
+use crate::wait;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -52,6 +54,22 @@ impl Case {
         let rule = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]});
         let rights = grant("Role", "moorline-look", rule, &account()).map(|object| object.within(&self.namespace));
         self.let_moorline_in(member, &rights).await
+    }
+
+    /// Karmada lets the subjects of a ClusterRoleBinding for `clusters/proxy` through to the members.
+    pub async fn let_the_administrator_in(&self) -> Result<()> {
+        let rule = json!({"apiGroups": ["cluster.karmada.io"], "resources": ["clusters/proxy"], "verbs": ["*"]});
+        let subjects = json!([{"kind": "User", "name": "system:admin"}, {"kind": "Group", "name": "system:masters"}]);
+        let role = json!({"apiGroup": RBAC, "kind": "ClusterRole", "name": "admin-proxy"});
+        let rbac = |kind| Object::new(&format!("{RBAC}/v1"), kind, "admin-proxy");
+        self.api.apply(&rbac("ClusterRole").with(json!({"rules": [rule]}))).await?;
+        self.api.apply(&rbac("ClusterRoleBinding").with(json!({"roleRef": role, "subjects": subjects}))).await?;
+        for member in [M1, M2] {
+            let path = format!("{}/proxy/api", cluster(member).path());
+            wait::until("the proxy to let the administrator through", || async { self.api.fetch(&path).await?.ok() })
+                .await?;
+        }
+        Ok(())
     }
 
     /// The proxy impersonates its caller's groups too, and Karmada grants it only the right to impersonate the user.

@@ -124,6 +124,7 @@ fn steady() -> Round {
         placement::guarded::steady(),
         placement::unguarded::steady(),
         deletion::detach::steady(),
+        deletion::prune::steady(),
         lifecycle::dispatch::steady(),
         placement::rebalance::steady(),
         deletion::pair::steady(),
@@ -182,6 +183,7 @@ fn api_outage() -> Round {
 fn restarts() -> Round {
     let scenarios = [
         deletion::downtime::across_restarts(),
+        deletion::prune::across_restarts(),
         deletion::replacement::across_restarts(),
         deletion::leftovers::across_restarts(),
         lifecycle::guards::across_restarts(),

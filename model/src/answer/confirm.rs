@@ -11,6 +11,8 @@ pub enum Confirm {
     Policy(Meta),
     /// This template has not changed in anything that matters.
     Template(Workload, Box<Template>),
+    /// The template with this UID has been deleted.
+    Deleted(Workload, Box<str>),
     /// These are all the policies that reach this namespace, and none has changed.
     Policies(String, Vec<Meta>),
     /// These are all the bindings that this override may select, each with its generation.
@@ -28,6 +30,7 @@ impl Confirm {
     pub fn is_borne_out(&self, live: &[RawMeta]) -> bool {
         match self {
             Self::Unserved(_) => false,
+            Self::Deleted(_, uid) => live.iter().all(|it| *it.uid != **uid || it.deletion_timestamp.is_some()),
             Self::Policy(cached) => {
                 live.iter().any(|it| it.key() == cached.key && *it.resource_version == *cached.version)
             }

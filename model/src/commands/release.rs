@@ -9,9 +9,10 @@ use crate::deletion::rules::policy;
 use crate::migration;
 use crate::moves::moving::is_way_back_closed;
 use crate::objects::records::{Budget, Holds, Loss, Phase};
-use crate::objects::{Binding, Key, Override, Share, Target, Task, has_finalizer};
+use crate::objects::{Binding, Key, Override, Prune, Share, Target, Task, has_finalizer};
 use crate::overrides::exposure;
 use crate::overrides::rules::{pause, spare};
+use crate::prune;
 use crate::settings::Action;
 use crate::text::{count, list};
 use crate::world::World;
@@ -27,6 +28,8 @@ pub enum Release {
     Pause(Key),
     Budget(Key),
     Holds(Key),
+    /// The copies of a deleted template, and whether they wait for the budget.
+    Prune(Key, bool),
 }
 
 impl Release {
@@ -34,9 +37,12 @@ impl Release {
         match self.clone() {
             Self::Policy(key) => Task::Policy(key),
             Self::Override(key) => Task::Override(key),
-            Self::Damaged(key) | Self::Move(key) | Self::Pause(key) | Self::Budget(key) | Self::Holds(key) => {
-                Task::Binding(key)
-            }
+            Self::Damaged(key)
+            | Self::Move(key)
+            | Self::Pause(key)
+            | Self::Budget(key)
+            | Self::Holds(key)
+            | Self::Prune(key, _) => Task::Binding(key),
         }
     }
 
@@ -58,6 +64,7 @@ impl Release {
                 let (records, key) = (&binding.records, key.clone());
                 Some(match records {
                     _ if !records.unreadable.is_empty() => Self::Damaged(key),
+                    _ if records.prune.is_some() => Self::Prune(key, prune::held(binding)?.over_budget),
                     _ if records.moving.is_some() => Self::Move(key),
                     _ if records.loss.as_ref().is_some_and(|loss| loss.budget == Budget::Exceeded) => Self::Budget(key),
                     // Lifting a pause first would send the copy what has changed meanwhile.
@@ -111,6 +118,13 @@ impl Release {
                     );
                 }
                 format!("the move of {workload} is aborted: it goes back to {from}, and is tried again after a backoff")
+            }),
+            Self::Prune(key, _) => of(key, &|it| {
+                format!(
+                    "{}, whose template is deleted, is deleted from {}, with any data that it holds",
+                    it.workload,
+                    list(it.targets())
+                )
             }),
             Self::Budget(key) => {
                 of(key, &|it| format!("{} is withdrawn from {}", it.workload, list(Share::names(&it.clusters))))
@@ -175,6 +189,10 @@ impl Release {
                 (!edit.is_empty()).then_some(edit)
             }),
             Self::Pause(key) => on_binding(key, &|binding| binding.is_paused().then(|| pause::lift(world, binding))),
+            Self::Prune(key, _) => on_binding(key, &|binding| {
+                let held = prune::held(binding).filter(|it| !it.released)?;
+                Some(Edit::default().record(&Prune { released: true, ..held.clone() }))
+            }),
             Self::Budget(key) => on_binding(key, &|binding| {
                 let loss = binding.records.loss.as_deref().filter(|loss| loss.budget == Budget::Exceeded)?;
                 Some(Edit::default().record(&Loss { budget: Budget::Released, ..loss.clone() }))

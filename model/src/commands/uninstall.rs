@@ -13,6 +13,7 @@ use crate::overrides::exposure;
 use crate::overrides::exposure::Exposure;
 use crate::overrides::pause;
 use crate::overrides::rules::spare;
+use crate::prune;
 use crate::settings::Action;
 use crate::text::list;
 use crate::world::World;
@@ -223,7 +224,19 @@ pub fn listing(world: &World) -> Vec<(Workload, String)> {
         let is_due = |loss: &&Loss| loss.action != Action::Keep && loss.removed.is_none() && !loss.observed;
         let due =
             binding.records.loss.as_deref().filter(is_due).map(|_| "was due to leave, and stays instead".to_owned());
-        moving.chain(due).chain(notes(world, binding)).map(|note| (binding.workload.clone(), note)).collect::<Vec<_>>()
+        let pruned = prune::held(binding).map(|_| {
+            let own = Target::Binding(binding.meta.key.clone());
+            format!(
+                "has lost its template, and stays in {} until you apply that again or delete {own}",
+                list(binding.targets())
+            )
+        });
+        moving
+            .chain(pruned)
+            .chain(due)
+            .chain(notes(world, binding))
+            .map(|note| (binding.workload.clone(), note))
+            .collect::<Vec<_>>()
     };
     let drained = world.clusters().filter(|it| it.drain_taint().is_some()).map(|it| {
         let note = format!("keeps its drain taint, and gets no new workload until `moorline undrain {}`", it.name());

@@ -7,6 +7,7 @@ use crate::data;
 use crate::manifest::text;
 use crate::names::{TEMPLATE_UID, WORK_FINALIZER};
 use crate::objects::{Binding, Cluster, Key, Kind, Storage, Template, Work, Workload};
+use crate::prune;
 
 /// The `matchCondition` of the hook for deletes: Karmada would delete a copy that has data, or may have.
 pub fn data_condition() -> String {
@@ -70,7 +71,8 @@ impl Deleted {
         let has_template = template.filter(is_its).is_some_and(|it| it.meta.deleted.is_none());
         let is_member = cluster.is_some_and(|it| it.meta.deleted.is_none());
         let has_let_go = |it: &Binding| it.meta.deleted.is_none() && !it.targets().contains(self.work.cluster());
-        if !has_template || (is_member && binding.is_some_and(has_let_go)) {
+        let is_held = binding.is_some_and(|it| it.meta.deleted.is_none() && prune::is_guarded(it));
+        if !(has_template || is_held) || (is_member && binding.is_some_and(has_let_go)) {
             Parting::Goes
         } else if self.storage == Storage::Unchecked && cluster.is_some_and(|it| it.ready.is_some()) {
             Parting::Look

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::deletion::claim::{claims, is_foreign, wants};
 use crate::objects::records::{Budget, Cause, Limit, Loss, Stamp};
 use crate::objects::{Binding, Labels, Match, Policy, Selector};
+use crate::prune;
 use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE, ON_UNMATCH};
 use crate::settings::{Action, Config, MakeBeforeBreak};
 use crate::world::World;
@@ -33,6 +34,7 @@ pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
         sealed: false,
         guarded: settings.make_before_break() != MakeBeforeBreak::Off,
         if_it_surges: settings.make_before_break() == MakeBeforeBreak::IfItSurges,
+        on_prune: prune::by_settings(config, settings),
         dropped: Box::default(),
     }
 }

@@ -62,7 +62,7 @@ pub(crate) fn is_being_detached(world: &World, binding: &Binding) -> bool {
 }
 
 /// Whether it is to be detached and is not yet, by its records alone. `policy` is the one that its stamp names.
-pub(crate) fn awaits_detach(binding: &Binding, policy: Option<&Policy>) -> bool {
+pub fn awaits_detach(binding: &Binding, policy: Option<&Policy>) -> bool {
     let is_deleted = |uid: &str| policy.is_none_or(|it| !it.live() || *it.meta.uid != *uid);
     let is_due = match (&binding.records.loss, &binding.records.stamp) {
         (Some(loss), _) => loss.action == Action::Detach && !loss.observed && loss.removed.is_none(),

@@ -11,7 +11,7 @@ use crate::objects::records::{Cause, Loss, Mover};
 use crate::objects::{Binding, Placement, Share, Target};
 use crate::settings::Action;
 use crate::text::list;
-use crate::world::World;
+use crate::world::{Departure, World};
 
 /// What to record once the step is done. `world` is the one that it was decided in.
 pub fn of_step(world: &World, step: &Step, now: Timestamp) -> Vec<Entry> {
@@ -104,4 +104,25 @@ fn lost(world: &World, binding: &Binding, loss: &Loss, action: What, reason: &st
         format!("remove/{}/{}/{}", binding.meta.uid, loss.policy_uid, loss.due.unwrap_or_default().as_millisecond());
     let policy = (!loss.policy.name.is_empty()).then(|| Target::Policy(loss.policy.clone()).to_string());
     Entry { policy, links, ..Entry::new(id, time, action, &Target::Template(binding.workload.clone()), reason) }
+}
+
+/// The entry of a copy's deletion, unless Moorline has recorded the withdrawal or the move behind it.
+pub fn departed(Departure { binding, cluster, at, is_member }: &Departure) -> Option<Entry> {
+    let records = &binding.records;
+    let is_withdrawn = records.loss.as_ref().is_some_and(|loss| loss.removed.is_some());
+    let cause = if binding.meta.deleted.is_some() || records.prune.is_some() {
+        "its template or its binding was deleted"
+    } else if !is_member {
+        "that cluster was unjoined"
+    } else if is_withdrawn || binding.course().left.contains(cluster) {
+        return None;
+    } else if binding.is_placed() {
+        "Karmada took it from there, in a failover, a scaling or a move that was not held"
+    } else {
+        "no workload brings it there any more"
+    };
+    let (id, target) =
+        (format!("left/{}/{cluster}/{}", binding.meta.uid, at.as_second()), Target::Template(binding.workload.clone()));
+    let policy = binding.policies_named().next().map(|key| Target::Policy(key.clone()).to_string());
+    Some(Entry { policy, ..Entry::new(id, *at, What::Removed, &target, &format!("from {cluster}: {cause}")) })
 }

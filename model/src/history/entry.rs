@@ -22,6 +22,8 @@ pub enum What {
     Moving,
     Moved,
     RolledBack,
+    /// A copy went for some other reason.
+    Removed,
     /// Written by a later release.
     #[serde(other)]
     Other,

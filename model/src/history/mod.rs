@@ -9,6 +9,6 @@ mod entry;
 mod shelf;
 
 pub use causes::{by_hand, deleted, edited, picked, refused, retainted};
-pub use effects::{of_step, removal};
+pub use effects::{departed, of_step, removal};
 pub use entry::{Entry, What};
 pub use shelf::{FORMAT, LARGEST_SHELF, SHELVES, append, read, shelf_name, shelf_of};

@@ -13,6 +13,7 @@ use super::data::Data;
 use super::delivery::{Delivery, Reported};
 use super::meta::{Claim, Key, Meta, RawMeta};
 use super::placement::{Affinity, Failover, Placement, is_direct_purge, is_other_scheduler};
+use super::prune::Guard;
 use super::records::{Course, Goal, Holds, Move, Mover, Phase, Pinned, Records};
 use super::share::Share;
 use super::template::{Kind, Workload};
@@ -362,6 +363,13 @@ impl Binding {
             || self.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())
             || self.records.moving.as_ref().is_some_and(|moving| moving.started_in(cluster))
             || self.records.holds.as_ref().is_some_and(|holds| holds.clusters().contains(cluster))
+    }
+
+    /// What holds its copies if its template is deleted.
+    pub fn guard(&self) -> Guard {
+        let [by_policy, by_others] =
+            [self.records.stamp.as_ref().map(|it| it.on_prune), self.records.course.as_ref().map(|it| it.on_prune)];
+        by_policy.unwrap_or_default().and(by_others.unwrap_or_default())
     }
 
     pub fn course(&self) -> Course {

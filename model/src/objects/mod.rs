@@ -11,6 +11,7 @@ mod meta;
 mod overrides;
 mod placement;
 mod policy;
+mod prune;
 mod record;
 pub mod records;
 mod selector;
@@ -30,6 +31,7 @@ pub use meta::{Claim, Key, Labels, Meta, MetaOnly, Owner, RawMeta, has_finalizer
 pub use overrides::{Original, Override};
 pub use placement::{Affinity, Placement};
 pub use policy::Policy;
+pub use prune::{Guard, Prune};
 pub use selector::{LabelSelector, Match, Selector};
 pub use share::Share;
 pub use target::{Target, Task};

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::data::Data;
 use super::meta::{Key, RawMeta};
+use super::prune::{Guard, Prune};
 pub use super::record::Record;
 use super::record::is_default;
 use super::selector::Selector;
@@ -18,7 +19,7 @@ use super::target::Target;
 use crate::settings::{Action, MakeBeforeBreak};
 use crate::text::list;
 
-pub const ANNOTATIONS: [&str; 7] = [
+pub const ANNOTATIONS: [&str; 8] = [
     Stamp::ANNOTATION,
     Loss::ANNOTATION,
     Pause::ANNOTATION,
@@ -26,6 +27,7 @@ pub const ANNOTATIONS: [&str; 7] = [
     Move::ANNOTATION,
     Course::ANNOTATION,
     Data::ANNOTATION,
+    Prune::ANNOTATION,
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,7 @@ pub struct Records {
     pub moving: Option<Box<Move>>,
     pub course: Option<Box<Course>>,
     pub data: Option<Box<Data>>,
+    pub prune: Option<Box<Prune>>,
     /// Records that are damaged, or from a later release. Moorline then leaves the binding alone.
     pub unreadable: Vec<&'static str>,
     /// `holds` is not stored, and only says what an earlier installation left.
@@ -49,6 +52,7 @@ impl Records {
             && self.stamp.is_none()
             && self.course.is_none()
             && self.data.is_none()
+            && self.prune.is_none()
             && self.unreadable.is_empty()
     }
 
@@ -78,6 +82,7 @@ impl Records {
             moving: read(meta, &mut unreadable),
             course: read(meta, &mut unreadable),
             data: read(meta, &mut unreadable),
+            prune: read(meta, &mut unreadable),
             unreadable,
             is_inherited: false,
         }
@@ -128,6 +133,9 @@ pub struct Stamp {
     /// It is on only by default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub if_it_surges: bool,
+    /// What the policy and the fleet ask for if the template is deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_prune: Guard,
     /// In a sealed stamp: the selectors that an edit has just taken out of the policy. The history finds that edit by them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dropped: Box<[Selector]>,
@@ -252,6 +260,9 @@ pub struct Pause {
     /// The UID of the new override for whose sake Karmada was made to render the Works again, and when.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rechecked: Option<(Box<str>, Timestamp)>,
+    /// The overrides that it had before its template was deleted, and that may yet be applied again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits: BTreeSet<Key>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -261,6 +272,8 @@ pub enum PauseReason {
     DeletedOverride,
     /// One relabelling took the template away from both its policy and an override.
     UnmatchedOverride,
+    /// Its template was deleted, and may come back ahead of its overrides.
+    DeletedTemplate,
 }
 
 impl Record for Pause {
@@ -440,6 +453,9 @@ pub struct Course {
     /// The clusters that the last move let go of, while their Works are still there.
     #[serde(skip_serializing_if = "is_default")]
     pub left: BTreeSet<String>,
+    /// What the template's own mark and the workloads that bring it along ask for if it is deleted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_prune: Guard,
     /// A gate is being changed, after which Karmada has to render the Works again.
     #[serde(skip_serializing_if = "is_default")]
     pub needs_render: bool,

@@ -15,8 +15,15 @@ use crate::world::{LONGEST_BATCH, World};
 
 /// The binding's pause, or a fresh one, lasting at least until `until`.
 pub(crate) fn extended(binding: &Binding, why: PauseReason, until: Timestamp, now: Timestamp) -> Pause {
-    let fresh =
-        || Pause { why, since: now, until, overrides: BTreeMap::new(), own: binding.suspended, rechecked: None };
+    let fresh = || Pause {
+        why,
+        since: now,
+        until,
+        overrides: BTreeMap::new(),
+        own: binding.suspended,
+        rechecked: None,
+        awaits: Default::default(),
+    };
     let pause = binding.records.pause.as_deref().cloned().unwrap_or_else(fresh);
     Pause { until: pause.until.max(until), ..pause }
 }
@@ -74,7 +81,7 @@ impl<'a> Outlook<'a> {
 
 pub(crate) fn has_lost_override(binding: &Binding) -> bool {
     binding.records.pause.as_ref().is_some_and(|pause| match pause.why {
-        PauseReason::DeletedOverride | PauseReason::UnmatchedOverride => true,
+        PauseReason::DeletedOverride | PauseReason::UnmatchedOverride | PauseReason::DeletedTemplate => true,
         PauseReason::NewPolicy | PauseReason::NewWorkload => false,
     })
 }
@@ -85,7 +92,9 @@ pub fn over(world: &World, binding: &Binding, pause: &Pause, settings: Settings)
     // A new workload that an override has selected from the start does not wait for its neighbours' overrides.
     let came_first = |it: &Override| it.meta.created <= pause.since && exposure::uses(world, binding, it);
     let open_until = match pause.why {
-        PauseReason::DeletedOverride | PauseReason::UnmatchedOverride => batch.open_until,
+        PauseReason::DeletedOverride | PauseReason::UnmatchedOverride | PauseReason::DeletedTemplate => {
+            batch.open_until
+        }
         PauseReason::NewWorkload if world.rules.overrides_reaching(&binding.meta.key.namespace).any(came_first) => {
             pause.until
         }

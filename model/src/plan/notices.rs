@@ -12,9 +12,10 @@ use crate::admission::policies as checks;
 use crate::deletion::claim;
 use crate::manifest::{items, text};
 use crate::names::LAST_APPLIED;
-use crate::objects::{Binding, Kind, Lag, Selector, Target, Workload, is_collision};
+use crate::objects::{Binding, Key, Kind, Lag, Selector, Target, Workload, is_collision};
+use crate::prune::admission::Contents;
 use crate::settings::Config;
-use crate::settings::catalog::REBALANCE;
+use crate::settings::catalog::{REBALANCE, WITHDRAW_BUDGET};
 use crate::settings::value::nearest;
 use crate::text::{list, quoted};
 
@@ -69,6 +70,7 @@ pub fn add(
         let why = "and nothing records whether an apply would remove that; --base settles it";
         plan.doubt(workload, format!("the live object has {}, which the file lacks, {why}", list(fields)));
     }
+    prunes(future, request, plan);
     for target in &request.spared {
         let why = "the files lack it, and have no cluster-wide rule at all, so --prune leaves it out; -l, -n or --base settles it";
         plan.doubt(&Workload { kind: target.kind(), key: target.key().clone() }, why);
@@ -139,6 +141,47 @@ pub fn add(
             "no policy selects these new templates, so they reach no member: {}{hint}",
             list(unselected)
         ));
+    }
+}
+
+/// Tells a deletion that will be held from one that will not.
+fn prunes(future: &Future, request: &Request, plan: &mut Plan) {
+    let (world, config) = (&future.estate.world, &future.estate.world.rules.config);
+    for (binding, why) in future.edits.kept.iter().filter_map(|(it, why)| Some((world.binding_of(it)?, why))) {
+        let reason = format!("its template is deleted, but {why}, so it stays until `moorline release`");
+        binding
+            .targets()
+            .into_iter()
+            .for_each(|name| plan.add(Change::new(&binding.workload, Deed::Keep, name, &reason)));
+    }
+    let mut removals = BTreeMap::<Option<&Key>, (usize, Option<usize>)>::new();
+    for change in plan.changes.iter_mut().filter(|it| it.action == Deed::Withdraw) {
+        let is_pruned = |_: &&Binding| future.edits.deleted.contains(&Target::Template(change.workload.clone()));
+        let Some(binding) = world.binding_of(&change.workload).filter(is_pruned) else { continue };
+        let guard = binding.guard();
+        if !guard.undo_window.is_zero() {
+            change.reason += &format!(", after its undo-window of {:#}", guard.undo_window);
+        }
+        let policy = binding.records.stamp.as_ref().map(|stamp| &stamp.policy);
+        let budget = config.global().limit(&WITHDRAW_BUDGET).filter(|_| guard.budgeted);
+        for (by, most) in [(None, budget)]
+            .into_iter()
+            .chain(policy.map(|it| (Some(it), guard.max_withdraw)))
+            .filter(|_| binding.is_placed())
+        {
+            removals.entry(by).or_insert((0, most)).0 += 1;
+        }
+    }
+    for (by, (count, most)) in removals {
+        let limit =
+            by.map_or("withdraw-budget".into(), |it| format!("the max-withdraw of {}", Target::Policy(it.clone())));
+        let held = most.filter(|most| count > *most).map(|most| count - most);
+        plan.warnings.extend(held.map(|held| format!("{limit} holds the copies of at least {held} of the {count} deleted templates, until `moorline release budget`")));
+    }
+    for namespace in request.delete.iter().filter(|it| it.kind() == Kind::namespace()).map(|it| &*it.key().name) {
+        let mut contents = Contents::default();
+        world.bindings_in(namespace).for_each(|it| contents.add(it));
+        plan.refusals.extend(contents.verdict(config, namespace).under(config).refusal);
     }
 }
 

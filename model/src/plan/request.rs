@@ -10,9 +10,11 @@ use crate::manifest::diff::{Difference, differences};
 use crate::manifest::references::{KINDS, references};
 use crate::manifest::text;
 use crate::names::{MOORLINE, PIN_LABEL};
-use crate::objects::{Cluster, Key, Kind, MetaOnly, Override, Policy, Target, Template, Workload};
+use crate::objects::{Binding, Cluster, Key, Kind, MetaOnly, Override, Policy, Target, Template, Workload};
 use crate::preview::Proposal;
+use crate::prune;
 use crate::settings::Config;
+use crate::world::World;
 
 /// Above this many templates in one namespace, a few lists are cheaper than requests for each.
 const MOST_NAMED: usize = 4;
@@ -39,6 +41,8 @@ pub struct Request {
 pub(super) struct Edits {
     pub objects: BTreeMap<Target, Value>,
     pub deleted: BTreeSet<Target>,
+    /// Deleted templates whose copies stay until they are released, with the reason. They are not among `deleted`.
+    pub kept: BTreeMap<Workload, String>,
     /// Fields that the apply may remove, and that are taken to stay.
     pub unsure: BTreeMap<Workload, Vec<String>>,
     /// For admission, which reviews an apply that changes nothing too.
@@ -170,6 +174,8 @@ impl Request {
 
     pub(super) fn edits(&self, estate: &Estate) -> Edits {
         let mut edits = Edits { deleted: self.deleted(estate), ..Edits::default() };
+        edits.kept = Self::kept(&estate.world, &edits.deleted);
+        edits.deleted.retain(|it| !matches!(it, Target::Template(it) if edits.kept.contains_key(it)));
         edits.proposals.extend(self.config.clone().map(|(_, config)| Proposal::Config(config)));
         edits.proposals.extend(edits.deleted.iter().filter_map(Proposal::deleting));
         for (target, file) in &self.apply {
@@ -224,6 +230,19 @@ impl Request {
             edits.objects.extend((!is_same).then(|| (target.clone(), object)));
         }
         edits
+    }
+
+    fn kept(world: &World, deleted: &BTreeSet<Target>) -> BTreeMap<Workload, String> {
+        let is_deleted =
+            |it: &&Binding| deleted.contains(&Target::Template(it.workload.clone())) && !it.targets().is_empty();
+        let is_marked = |it: &&Binding| prune::by_others(world, it).is_some_and(|it| it.keep) && !it.preserves;
+        let mut kept = BTreeMap::new();
+        for binding in world.bindings().filter(is_deleted).filter(is_marked) {
+            let needed = world.dependencies(binding).filter(is_deleted);
+            kept.extend(needed.map(|it| (it.workload.clone(), format!("{} needs it, and is kept", binding.workload))));
+            kept.insert(binding.workload.clone(), "it is marked moorline.dev/keep".into());
+        }
+        kept
     }
 
     /// What exists of the objects to delete, with all that goes with a Namespace or a CRD.

@@ -69,9 +69,12 @@ settings! {
     WAIT_FOR_MEMBERS "wait-for-members" on Policy, SWITCH, "false", bad "false",
         "The deleted policy stays until the members are done, 10 minutes at most. Its name is taken meanwhile.";
     MAX_WITHDRAW "max-withdraw" on Policy, Form::Limit, "none", bad "0",
-        "Refuses a delete or an edit that would withdraw more workloads than this. If one gets through, the rest wait.";
+        "Refuses a delete or an edit that would withdraw more workloads than this. If one gets through, the rest wait. So \
+         do the copies of deleted templates, past this many in 10 minutes.";
+    UNDO_WINDOW "undo-window" on Policy, Form::Duration, "0s", bad "24h",
+        "How long the copies of a deleted template stay, so that applying it again disturbs nothing.";
     KEEP "keep" on Template | Crd, SWITCH, "false", bad "true",
-        "This object is never withdrawn or detached.";
+        "This object is never withdrawn or detached. If it is deleted, its copies stay until `moorline release`.";
     MOVABLE "movable" on Template, SWITCH, "false", bad "false",
         "This object, of a kind that Moorline does not know, may run twice and start afresh. It may be moved, and may \
          leave a member in which Moorline cannot look for its data.";
@@ -99,7 +102,7 @@ settings! {
     MODE "mode" on ConfigMap, Form::Choice(&["Enforce", "Observe"]), "Enforce", bad "Observe",
         "`Observe` only says what Moorline would do. What happens meanwhile is not acted on later.";
     WITHDRAW_BUDGET "withdraw-budget" on ConfigMap, Form::Limit, "none", bad "0",
-        "After this many withdrawals in 10 minutes, the rest wait for `moorline release budget`.";
+        "After this many withdrawals and deleted templates in 10 minutes, the rest wait for `moorline release budget`.";
     MAX_MOVES "max-moves" on ConfigMap, Form::Count, "10", bad "0",
         "How many rebalances, failbacks and moves of a drain may be under way at once. Namespaces share them evenly.";
     IMPORT_CRDS "import-crds" on Cluster, Form::Patterns, "none", bad "none",

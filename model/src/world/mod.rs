@@ -16,4 +16,4 @@ pub use batches::{Batch, LONGEST_BATCH};
 pub use rules::{Outage, Rules, WATCH_RETURNS};
 pub use state::{BUDGET_WINDOW, World};
 pub use update::{Fact, Gone, Source};
-pub use wake::Wakes;
+pub use wake::{Departure, Wakes};

@@ -46,9 +46,9 @@ pub struct World {
     /// Bindings that a pause cannot protect: those without a claim whose Works are or may become preserved, and those
     /// with a record that cannot be read.
     pub(super) preserved: BTreeSet<Key>,
-    /// When each workload was withdrawn. An entry outlives its loss record, or a workload that gets a new policy
+    /// When each workload was withdrawn or pruned, with the UID of its policy. An entry outlives its loss record, or a workload that gets a new policy
     /// would give its share of `withdraw-budget` back.
-    pub(super) withdrawals: BTreeSet<(Timestamp, Key)>,
+    pub(super) withdrawals: BTreeMap<(Timestamp, Key), Box<str>>,
     /// Bindings that wait for a place among `max-moves`.
     pub(super) queued: BTreeSet<Key>,
     pub(super) texts: Texts,
@@ -215,8 +215,9 @@ impl World {
         events.filter(|(_, (uid, _))| *uid == binding.meta.uid).map(|(_, (_, at))| *at).max()
     }
 
-    pub(crate) fn recent_withdrawals(&self, now: Timestamp) -> usize {
-        self.withdrawals.range((now - BUDGET_WINDOW, Key::default())..).count()
+    /// The policy of each removal that counts against the budgets.
+    pub(crate) fn withdrawals(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+        self.withdrawals.range((now - BUDGET_WINDOW, Key::default())..).map(|(_, policy)| &**policy)
     }
 
     /// The bindings whose move takes a place among `max-moves`.

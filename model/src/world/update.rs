@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::batches::Batch;
 use super::state::{BUDGET_WINDOW, World};
-use super::wake::Wakes;
+use super::wake::{Departure, Wakes};
 use crate::objects::{Binding, Cluster, Key, Kind, Meta, MetaOnly, Override, Policy, Task, Template, Work, Workload};
 use crate::settings::{Action, Config};
 
@@ -101,7 +101,7 @@ impl World {
             Fact::Policy(policy) => self.set_policy(&key, Some(policy)),
             Fact::Override(it) => self.set_override(&key, Some(it)),
             Fact::Binding(binding) => {
-                while self.withdrawals.first().is_some_and(|(at, _)| *at < now - BUDGET_WINDOW) {
+                while self.withdrawals.first_key_value().is_some_and(|((at, _), _)| *at < now - BUDGET_WINDOW) {
                     self.withdrawals.pop_first();
                 }
                 self.set_binding(&key, Some(binding))
@@ -281,6 +281,20 @@ impl World {
     fn set_work(&mut self, key: &Key, mut new: Option<Work>) -> Wakes {
         let has_it = |binding: &&Key| self.works(binding).iter().any(|work| work.key == *key);
         let old_binding = self.named_like(key).map(|(_, binding)| binding).find(has_it).cloned();
+        let was_live =
+            old_binding.iter().flat_map(|it| self.works(it)).any(|work| work.key == *key && !work.terminating());
+        let departure =
+            new.as_ref().filter(|it| was_live && !it.preserves && it.is_executed).zip(old_binding.as_ref()).and_then(
+                |(work, binding)| {
+                    let is_member = self.is_member(work.cluster());
+                    Some(Departure {
+                        binding: self.binding(binding)?.clone(),
+                        cluster: work.cluster().into(),
+                        at: work.deleted?,
+                        is_member,
+                    })
+                },
+            );
         if let Some(bound_to) = &old_binding
             && let Some(works) = self.works.get_mut(bound_to)
         {
@@ -301,7 +315,7 @@ impl World {
         }
         let Some(bound_to) = bound_to.or(old_binding) else { return Wakes::default() };
         match self.binding(&bound_to) {
-            Some(binding) => self.wake_around(binding),
+            Some(binding) => Wakes { departures: departure.into_iter().collect(), ..self.wake_around(binding) },
             None => Wakes { now: vec![Task::Binding(bound_to)], ..Wakes::default() },
         }
     }
@@ -377,8 +391,15 @@ impl World {
             .loss
             .as_ref()
             .filter(|loss| loss.action == Action::Withdraw && !binding.workload.kind.stores_data());
-        let withdrawn = withdrawn.and_then(|loss| loss.removed);
-        self.withdrawals.extend(withdrawn.map(|at| (at, key.clone())));
+        let withdrawn = withdrawn.and_then(|loss| Some((loss.removed?, loss.policy_uid.clone())));
+        let policy = || records.stamp.as_ref().map(|stamp| stamp.policy_uid.clone()).unwrap_or_default();
+        // A dependency goes with its parent, which has been counted.
+        let pruned = records
+            .prune
+            .as_ref()
+            .filter(|_| !binding.clusters.is_empty())
+            .and_then(|it| Some((it.removed?, policy())));
+        self.withdrawals.extend(withdrawn.into_iter().chain(pruned).map(|(at, policy)| ((at, key.clone()), policy)));
     }
 
     /// Gives a fact the names that are stored already, its own and those of the objects that it belongs with.

@@ -1,5 +1,7 @@
 //! Which decisions a change can affect. Only a real change of a cluster or of the ConfigMap reaches every binding.
 
+use jiff::Timestamp;
+
 use super::state::World;
 use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Selector, Task};
 
@@ -10,6 +12,17 @@ pub struct Wakes {
     pub sweep: Vec<Task>,
     /// A Cluster or the ConfigMap has changed.
     pub fleet: bool,
+    pub departures: Vec<Departure>,
+}
+
+/// Karmada has begun to delete a copy.
+#[derive(Debug)]
+pub struct Departure {
+    pub binding: Binding,
+    pub cluster: String,
+    pub at: Timestamp,
+    /// The cluster is not being unjoined.
+    pub is_member: bool,
 }
 
 impl Wakes {
@@ -17,6 +30,7 @@ impl Wakes {
         self.now.extend(other.now);
         self.sweep.extend(other.sweep);
         self.fleet |= other.fleet;
+        self.departures.extend(other.departures);
     }
 }
 
@@ -53,7 +67,7 @@ impl World {
         let policies = self.rules.policies_reaching(namespace).map(|it| Task::Policy(it.meta.key.clone()));
         let overrides = self.rules.overrides_reaching(namespace).map(|it| Task::Override(it.meta.key.clone()));
         let bindings = self.bindings.within(namespace).map(task);
-        Wakes { now: policies.chain(overrides).collect(), sweep: bindings.collect(), fleet: false }
+        Wakes { now: policies.chain(overrides).collect(), sweep: bindings.collect(), ..Wakes::default() }
     }
 
     pub(super) fn wake_failure(&self, event: &Key) -> Wakes {
@@ -73,7 +87,13 @@ impl World {
         let may_be_gated = |it: &Binding| self.works(&it.meta.key).iter().any(|work| work.gate.is_some());
         let lacks_policy = binding.claim.is_none() || binding.records.loss.is_some();
         let waits = |it: &&Binding| {
-            overrides_wait || lacks_policy || busy(it) || may_be_gated(it) || self.template_is_gone(&it.workload)
+            let is_guarded = !(binding.guard().is_off() && it.guard().is_off());
+            overrides_wait
+                || lacks_policy
+                || is_guarded
+                || busy(it)
+                || may_be_gated(it)
+                || self.template_is_gone(&it.workload)
         };
         now.extend(self.dependencies(binding).filter(waits).map(task));
         let parents = binding.required_by.iter().filter_map(|it| self.binding(&it.key()));

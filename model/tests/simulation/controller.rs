@@ -109,7 +109,7 @@ impl Controller {
         let confirmed = step.confirm.iter().all(|fact| {
             let live = api.list(match fact {
                 Confirm::Policy(_) | Confirm::Policies(..) => Table::Policies,
-                Confirm::Template(..) | Confirm::Unserved(_) => Table::Templates,
+                Confirm::Template(..) | Confirm::Deleted(..) | Confirm::Unserved(_) => Table::Templates,
                 Confirm::Reach(..) => Table::Bindings,
             });
             fact.is_borne_out(&live.iter().map(|it| meta(it)).collect::<Vec<_>>())

@@ -186,9 +186,11 @@ async fn plan_never_shows_a_secrets_values(t: Case) -> Result<()> {
 async fn plan_says_what_it_has_not_judged(t: Case) -> Result<()> {
     let [_, _, policy] = shipped(&t).await?;
     let by_capacity = policy.placement(json!({"spreadConstraints": [{"maxGroups": 1, "minGroups": 1}]}));
-    let output = t.moorline("plan -f -")?.objects(&[&by_capacity, &t.custom("Phantom")]).ok().await?;
-    output.says(&["Not judged", "spreadConstraints", "Phantom", "no change in what could be judged"])?;
-    plan(&t, "--fail-on leave,unjudged", &[&by_capacity])?.exits(WOULD_REMOVE).await.map(drop)
+    let output = t.moorline("plan -f -")?.objects(&[&by_capacity]).ok().await?;
+    output.says(&["Not judged", "spreadConstraints", "the scheduler chooses which"])?;
+    let output = t.moorline("plan -f -")?.objects(&[&t.custom("Phantom")]).exits(WOULD_REMOVE).await?;
+    output.says(&["Refused: Phantom", "does not serve"])?;
+    plan(&t, "--fail-on unjudged", &[&by_capacity])?.exits(WOULD_REMOVE).await.map(drop)
 }
 
 async fn prune_leaves_other_namespaces_alone(t: Case) -> Result<()> {

@@ -53,10 +53,11 @@ async fn the_gate_waits_for_a_new_pod_that_never_starts(t: Case) -> Result<()> {
 }
 
 async fn the_gate_ends_at_once_when_a_roll_out_has_failed(t: Case) -> Result<()> {
+    t.let_the_administrator_in().await?;
     let (web, _) = running(&t, 1).await?;
     let stuck = json!({"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"});
     t.member(M1)?.patch_status(&web, json!({"status": {"replicas": 2, "conditions": [stuck]}})).await?;
-    t.moorline("status --wait --ready --timeout 1h")?.exits(STILL_PENDING).await?.says(&[
+    t.moorline("status --wait --ready --timeout 3m")?.exits(STILL_PENDING).await?.says(&[
         "Failed",
         M1,
         "ProgressDeadlineExceeded",
@@ -72,7 +73,7 @@ async fn the_gate_ends_at_once_when_a_job_has_failed(t: Case) -> Result<()> {
     t.member(M1)?
         .patch_status(&job, json!({"status": {"startTime": "2026-01-01T00:00:00Z", "conditions": conditions}}))
         .await?;
-    t.moorline("status --wait --ready --timeout 1h")?.exits(STILL_PENDING).await?.says(&[
+    t.moorline("status --wait --ready --timeout 3m")?.exits(STILL_PENDING).await?.says(&[
         "Failed",
         M1,
         "BackoffLimitExceeded",

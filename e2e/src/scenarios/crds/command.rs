@@ -23,29 +23,13 @@ fn manual(t: &Case, kind: &str) -> Object {
     crd_in(&format!("{}.manual.test", t.namespace), kind)
 }
 
-/// Lets the administrator through the proxy, which Karmada does for the subjects of a ClusterRoleBinding.
-async fn allow_proxy(t: &Case) -> Result<()> {
-    let api = "rbac.authorization.k8s.io";
-    let rule = json!({"apiGroups": ["cluster.karmada.io"], "resources": ["clusters/proxy"], "verbs": ["*"]});
-    let subjects = json!([{"kind": "User", "name": "system:admin"}, {"kind": "Group", "name": "system:masters"}]);
-    let role = json!({"apiGroup": api, "kind": "ClusterRole", "name": "admin-proxy"});
-    let rbac = |kind| Object::new(&format!("{api}/v1"), kind, "admin-proxy");
-    t.api.apply(&rbac("ClusterRole").with(json!({"rules": [rule]}))).await?;
-    t.api.apply(&rbac("ClusterRoleBinding").with(json!({"roleRef": role, "subjects": subjects}))).await?;
-    for member in [M1, M2] {
-        let path = format!("{}/proxy/api", crate::bed::cluster(member).path());
-        wait::until("the proxy to let the administrator through", || async { t.api.fetch(&path).await?.ok() }).await?;
-    }
-    Ok(())
-}
-
 fn crds(t: &Case, words: &str) -> Result<Shell> {
     t.bed.moorline.command(&format!("crds {words}"))
 }
 
 async fn the_table_shows_versions_and_where_schemas_differ(t: Case) -> Result<()> {
     let (same, different) = (manual(&t, "Same"), manual(&t, "Other"));
-    allow_proxy(&t).await?;
+    t.let_the_administrator_in().await?;
     t.member(M1)?.apply_all(&[same.clone(), described(&different, "one")]).await?;
     t.member(M2)?.apply_all(&[same.clone(), described(&different, "another")]).await?;
     let table = crds(&t, "")?.ok().await?;
@@ -65,7 +49,7 @@ async fn the_table_shows_versions_and_where_schemas_differ(t: Case) -> Result<()
 
 async fn import_by_hand_previews_and_then_copies(t: Case) -> Result<()> {
     let (wanted, other) = (manual(&t, "Thing"), crd_in(&format!("{}.other.test", t.namespace), "Thing"));
-    allow_proxy(&t).await?;
+    t.let_the_administrator_in().await?;
     t.member(M1)?.apply_all(&[wanted.clone(), other.clone()]).await?;
     let import = format!("import {M1} {}.manual.*", t.namespace);
     crds(&t, &format!("{import} --dry-run"))?.ok().await?.says(&[wanted.name()])?;

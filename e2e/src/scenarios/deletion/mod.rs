@@ -9,6 +9,7 @@ pub mod leftovers;
 pub mod namespaces;
 pub mod ordering;
 pub mod pair;
+pub mod prune;
 pub mod replacement;
 pub mod withdrawal;
 

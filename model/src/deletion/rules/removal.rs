@@ -80,8 +80,9 @@ fn empty(world: &World, binding: &Binding, loss: &Loss) -> Step {
 fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decision {
     let detaching = loss.action == Action::Detach;
     let budget = world.rules.config.global().limit(&WITHDRAW_BUDGET).filter(|_| !detaching);
-    let is_used_up =
-        || budget.is_some_and(|it| world.recent_withdrawals(now) >= it) || removal::is_past_limit(world, binding, loss);
+    let is_used_up = || {
+        budget.is_some_and(|it| world.withdrawals(now).count() >= it) || removal::is_past_limit(world, binding, loss)
+    };
     let stays = |cluster: &String| !detaching && data::why_it_stays(world, binding, cluster).is_some();
     let (kept, leaving): (Vec<String>, Vec<String>) = Share::names(&binding.clusters).into_iter().partition(stays);
     let is_kept_whole = leaving.is_empty() && !kept.is_empty();

@@ -24,6 +24,9 @@ const BETWEEN_NUDGES: SignedDuration = SignedDuration::from_secs(3);
 /// How long a pause waits for a workload to arrive in its new cluster. The deleted override still applies meanwhile.
 const FOR_AN_ARRIVAL: SignedDuration = SignedDuration::from_secs(10);
 
+/// How long a template that has come back waits for the overrides that it had.
+const FOR_A_REVERT: SignedDuration = SignedDuration::from_mins(10);
+
 /// The clusters that it was held in for the pause go in the same write, as they would have without one.
 pub(crate) fn lift(world: &World, binding: &Binding) -> Edit {
     let edit =
@@ -94,6 +97,7 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
         PauseReason::NewWorkload => "it was new",
         PauseReason::DeletedOverride => "an override of it was deleted",
         PauseReason::UnmatchedOverride => "an override stopped selecting it",
+        PauseReason::DeletedTemplate => "its template has come back",
     };
     let report = |state: State, what: &str| Report::new(state, format!("{why}, and {what}")).since(pause.since);
     // Kubernetes empties a namespace one kind at a time, so the policy can outlive its overrides by more than `settle`.
@@ -106,7 +110,13 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
         let settled = policy.map_or(Timestamp::MIN, |policy| settings.settled_after(policy.meta.created));
         let (until, by) =
             (over(world, binding, pause, settings).max(settled), policy.map_or("Karmada".into(), Policy::to_string));
-        if now < until {
+        let missing = pause.awaits.iter().filter(|key| world.rules.overriding(key).is_none());
+        let (missing, last_moment) =
+            (list(missing.map(|key| Target::Override(key.clone()))), later(pause.since, FOR_A_REVERT));
+        if !missing.is_empty() && now < last_moment {
+            let what = format!("it waits for {missing}, which it had before; `moorline release` dispatches it without");
+            return report(State::Paused, &what).until(last_moment).into();
+        } else if now < until {
             let what = format!("{by} dispatches it once the rest of that change has had time to come");
             return report(State::Paused, &what).until(until).into();
         } else if let Some(waiting) = awaiting_render(world, binding, pause, now, |what| report(State::Paused, what)) {

@@ -1,0 +1,45 @@
+//! What guards a workload against the deletion of its template.
+
+use crate::objects::{Binding, Guard, Prune};
+use crate::settings::catalog::{MAX_WITHDRAW, UNDO_WINDOW, WITHDRAW_BUDGET};
+use crate::settings::{Config, Settings};
+use crate::world::World;
+
+/// What a policy with these settings asks for.
+pub(crate) fn by_settings(config: &Config, settings: Settings) -> Guard {
+    let guard = Guard {
+        keep: false,
+        undo_window: settings.duration(&UNDO_WINDOW),
+        max_withdraw: settings.limit(&MAX_WITHDRAW),
+        budgeted: config.global().limit(&WITHDRAW_BUDGET).is_some(),
+    };
+    if config.observing() { Guard::default() } else { guard }
+}
+
+/// What its template's mark and its parents ask for. `None` if the template has not been read.
+pub(crate) fn by_others(world: &World, binding: &Binding) -> Option<Guard> {
+    let own = Guard {
+        keep: world.rules.config.with(&world.template(&binding.workload)?.settings).keeps(),
+        ..Guard::default()
+    };
+    // A kept parent keeps it only once that is deleted too, so all that it needs is a look from the controller.
+    let of_parent = |it: Guard| Guard { keep: false, budgeted: it.budgeted || it.keep, ..it };
+    let guard = world.parents(binding).map(|it| of_parent(it.guard())).fold(own, Guard::and);
+    Some(if world.rules.config.observing() { Guard::default() } else { guard })
+}
+
+/// Whether deleting the binding would take guarded copies out of members. Karmada leaves preserved ones by itself.
+pub fn is_guarded(binding: &Binding) -> bool {
+    let is_held = binding.records.prune.as_ref().map_or(!binding.guard().is_off(), |it| it.removed.is_none());
+    is_held && !binding.preserves && !binding.targets().is_empty() && binding.meta.deleted.is_none()
+}
+
+pub(crate) fn is_deleted(world: &World, binding: &Binding) -> bool {
+    world.template_is_gone(&binding.workload)
+        || world.template(&binding.workload).is_some_and(|it| it.meta.deleted.is_some())
+}
+
+/// Its record, while its copies are held.
+pub fn held(binding: &Binding) -> Option<&Prune> {
+    binding.records.prune.as_deref().filter(|it| it.removed.is_none())
+}
