@@ -11,5 +11,7 @@ spec:
   destination: {name: karmada, namespace: shop}
   syncPolicy:
     automated: {prune: true}
+    # Otherwise it prunes before it applies, and a renamed policy or template is gone for a moment.
+    syncOptions: [PruneLast=true]
     # A change to a policy that is still terminating is refused, and succeeds on a later try.
     retry: {limit: 5}

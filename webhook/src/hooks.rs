@@ -188,7 +188,7 @@ mod tests {
         assert_eq!(mended(&later, &ours, "ca", false), None);
         let rotated = mended(&later, &ours, "new", false).unwrap();
         assert_eq!(rotated["webhooks"][0]["clientConfig"]["url"], "https://b/mutate");
-        assert_eq!(bundles(&rotated).collect::<Vec<_>>(), ["new"; 3]);
+        assert_eq!(bundles(&rotated).collect::<Vec<_>>(), ["new"; 4]);
     }
 
     #[test]

@@ -166,6 +166,7 @@ mod tests {
             fields,
             replicas: None,
             guarded: None,
+            among: Default::default(),
         }
     }
 

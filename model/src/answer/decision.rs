@@ -101,6 +101,7 @@ pub struct Look {
 
 /// Each holds the answer for every result.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "it lives only in a boxed `Look`")]
 pub enum Question {
     Presence { if_gone: Decision, if_terminating: Decision, if_running: Decision },
     Data { if_owned: Decision, if_none: Decision },

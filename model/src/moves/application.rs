@@ -56,7 +56,7 @@ pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let (kind, key) = (&of.workload.kind, &of.meta.key);
     let refers = |it: &&Binding| world.works(&it.meta.key).iter().any(|work| work.refers_to(&of.workload));
     let can_be_named = kind.group().is_empty() && references::KINDS.contains(&&*kind.name);
-    can_be_named.then(|| world.bindings_in(&key.namespace).filter(refers).collect()).unwrap_or_default()
+    if can_be_named { world.bindings_in(&key.namespace).filter(refers).collect() } else { Vec::new() }
 }
 
 /// Whether the copy of `user` in this cluster refers to the object.

@@ -130,7 +130,7 @@ impl Judge {
     /// No first dispatch waits in a namespace that is going.
     pub fn namespace_deleted(&mut self) {
         self.disturbed();
-        self.shipped.extend(SHIPPED.into_iter());
+        self.shipped.extend(SHIPPED);
     }
 
     pub fn scaled(&mut self, workload: &str, replicas: u64) {

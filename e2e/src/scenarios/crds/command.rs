@@ -1,14 +1,13 @@
 //! `moorline crds`: the table, and an import done once by hand.
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 
 use super::{described, established};
 use crate::bed::object::Object;
 use crate::bed::shell::Shell;
 use crate::harness::fixtures::{JOINER, M1, M2, crd_in};
 use crate::harness::{Case, Scenario};
-use crate::{scenarios, wait};
+use crate::scenarios;
 
 pub fn steady() -> Vec<Scenario> {
     scenarios![crds:

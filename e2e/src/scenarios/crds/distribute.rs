@@ -26,7 +26,9 @@ pub fn steady() -> Vec<Scenario> {
 }
 
 async fn a_distributed_crd_and_its_resources_reach_every_member_and_later_joiners(t: Case) -> Result<()> {
-    let (crd, sprocket) = (custom_crd("Sprocket").set("distribute", "true"), t.custom("Sprocket"));
+    // Without the mark it would outlast the unjoin, since Moorline may not look for its data.
+    let (crd, sprocket) =
+        (custom_crd("Sprocket").set("distribute", "true"), t.custom("Sprocket").set("movable", "true"));
     t.apply(&[&crd, &sprocket, &t.policy("place", &[&sprocket]).on(&[M1, M2, JOINER])]).await?;
     for member in [M1, M2, JOINER] {
         if member == JOINER {

@@ -53,7 +53,7 @@ fn an_obstacle_keeps_the_workload() {
     decides(&[
         ("marked keep", lost("Detach").marked_keep(), &[spared, "Kept: * in spite of Detach, because its template is marked*"]),
         ("the mark came off later", lost("Withdraw").loss(json!({"spared": true, "due": null})), &["Kept: * because it had to be kept when it lost its policy; *"]),
-        ("a mark changes nothing under Keep", lost("Keep").marked_keep(), &[KEPT]),
+        ("a mark changes nothing under Keep", lost("Keep").marked_keep(), &["patch binding web: +course(onPrune.keep=true)", "Kept: PropagationPolicy team/place was deleted; it stays where it is"]),
         ("Observe mode came during handover", lost("Withdraw").observing(), &["patch binding web: loss(-due observed=true)", "Kept: * because that happened in Observe mode"]),
         ("Observe mode has ended since", lost("Withdraw").loss(json!({"observed": true, "due": null})), &["Kept: * happened in Observe mode"]),
         ("withdrawing a preserved workload", lost("Withdraw").preserved(), &[stopped, "Kept: * because preserveResourcesOnDeletion is set"]),

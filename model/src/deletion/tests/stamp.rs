@@ -42,6 +42,6 @@ fn some_bindings_are_left_alone() {
         ("a terminating binding", ordinary().no_record("stamp").deleted("binding web", -1), &[]),
         ("a damaged record", ordinary().no_record("stamp").damaged("loss"), &["Invalid: left alone: moorline.dev/loss is damaged*"]),
         ("a record of a later release", ordinary().course(json!({"v": 2})), &["Invalid: left alone: moorline.dev/course *"]),
-        ("a bad setting on the template is reported", ordinary().annotated("template web", "keep", "yes"), &["Invalid: moorline.dev/keep is \"yes\"*"]),
+        ("a bad setting on the template is reported", ordinary().annotated("template web", "keep", "yes"), &["patch binding web: +course(onPrune.keep=true)", "Invalid: moorline.dev/keep is \"yes\"*"]),
     ]);
 }

@@ -56,7 +56,7 @@ fn without_a_policy_a_pause_lasts() {
         ("a successor has yet to claim it", lost("Keep").paused("NewPolicy").another_policy("next"), &["Paused: * team/next has yet to claim it (since -10s)", "Waiting: *"]),
         ("it is about to be withdrawn", withdrawing().paused("DeletedOverride"), &[until_withdrawn, "Waiting: *"]),
         ("so is its dependency", withdrawing().dependency("Secret", "token").paused("DeletedOverride"), &[until_withdrawn]),
-        ("a dependency that is marked keep will stay", withdrawing().dependency("Secret", "data").marked_keep().paused("DeletedOverride"), &[frozen]),
+        ("a dependency that is marked keep will stay", withdrawing().dependency("Secret", "data").marked_keep().paused("DeletedOverride"), &["patch binding data: +course(onPrune.keep=true)", "Frozen: *, and it has no policy now; * (since -10s)"]),
         ("a dependency whose parent is gone", withdrawing().dependency("Secret", "token").paused("NewPolicy").without("binding web"), &[frozen]),
         ("withdrawn, with a Work left", emptied(-5), &["Leaving: *"]),
         ("withdrawn 5 seconds ago", emptied(-5).deleted("work web m1", -4), &[LIFT, "Leaving: *"]),
