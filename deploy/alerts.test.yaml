@@ -32,3 +32,15 @@ tests:
             exp_annotations:
               summary: Something has been Held for over 30 minutes.
               runbook: docs/operations.md#moorlinestuck
+  - interval: 1m
+    input_series:
+      - {series: 'moorline_objects{state="RolledBack"}', values: 0 0 2}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: MoorlineRolloutFailed}
+      - eval_time: 2m
+        alertname: MoorlineRolloutFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, state: RolledBack}
+            exp_annotations:
+              summary: The staged edit of 2 objects is RolledBack.
+              runbook: docs/operations.md#moorlinerolloutfailed

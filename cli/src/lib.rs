@@ -12,6 +12,7 @@ mod output;
 mod plan;
 mod reference;
 mod release;
+mod rollout;
 mod session;
 mod status;
 mod uninstall;
@@ -31,7 +32,8 @@ Exit codes:
   1  an error, a refusal that `plan` foresees, or a question answered with no
   2  wrong usage
   3  `plan`: something would be withdrawn or detached or leave a member, or what --fail-on names
-  4  `status --wait`: something was still pending at the timeout; `drain`: something is left
+  4  `status --wait`: something has failed, or was still pending at the timeout; `drain`: something is left;
+     `rollout status --watch`: a roll-out has failed
   5  `doctor`: a check failed";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +92,9 @@ enum Command {
     Cleanup(cleanup::Flags),
     /// Let go of a held policy or override, a pause, a move, a kept dependency or the withdraw budget
     Release(release::Flags),
+    /// Follow a staged roll-out, or approve, abort, retry or promote it
+    #[command(subcommand)]
+    Rollout(rollout::Command),
     /// Move everything that can leave off a cluster, with no dip
     Drain(drain::Flags),
     /// Take a drained cluster back into use
@@ -120,6 +125,7 @@ async fn run(Cli { command, common }: Cli) -> anyhow::Result<Exit> {
         Command::History(flags) => history::run(&session.await?, flags).await,
         Command::Cleanup(flags) => cleanup::run(&session.await?, flags).await,
         Command::Release(flags) => release::run(&session.await?, flags).await,
+        Command::Rollout(command) => rollout::run(&session.await?, command).await,
         Command::Drain(flags) => drain::run(&session.await?, flags).await,
         Command::Undrain(member) => drain::undo(&session.await?, member).await,
         Command::Crds(flags) => crds::run(&session.await?, flags).await,

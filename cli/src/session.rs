@@ -92,12 +92,18 @@ impl Session {
         )
     }
 
-    /// Adds what the user has done to the history, under the name that the API server knows them by.
-    pub async fn record(&self, entries: Vec<Entry>) {
+    /// The name that the API server knows the user by.
+    pub async fn user(&self) -> Option<String> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         let answer = self.client().create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await;
         let answer: Value = answer.ok().and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
-        let own = entries.into_iter().map(|it| it.by(answer["status"]["userInfo"]["username"].as_str()));
+        answer["status"]["userInfo"]["username"].as_str().map(String::from)
+    }
+
+    /// Adds what the user has done to the history.
+    pub async fn record(&self, entries: Vec<Entry>) {
+        let user = self.user().await;
+        let own = entries.into_iter().map(|it| it.by(user.as_deref()));
         let entries: Vec<Entry> = own.chain(self.effects.take()).collect();
         if let Err(error) = moorline_karmada::history::store(self.client(), &self.home, &entries).await {
             output::remark(&format!("warning: this is not in the history: {error}"));

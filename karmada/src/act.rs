@@ -1,6 +1,6 @@
 //! Carries out one step: confirms what it rests on, then writes on the condition that the object has not changed.
 
-use moorline_model::answer::{Change, Confirm, Decision, Question, Step};
+use moorline_model::answer::{Change, Confirm, Decision, Step};
 use moorline_model::objects::{MetaOnly, Target, Template, Workload};
 use moorline_model::world::{Fact, Source};
 
@@ -54,7 +54,7 @@ impl Actor {
     /// Makes the read that a decision without a step asks for, and adds its answer.
     pub async fn look(&self, mut decision: Decision) -> Decision {
         let Some(look) = decision.look.take().filter(|_| decision.step.is_none()) else { return decision };
-        let seen = self.member(&look.cluster).see(&look.workload, matches!(look.question, Question::Data { .. })).await;
+        let seen = self.member(&look.cluster).see(&look.workload, &look.question).await;
         if let Err(error) = &seen {
             tracing::debug!(workload = %look.workload, cluster = look.cluster, %error, "cannot read the copy");
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use moorline_model::answer::Seen;
+use moorline_model::answer::{Question, Seen};
+use moorline_model::objects::rollout::{self, Rollout};
 use moorline_model::objects::{Key, Kind, MetaOnly, Owner, RawMeta, Workload};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -49,14 +50,22 @@ impl<'a> Member<'a> {
         self.client.get(&copies.object(&workload.key)).await
     }
 
-    pub async fn see(&self, workload: &Workload, with_data: bool) -> Result<Seen, Error> {
+    pub async fn see(&self, workload: &Workload, question: &Question) -> Result<Seen, Error> {
+        if let Question::Rollout { .. } = question {
+            let rollout = self.read(workload).await?.and_then(|copy| rollout::of(&workload.kind, &copy));
+            return Ok(Seen { has_failed: matches!(rollout, Some(Rollout::Failed(_))), ..Seen::default() });
+        }
+        self.metadata(workload, matches!(question, Question::Data { .. })).await
+    }
+
+    pub async fn metadata(&self, workload: &Workload, with_data: bool) -> Result<Seen, Error> {
         let copies = self.discovery.templates(&workload.kind).await?.in_member(self.cluster);
         let object = self.client.get_metadata(&copies.object(&workload.key)).await?;
         let owns_data = match object.as_ref().filter(|_| with_data) {
             Some(copy) => self.owns_any(copy, self.stores(&workload.key).await?).await?,
             None => false,
         };
-        Ok(Seen { object, owns_data })
+        Ok(Seen { object, owns_data, has_failed: false })
     }
 
     /// The objects with data that an object of this key could own. A StatefulSet with claims counts whatever its

@@ -7,11 +7,10 @@ use crate::deletion::standing::{Lost, Standing};
 use crate::migration;
 use crate::moves::moving::Case;
 use crate::objects::{Binding, Override, Policy, Scheduled, Target, Task};
-use crate::prune;
 use crate::settings::Declared;
 use crate::text::list;
 use crate::world::World;
-use crate::{data, deletion, holding, last_copy, moves, overrides};
+use crate::{data, deletion, holding, last_copy, moves, overrides, prune, staging};
 
 /// What to do next about `task`. Asking again after the write has been seen gives the step after it.
 pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
@@ -29,6 +28,7 @@ fn for_policy(world: &World, it: &Policy, now: Timestamp) -> Decision {
         return deletion::rules::policy::decide(world, it, now);
     }
     deletion::rules::adopt::decide(world, Target::Policy(it.meta.key.clone()), &it.meta, &it.finalizers)
+        .then(staging::rules::batches::decide(world, it, now))
         .then(problems(&it.settings, it.unreadable.as_deref()))
 }
 
@@ -82,6 +82,7 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let (gates, late_gates) = if is_late { (Decision::default(), gates) } else { (gates, Decision::default()) };
     let placement = (!migration::is_pending(binding)).then(|| for_placement(world, binding, owner, now));
     deletion::rules::detach::decide(world, binding, now)
+        .then(staging::rules::works::decide(world, binding))
         .then(gates)
         .then(pause.with(early))
         .then(late_gates)

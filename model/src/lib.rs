@@ -29,6 +29,7 @@ pub mod last_copy;
 pub mod moves;
 pub mod overrides;
 pub mod prune;
+pub mod staging;
 
 mod migration;
 

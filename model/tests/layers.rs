@@ -24,7 +24,8 @@ const LAYERS: [&str; 17] = [
     "history",
 ];
 
-const SUBJECTS: [&str; 8] = ["data", "deletion", "drain", "holding", "last_copy", "moves", "overrides", "prune"];
+const SUBJECTS: [&str; 9] =
+    ["data", "deletion", "drain", "holding", "last_copy", "moves", "overrides", "prune", "staging"];
 
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;

@@ -35,7 +35,7 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
     let labels_decide = can_read && write.reads_template(policy.as_ref());
     let template = if labels_decide { app.reader.template(&new.workload).await.ok().flatten() } else { None };
     let now = Timestamp::now();
-    let Mutation { edit, gates } = {
+    let Mutation { edit, gates, after } = {
         let (controller_up, world) = (app.controller_is_up(now), app.cache.world.read());
         let rules = &world.rules;
         bindings::mutate(
@@ -51,6 +51,12 @@ pub async fn mutate(app: &App, request: &Request<'_>) -> Result<Answer, String> 
             },
         )
     };
+    if let Some(after) = after.filter(|_| can_read && !request.dry_run)
+        && let Err(error) = Box::pin(crate::staging::prepare(app, &after, &write.staged_arrivals())).await
+    {
+        // A failover must not wait for this. The cluster then gets the newest revision, which the controller reports.
+        tracing::warn!(binding = %new.meta.key, %error, "cannot prepare a new cluster for the proven revision");
+    }
     let gated = old.as_ref().filter(|_| can_read && !request.dry_run).map(|old| gates::ahead_of(app, old, &gates));
     match OptionFuture::from(gated).await {
         Some(Err(error)) if !error.is_denial() => {

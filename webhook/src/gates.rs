@@ -8,10 +8,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
-use moorline_model::holding;
 use moorline_model::names::{EXECUTION_SPACE_PREFIX, binding_id};
 use moorline_model::objects::{Ahead, Binding, Override, Sameness, Target, Terms, Work};
 use moorline_model::settings::later;
+use moorline_model::{holding, staging};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::app::App;
@@ -27,7 +28,7 @@ const WRITES_AT_ONCE: usize = 16;
 /// It reads nothing but the request.
 pub fn enforce(request: &Request) -> Result<Answer, String> {
     let (Some(old), Some(new)) = request.objects::<Value>()? else { return Ok(Answer::default()) };
-    request.patched(&holding::admission::enforce(&old, &new))
+    request.patched(&staging::admission::enforce(&old, &new, holding::admission::enforce(&old, &new)))
 }
 
 pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {
@@ -38,7 +39,7 @@ pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {
         let Some(key) = work.binding.clone() else { return Ok(None) };
         let binding = app.reader.client.get::<Binding>(&act::path(&Target::Binding(key))).await?;
         let Some(binding) = binding.filter(|it| it.records.moving.is_some()) else { return Ok(None) };
-        Ok::<_, Error>(Some((works_of(app, &binding, Collection::works()).await?, binding)))
+        Ok::<_, Error>(Some((works_of::<Work>(app, &binding, Collection::works()).await?, binding)))
     };
     match read.await {
         Ok(Some((others, binding))) => {
@@ -50,7 +51,7 @@ pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     }
 }
 
-async fn works_of(app: &App, binding: &Binding, among: Collection) -> Result<Vec<Work>, Error> {
+pub async fn works_of<T: DeserializeOwned>(app: &App, binding: &Binding, among: Collection) -> Result<Vec<T>, Error> {
     let Some(id) = &binding.id else { return Ok(Vec::new()) };
     Pages::new(&app.reader.client, among.with_label(binding_id(binding.meta.key.cluster_wide()), id)).collect().await
 }
@@ -93,7 +94,7 @@ pub async fn ahead_of_override(app: &App, old: &Override, new: &Override) -> Opt
 async fn tighten(app: &App, binding: &Binding, cluster: &str, terms: Terms, ahead: Ahead) -> Result<(), Error> {
     let there = Collection::works().within(&format!("{EXECUTION_SPACE_PREFIX}{cluster}"));
     for _ in 0..ATTEMPTS {
-        let found = works_of(app, binding, there.clone()).await?;
+        let found: Vec<Work> = works_of(app, binding, there.clone()).await?;
         let work = found.iter().find(|work| !work.terminating());
         let Some(step) = work.and_then(|work| holding::admission::tighten(binding, work, terms, ahead)) else {
             return Ok(());

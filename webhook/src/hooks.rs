@@ -5,8 +5,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use moorline_model::admission::{policies, review};
 use moorline_model::names::{MOORLINE, PIN_LABEL};
-use moorline_model::prune;
-use moorline_model::{data, deletion, holding};
+use moorline_model::{data, deletion, holding, prune, staging};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -79,7 +78,13 @@ pub fn wanted(base: &Url, token: &Token) -> [Vec<Value>; 2] {
         vec![
             hook("policies", &mutate, POLICIES, &["CREATE", "UPDATE"], &policies::mutating_condition()),
             hook("bindings", &mutate, BINDINGS, &["CREATE", "UPDATE"], &review::condition()),
-            hook("gates", &at(GATE), WORKS, &["UPDATE"], &holding::admission::condition()),
+            hook(
+                "gates",
+                &at(GATE),
+                WORKS,
+                &["UPDATE"],
+                &format!("({}) || ({})", holding::admission::condition(), staging::admission::condition()),
+            ),
             hook("arrivals", &mutate, WORKS, &["CREATE"], &holding::admission::birth_condition()),
         ],
         vec![

@@ -14,6 +14,7 @@ mod policies;
 mod registrar;
 mod review;
 mod scan;
+mod staging;
 mod witness;
 mod works;
 

@@ -101,6 +101,9 @@ async fn policy(app: &App, objects: (Option<Policy>, Option<Policy>)) -> Verdict
             verdict
                 .warnings
                 .extend(OptionFuture::from(old.is_none().then(|| Box::pin(outbid(app, &new)))).await.flatten());
+            let turned_off =
+                old.as_ref().map(|old| Box::pin(crate::staging::turned_off(app, old, &new, FOR_A_WARNING)));
+            verdict.warnings.extend(OptionFuture::from(turned_off).await.flatten());
             verdict.warnings.extend(moves.into_iter().flatten().chain(kinds).chain(cautions));
             verdict
         }

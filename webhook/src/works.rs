@@ -63,7 +63,7 @@ async fn part(app: &App, deleted: &Deleted) -> Result<bool, Error> {
     let stays = match deleted.parting(template.as_ref(), binding.as_ref(), member.first()) {
         Parting::Goes => false,
         Parting::Stays => true,
-        Parting::Look => match timeout(FOR_A_LOOK, reader.member(cluster).see(&deleted.workload, true)).await {
+        Parting::Look => match timeout(FOR_A_LOOK, reader.member(cluster).metadata(&deleted.workload, true)).await {
             Ok(Ok(seen)) => seen.owns_data,
             Ok(Err(_)) | Err(_) => {
                 !template.is_some_and(|it| app.cache.world.read().rules.config.with(&it.settings).is_on(&MOVABLE))

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, stream};
 use moorline_model::World;
 use moorline_model::answer::{Report, State};
-use moorline_model::commands::rollout::{self, Rollout};
+use moorline_model::commands::currency;
 use moorline_model::moves::readiness::is_autoscaled;
+use moorline_model::objects::rollout::{self, Rollout};
 use moorline_model::objects::{Binding, Workload};
 use moorline_model::plan::{Estate, Reach};
 use moorline_model::text::list;
@@ -39,8 +40,8 @@ impl Copies {
         survey.copies().await?;
         let estate = &survey.estate;
         let bindings = estate.world.bindings().filter(|it| scope.has(&it.workload));
-        let copies =
-            bindings.flat_map(|binding| rollout::awaited(estate, binding).into_iter().map(move |name| (binding, name)));
+        let copies = bindings
+            .flat_map(|binding| currency::awaited(estate, binding).into_iter().map(move |name| (binding, name)));
         let looks = stream::iter(copies).map(|(binding, cluster)| {
             let reads =
                 ready && rollout::needs_the_member(&binding.workload.kind) && !self.unreadable.contains(cluster);
@@ -81,7 +82,7 @@ struct Look {
 }
 
 async fn look(session: &Session, estate: &Estate, binding: &Binding, cluster: &str, reads: bool) -> Look {
-    let (workload, stale) = (&binding.workload, rollout::staleness(estate, binding, cluster));
+    let (workload, stale) = (&binding.workload, currency::staleness(estate, binding, cluster));
     // An old copy's failure says nothing about the new one.
     let is_current = stale.as_ref().is_none_or(|it| !it.state.is_pending());
     let Some((_, work)) = estate.work(&binding.meta.key, cluster).filter(|(work, _)| work.applied && is_current) else {
@@ -99,7 +100,10 @@ async fn look(session: &Session, estate: &Estate, binding: &Binding, cluster: &s
             };
         }
         Some(copy) => copy,
-        None => rollout::reflected(work, is_autoscaled(&estate.world, binding)),
+        None => {
+            let status = &work["status"]["manifestStatuses"][0]["status"];
+            rollout::reflected(&work["spec"]["workload"]["manifests"][0], status, is_autoscaled(&estate.world, binding))
+        }
     };
     Look { stale, rollout: rollout::of(&workload.kind, &copy), is_unreadable }
 }

@@ -180,7 +180,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         );
 
         let pending = shown.iter().filter(|item| item.pending).count();
-        let verdict = if shown.iter().any(|it| it.state == State::Failed) {
+        let verdict = if shown.iter().any(|it| it.state.is_final()) {
             Some(Exit::StillPending)
         } else {
             (pending == 0).then_some(Exit::Done)

@@ -71,6 +71,12 @@ groups:
         annotations:
           summary: "A move is past its move-timeout, and the old replicas still serve."
           runbook: docs/operations.md#moorlinemovestalled
+      - alert: MoorlineRolloutFailed
+        expr: sum by (state) (moorline_objects{state=~"RolledBack|Failed"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The staged edit of {{ $value }} objects is {{ $labels.state }}."
+          runbook: docs/operations.md#moorlinerolloutfailed
       - alert: MoorlineMovesRolledBack
         expr: sum(increase(moorline_actions_total{action="MoveRolledBack"}[1h])) > 2
         for: 1m

@@ -13,6 +13,7 @@ use super::journal::Event;
 use super::object::Object;
 
 const TICK: Duration = Duration::from_millis(100);
+pub const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
 #[derive(Default)]
 struct State {
@@ -79,11 +80,13 @@ fn reports(deployment: &Object, ready: u64) -> bool {
 
 fn status(deployment: &Object, ready: u64) -> serde_json::Value {
     let wanted = deployment.count("/spec/replicas");
+    // One new Pod never starts, and the old ones serve on.
+    let is_stuck = deployment.text(IMAGE).contains("broken");
     json!({
         "metadata": {"resourceVersion": deployment.text("/metadata/resourceVersion")},
         "status": {
             "observedGeneration": deployment.count("/metadata/generation"),
-            "replicas": wanted, "updatedReplicas": wanted,
+            "replicas": wanted + u64::from(is_stuck), "updatedReplicas": if is_stuck { 1 } else { wanted },
             "readyReplicas": ready, "availableReplicas": ready, "unavailableReplicas": wanted - ready,
         },
     })

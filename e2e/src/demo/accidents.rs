@@ -1,5 +1,6 @@
-//! What goes wrong in the demo. No object here has an annotation of Moorline's.
+//! What goes wrong in the demo. Only the last accident's policy has annotations of Moorline's.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -7,8 +8,11 @@ use serde_json::json;
 use crate::bed::POLICY_API;
 use crate::bed::journal::Event;
 use crate::bed::object::Object;
+use crate::bed::pods::IMAGE;
 use crate::harness::fixtures::{M1, M2, deployment, volume_claim};
 use crate::harness::lowest_ready;
+
+pub const MEMBERS: [&str; 3] = [M1, M2, "m3"];
 
 /// The events of one object, with the member of each.
 pub type Seen = Vec<(&'static str, Arc<Event>)>;
@@ -37,7 +41,9 @@ pub fn all(prefix: &str) -> Vec<Accident> {
         watched,
         harm,
     };
-    let (pair, late) = (web("pair"), web("late"));
+    let (pair, late, staged) = (web("pair"), web("late"), web("staged").running_image("app:1"));
+    let in_stages =
+        place(&staged, M1).on(&MEMBERS).set("rollout", "Staged").set("settle", "1s").set("stage-timeout", "5s");
     vec![
         Accident {
             title: "A policy is deleted together with the override that sets 0 replicas",
@@ -61,6 +67,13 @@ pub fn all(prefix: &str) -> Vec<Accident> {
             M2,
             lost,
         ),
+        Accident {
+            title: "A Deployment gets an image that never starts, under `rollout: Staged`",
+            before: vec![staged.clone(), in_stages],
+            commands: vec![("apply", "web.yaml", vec![staged.running_image("app:broken")])],
+            watched: staged,
+            harm: spread,
+        },
     ]
 }
 
@@ -72,6 +85,14 @@ fn ran(seen: Seen, _: u64) -> Option<String> {
 fn dipped(seen: Seen, since: u64) -> Option<String> {
     let lowest = lowest_ready(seen, since);
     (lowest < 3).then(|| format!("Ready replicas fell from 3 to {lowest}."))
+}
+
+fn spread(seen: Seen, _: u64) -> Option<String> {
+    let is_bad = |event: &Event| event.object.text(IMAGE) == "app:broken";
+    let reached: BTreeSet<&str> = seen.iter().filter(|(_, event)| is_bad(event)).map(|(member, _)| *member).collect();
+    let is_left = seen.iter().rfind(|(member, _)| *member == M1).is_some_and(|(_, event)| is_bad(event));
+    (reached.len() > 1 || is_left)
+        .then(|| format!("The bad image reached {} clusters, and stays there.", reached.len()))
 }
 
 fn lost(seen: Seen, _: u64) -> Option<String> {

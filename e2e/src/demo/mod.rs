@@ -1,4 +1,4 @@
-//! The demo: five everyday accidents, each on stock Karmada and then with Moorline, which gets no setting at all.
+//! The demo: six everyday accidents, each on stock Karmada and then with Moorline.
 
 mod accidents;
 
@@ -9,13 +9,13 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use jiff::Timestamp;
 
-use self::accidents::{Accident, Seen};
+use self::accidents::{Accident, MEMBERS, Seen};
 use crate::bed::fleet::Layout;
 use crate::bed::journal::Event;
-use crate::bed::pods::ready_replicas;
+use crate::bed::pods::{IMAGE, ready_replicas};
 use crate::bed::shell::{Shell, yaml};
 use crate::bed::{Bed, namespace};
-use crate::harness::fixtures::{M1, M2};
+use crate::harness::fixtures::M1;
 use crate::tools::Tools;
 use crate::wait;
 
@@ -25,7 +25,8 @@ const AFTERMATH: u64 = 12;
 
 /// With `keep`, the bed then runs until Ctrl-C.
 pub async fn run(tools: Tools, keep: bool) -> Result<()> {
-    let bed = wait::unless_interrupted(Bed::start(tools, Layout { joined: vec![M1, M2], ..Layout::default() })).await?;
+    let bed =
+        wait::unless_interrupted(Bed::start(tools, Layout { joined: MEMBERS.into(), ..Layout::default() })).await?;
     let outcome = wait::unless_interrupted(play(&bed)).await;
     if keep && outcome.is_ok() {
         invite(&bed)?;
@@ -38,7 +39,7 @@ pub async fn run(tools: Tools, keep: bool) -> Result<()> {
 }
 
 async fn play(bed: &Bed) -> Result<()> {
-    println!("\nThe members {M1} and {M2} run no Pods. They report new replicas as ready after {START_UP:?}.");
+    println!("\nThe three members run no Pods. They report new replicas as ready after {START_UP:?}.");
     println!("Each accident happens twice, which takes about a minute.");
     let all = |prefix: &'static str| try_join_all(accidents::all(prefix).into_iter().map(|it| happen(bed, it)));
     let without = all("stock").await?;
@@ -97,7 +98,9 @@ async fn happen(bed: &Bed, it: Accident) -> Result<(&'static str, String, Option
 fn state(event: &Event) -> String {
     match event.object["spec"]["replicas"].as_u64() {
         _ if event.is_deletion() || event.object.is_terminating() => "is deleted".into(),
-        Some(replicas) => format!("has {replicas} replicas, {} ready", ready_replicas(&event.object)),
+        Some(replicas) => {
+            format!("has {replicas} replicas of {}, {} ready", event.object.text(IMAGE), ready_replicas(&event.object))
+        }
         None => "is there".into(),
     }
 }

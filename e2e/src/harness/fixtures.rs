@@ -256,6 +256,12 @@ impl Object {
         self.set("make-before-break", "false").set("keep-last-copy", "false")
     }
 
+    pub fn running_image(&self, image: &str) -> Self {
+        let mut changed = self.clone();
+        changed.0["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
+        changed
+    }
+
     pub fn with_dependencies(&self) -> Self {
         self.spec(json!({"propagateDeps": true}))
     }

@@ -12,6 +12,7 @@ mod lifecycle;
 mod operations;
 mod placement;
 mod pull;
+mod staged;
 
 use self::defaults::Mode;
 use crate::bed::fleet::Layout;
@@ -69,6 +70,8 @@ pub fn suite() -> Suite {
         Phase::protected([drain()]),
         Phase::protected([Mode::Push.round()]),
         Phase::protected([Mode::Pull.round()]),
+        Phase::protected([staged::round(Mode::Push)]),
+        Phase::protected([staged::round(Mode::Pull)]),
         Phase::protected([outages(), pull_mode(), steady()]),
         Phase::protected([restarts()]),
         Phase::protected([settings()]),

@@ -20,6 +20,8 @@ pub struct Mutation {
     pub edit: Edit,
     /// By cluster, the terms that its Work must have before the write is admitted.
     pub gates: Vec<(String, Terms)>,
+    /// The binding with the holds and the move that the edit gives it.
+    pub after: Option<Binding>,
 }
 
 pub fn mutate(write: Write, context: &Context) -> Mutation {
@@ -53,6 +55,7 @@ pub fn mutate(write: Write, context: &Context) -> Mutation {
     Mutation {
         edit: paused(write, context, stamped(write, context, last_copy::admission::unreplaced(write, context, edit))),
         gates,
+        after: Some(after),
     }
 }
 

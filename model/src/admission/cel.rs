@@ -5,6 +5,7 @@
 
 use crate::names::{APPLIED_PLACEMENT, CLUSTER_POLICY_ID, LAST_APPLIED, POLICY_ID};
 use crate::objects::records::{Move, Pause, Record, Stamp};
+use crate::objects::staging::Staged;
 use crate::objects::{Data, Kind};
 
 pub(crate) fn has_key(object: &str, map: &str, key: &str) -> String {
@@ -73,6 +74,18 @@ pub(crate) fn is_scaled_to_zero() -> String {
 pub fn evicts() -> String {
     let (tasks, before) = (list("object", "gracefulEvictionTasks"), list("oldObject", "clusters"));
     format!("{tasks}.exists(task, {before}.exists(was, was.name == task.fromCluster))")
+}
+
+pub(crate) fn staged_arrivals() -> String {
+    let any = |object: &str, share: &str, test: &str| {
+        let required = format!(
+            "{}.exists(entry, has(entry.clusters) && entry.clusters.exists({share}, {test}))",
+            list(object, "requiredBy")
+        );
+        format!("({}.exists({share}, {test}) || {required})", list(object, "clusters"))
+    };
+    let is_new = format!("!{}", any("oldObject", "was", "was.name == it.name"));
+    format!("({} && {})", has_key("object", "annotations", Staged::ANNOTATION), any("object", "it", &is_new))
 }
 
 pub(crate) fn disturbs_move() -> String {

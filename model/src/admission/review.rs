@@ -110,6 +110,12 @@ impl<'a> Write<'a> {
         before.filter(|it| new.is_suspended_in(&it.name)).filter(is_dropped).cloned().collect()
     }
 
+    /// The clusters that a staged binding gains.
+    pub fn staged_arrivals(self) -> Vec<&'a str> {
+        let before = self.old.filter(|_| self.new.records.staged.is_some()).map(Binding::targets);
+        before.map(|before| self.new.targets().difference(&before).copied().collect()).unwrap_or_default()
+    }
+
     /// The claim whose policy must be read from the API server, given what the cache has for it. Karmada acts within
     /// milliseconds of an edit, so the cache may be behind. A deleted policy can no longer change.
     pub fn policy_to_read(self, cached: Option<&Policy>) -> Option<&'a Claim> {
@@ -176,7 +182,8 @@ fn may_leave_data(old: &Binding, new: &Binding) -> bool {
         && old.clusters.iter().any(|was| Share::of(&new.clusters, &was.name) < Some(was.replicas))
 }
 
-const TRIGGERS: [Trigger; 10] = [
+const TRIGGERS: [Trigger; 11] = [
+    Trigger { rust: |old, new| !Write { old: Some(old), new }.staged_arrivals().is_empty(), cel: cel::staged_arrivals },
     Trigger { rust: leaves_suspended, cel: cel::leaves_suspended },
     Trigger { rust: may_leave_data, cel: cel::may_leave_data },
     Trigger { rust: may_need_guarding, cel: cel::may_need_guarding },

@@ -105,6 +105,7 @@ pub struct Look {
 pub enum Question {
     Presence { if_gone: Decision, if_terminating: Decision, if_running: Decision },
     Data { if_owned: Decision, if_none: Decision },
+    Rollout { if_failed: Decision },
 }
 
 /// What a member has shown.
@@ -114,12 +115,14 @@ pub struct Seen {
     pub object: Option<RawMeta>,
     /// For [`Question::Data`]: it owns something that stores data, directly or through other objects.
     pub owns_data: bool,
+    /// For [`Question::Rollout`]: it has failed for good.
+    pub has_failed: bool,
 }
 
 impl Look {
     /// An object of that name which is not Karmada's is no copy.
     pub fn answer<E>(self, seen: Result<Seen, E>) -> Decision {
-        let Ok(Seen { object, owns_data }) = seen else { return self.if_unreadable };
+        let Ok(Seen { object, owns_data, has_failed }) = seen else { return self.if_unreadable };
         let copy = object.filter(|copy| copy.labels.get(MANAGED).is_some_and(|it| it == "true"));
         match (self.question, copy) {
             (Question::Presence { if_gone, .. }, None) => if_gone,
@@ -129,6 +132,8 @@ impl Look {
             (Question::Presence { if_running, .. }, Some(_)) => if_running,
             (Question::Data { if_owned, .. }, Some(_)) if owns_data => if_owned,
             (Question::Data { if_none, .. }, _) => if_none,
+            (Question::Rollout { if_failed }, _) if has_failed => if_failed,
+            (Question::Rollout { .. }, _) => Decision::default(),
         }
     }
 }

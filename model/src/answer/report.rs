@@ -37,13 +37,15 @@ pub enum State {
     Unscheduled,
     /// The user has told Karmada not to send it.
     Suspended,
-    /// A copy has failed for good in its member.
+    /// A copy has failed for good in its member, or a roll-out has halted.
     Failed,
+    /// A stage has failed, and the members are back at the proven revision.
+    RolledBack,
 }
 
 impl State {
     /// Those that the controller reports. The others are Karmada's affair, and only the command line names them.
-    pub const ALL: [Self; 15] = {
+    pub const ALL: [Self; 17] = {
         use State::*;
         [
             Held,
@@ -61,6 +63,8 @@ impl State {
             NotCopied,
             Unconfirmed,
             Stalled,
+            Failed,
+            RolledBack,
         ]
     };
 
@@ -69,13 +73,28 @@ impl State {
         use State::*;
         matches!(
             self,
-            Held | Paused | Waiting | Leaving | OverBudget | Queued | Moving | Stalled | Refused | Unscheduled | Failed
+            Held | Paused
+                | Waiting
+                | Leaving
+                | OverBudget
+                | Queued
+                | Moving
+                | Stalled
+                | Refused
+                | Unscheduled
+                | Failed
+                | RolledBack
         )
+    }
+
+    /// Whether it is pending, and no wait will end that.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Failed | Self::RolledBack)
     }
 
     pub fn needs_attention(self) -> bool {
         use State::*;
-        matches!(self, OverBudget | Frozen | NotMoving | Invalid | NotCopied | Stalled)
+        matches!(self, OverBudget | Frozen | NotMoving | Invalid | NotCopied | Stalled | Failed | RolledBack)
     }
 
     pub fn name(self) -> &'static str {
@@ -99,6 +118,7 @@ impl State {
             Self::Unscheduled => "Unscheduled",
             Self::Suspended => "Suspended",
             Self::Failed => "Failed",
+            Self::RolledBack => "RolledBack",
         }
     }
 }

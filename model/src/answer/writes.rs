@@ -9,6 +9,7 @@ use super::report::{Report, State};
 use super::step::{Change, Step};
 use crate::names::{FINALIZER, LAST_APPLIED, RETRIED};
 use crate::objects::records::{Move, Phase};
+use crate::objects::staging::{Mark, UNDO_OFFERED, UNDO_TRIAL};
 use crate::objects::{Binding, Meta, Scheduling, Share, Target, Work};
 use crate::settings::later;
 use crate::world::World;
@@ -86,4 +87,9 @@ pub(crate) fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
         }
     };
     next.or_if_observing(Decision::default()).then(waiting)
+}
+
+/// Takes what a staged roll-out keeps on a Work off it.
+pub(crate) fn unmark(edit: Edit) -> Edit {
+    edit.forget::<Mark>().annotate(UNDO_TRIAL, None).annotate(UNDO_OFFERED, None)
 }

@@ -1,12 +1,12 @@
 //! What the command line decides. None of it needs a running server.
 
 pub mod cleanup;
+pub mod currency;
 pub mod delivery;
 pub mod doctor;
 pub mod explain;
 pub mod installation;
 pub mod release;
-pub mod rollout;
 pub mod selection;
 pub mod status;
 pub mod uninstall;

@@ -81,9 +81,11 @@ pub fn steps(world: &World) -> Vec<Step> {
     // The gates go last, since they say which clusters have to be suspended in their place.
     let unmarked =
         world.bindings().filter(|binding| binding.records.is_empty() && suspended(world, binding).is_empty());
-    let gated = unmarked.flat_map(|binding| world.works(&binding.meta.key)).filter(|work| work.gate.is_some());
+    let gated = unmarked
+        .flat_map(|binding| world.works(&binding.meta.key))
+        .filter(|work| work.gate.is_some() || work.marked.is_some());
     bindings
-        .chain(gated.map(|work| Step::on_work(work, Edit::default().forget::<Gate>())))
+        .chain(gated.map(|work| Step::on_work(work, writes::unmark(Edit::default().forget::<Gate>()))))
         .chain(pins)
         .chain(marked.map(|(target, meta, finalizers)| writes::set_finalizer(target, meta, finalizers, false)))
         .collect()
@@ -140,10 +142,9 @@ fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
     let is_idle = |terms: Terms| {
         binding.records.moving.as_ref().is_some_and(|it| it.phase == Phase::Holding) && !terms.may_withhold()
     };
-    let gated = world
-        .works(&binding.meta.key)
-        .iter()
-        .filter(|work| !work.terms().is_open() && !is_idle(work.terms()) && !work.terminating());
+    let gated = world.works(&binding.meta.key).iter().filter(|work| {
+        (work.holds_an_edit() || !(work.terms().is_open() || is_idle(work.terms()))) && !work.terminating()
+    });
     let is_exposed = |name: &&str| targets.contains(name) && !binding.suspended_in.iter().any(|it| it == name);
     let stays_paused = binding.suspended && (!binding.is_paused() || is_frozen(world, binding));
     gated.map(|work| work.cluster()).filter(|name| is_exposed(name) && !stays_paused).collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::holding::works;
-use crate::moves::hazards;
+use crate::moves::application;
 use crate::objects::{Binding, Data, DataCopy, Kind, Share, Storage, Work};
 use crate::world::World;
 
@@ -93,6 +93,6 @@ pub fn reason(storage: Storage) -> Option<&'static str> {
 /// What is still open about taking a workload out of a member.
 pub(crate) fn doubt(world: &World, binding: &Binding) -> Option<String> {
     let kind = &binding.workload.kind;
-    let unread = if hazards::is_marked_movable(world, binding) { "" } else { ", or where Moorline cannot look" };
+    let unread = if application::is_marked_movable(world, binding) { "" } else { ", or where Moorline cannot look" };
     (!kind.is_known()).then(|| format!("a {} stays in each member where it owns volume claims{unread}", kind.name))
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::answer::{Decision, Edit, Look, Question, Report, State, Step, holds};
 use crate::data;
-use crate::moves::hazards;
+use crate::moves::application;
 use crate::objects::{Binding, DataCopy, Storage};
 use crate::settings::later;
 use crate::text::count;
@@ -91,7 +91,7 @@ fn look(world: &World, binding: &Binding, cluster: &str, now: Timestamp) -> Deci
         Decision::from(found(Some(storage)).warning("DataKept", format!("it stays in {cluster}, because {why}")))
     };
     let if_unreadable = match binding.data().copies.get(cluster).map(|copy| copy.storage) {
-        _ if hazards::is_marked_movable(world, binding) => found(None).into(),
+        _ if application::is_marked_movable(world, binding) => found(None).into(),
         Some(Storage::Unreadable(_)) => Decision::default(),
         Some(_) | None => kept(Storage::Unreadable(now)),
     };

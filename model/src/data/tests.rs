@@ -94,7 +94,7 @@ fn a_share_that_a_move_has_cut_keeps_its_claims() {
 fn looked(scene: &Scene, owns_data: Option<bool>) -> Vec<String> {
     let look = decide(&scene.world(), &scene.task("binding web"), now()).look.expect("a look");
     let object = RawMeta { labels: [(names::MANAGED.into(), "true".into())].into(), ..RawMeta::default() };
-    scene.lines(&look.answer(owns_data.map(|owns_data| Seen { object: Some(object), owns_data }).ok_or(())))
+    scene.lines(&look.answer(owns_data.map(|owns_data| Seen { object: Some(object), owns_data, has_failed: false }).ok_or(())))
 }
 
 #[test]

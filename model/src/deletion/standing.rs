@@ -84,6 +84,7 @@ pub fn is_unsettled(world: &World, task: &Task) -> bool {
     world.binding(key).is_some_and(|binding| {
         let mut deleted = world.rules.deleted_overrides_reaching(&key.namespace);
         binding.records.is_busy()
+            || binding.records.staged.is_some()
             || (binding.is_placed() && owner(world, binding).is_none())
             || deleted.any(|it| it.selects(&binding.workload, None) != Match::No)
     })

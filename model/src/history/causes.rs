@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::entry::{Entry, What, cleanup_link, deletion_link, digest, drain_link, edit_link};
+use super::entry::{Entry, What, cleanup_link, deletion_link, drain_link, edit_link};
 use crate::objects::{Binding, Cluster, Kind, Meta, Policy, Selector, Target, Workload};
+use crate::text::digest;
 
 /// An edit that drops more selectors than this leaves the actor unknown for the workloads of the rest.
 const MOST_LINKS: usize = 50;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::causes::deleted;
 use super::entry::{Entry, What, cleanup_link, deletion_link, drain_link, edit_link};
 use crate::answer::{Note, Step};
-use crate::deletion::claim::owner;
+use crate::deletion::claim::{governor, owner};
 use crate::names::MOORLINE;
 use crate::objects::records::{Cause, Loss, Mover};
 use crate::objects::{Binding, Placement, Share, Target};
@@ -34,7 +34,7 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
         "MoveStarted" => What::Moving,
         "Moved" | "MoveDeclined" | "NotHeld" => What::Moved,
         "MoveRolledBack" => What::RolledBack,
-        _ => return None,
+        _ => return of_rollout(world, binding, note, now),
     };
     let id = format!("{}/{}/{}", note.reason, binding.meta.uid, now.as_millisecond());
     if matches!(action, What::Withdrawn | What::Detached) {
@@ -79,6 +79,23 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
             .collect(),
         ..Entry::new(id, now, action, &target, &reason).by(is_ours.then_some(MOORLINE))
     })
+}
+
+fn of_rollout(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> Option<Entry> {
+    let asker = || binding.run()?.request.as_ref().map(|it| &*it.by);
+    let (action, actor) = match note.reason {
+        "RolledOut" => (What::RolledOut, asker().or(Some(MOORLINE))),
+        "RolloutUndone" => (What::RolledBack, asker().or(Some(MOORLINE))),
+        "RolloutHalted" => (What::Halted, Some(MOORLINE)),
+        "Approved" => (What::Approved, asker()),
+        "Aborted" => (What::Aborted, asker()),
+        "Retried" => (What::Retried, asker()),
+        "Promoted" => (What::Promoted, asker()),
+        _ => return None,
+    };
+    let id = format!("{}/{}/{}", note.reason, binding.meta.uid, now.as_millisecond());
+    let entry = Entry::new(id, now, action, &Target::Template(binding.workload.clone()), &note.message);
+    Some(Entry { policy: governor(world, binding).map(ToString::to_string), ..entry.by(actor) })
 }
 
 /// The entry of a removal, from its record alone: for one that a controller made and did not live to write down.

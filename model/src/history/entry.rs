@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::objects::{Cluster, Target, Workload};
+use crate::text::digest;
 
 const LONGEST_TEXT: usize = 400;
 
@@ -22,6 +23,12 @@ pub enum What {
     Moving,
     Moved,
     RolledBack,
+    RolledOut,
+    Halted,
+    Approved,
+    Aborted,
+    Retried,
+    Promoted,
     /// A copy went for some other reason.
     Removed,
     /// Written by a later release.
@@ -65,11 +72,6 @@ impl Entry {
 
 fn cut(text: &str) -> String {
     text.chars().take(LONGEST_TEXT).collect()
-}
-
-/// FNV-1a. It is stored, so it must not change between releases, as the standard hasher may.
-pub(super) fn digest(text: &str) -> u32 {
-    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
 pub(super) fn deletion_link(uid: &str) -> String {

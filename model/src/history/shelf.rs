@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::entry::{Entry, digest};
+use super::entry::Entry;
+use crate::text::digest;
 
 /// The key in each ConfigMap: one entry in JSON on each line, the oldest first.
 pub const FORMAT: &str = "history.v1";

@@ -148,14 +148,24 @@ pub fn birth_condition() -> String {
 
 /// What to change in a Work that a move brings to a new cluster. `others` are the binding's Works.
 pub fn born(new: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> Edit {
+    let terms = at_birth(new, cluster, binding, others);
+    let gate = Gate { terms, ahead: None };
+    match terms.at_least.filter(|size| replicas(new).is_some_and(|given| given < *size)) {
+        _ if terms.suspends => Edit::default().spec("suspendDispatching", true).record(&gate),
+        Some(size) => with_manifest(new, Some(size)).record(&gate),
+        None => Edit::default(),
+    }
+}
+
+/// The terms that such a Work starts with. `like` is any Work of the binding.
+pub fn at_birth(like: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> Terms {
     let Some(moving) = binding.records.moving.as_deref().filter(|it| !it.started_in(cluster)) else {
-        return Edit::default();
+        return Terms::default();
     };
     let leaving: Vec<&Work> =
         others.iter().filter(|it| moving.started_in(it.cluster()) && !binding.is_in(it.cluster())).collect();
     if binding.workload.kind.is("CronJob") && !leaving.is_empty() {
-        let gate = Gate { terms: Terms { suspends: true, ..Terms::default() }, ahead: None };
-        return Edit::default().spec("suspendDispatching", true).record(&gate);
+        return Terms { suspends: true, ..Terms::default() };
     }
     // Karmada never changes the count of such a copy again, so it has to start at the size that it takes over.
     let ready = leaving.iter().filter_map(|work| work.ready_replicas);
@@ -165,9 +175,6 @@ pub fn born(new: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> E
     } else {
         ready.max()
     };
-    let is_retained = new["spec"]["workload"]["manifests"][0]["metadata"]["labels"][RETAIN_REPLICAS] == "true";
-    let size = size.filter(|size| is_retained && replicas(new).is_some_and(|given| given < *size));
-    size.map_or_else(Edit::default, |size| {
-        with_manifest(new, Some(size)).record(&Gate { terms: Terms::floor(size), ahead: None })
-    })
+    let is_retained = like["spec"]["workload"]["manifests"][0]["metadata"]["labels"][RETAIN_REPLICAS] == "true";
+    Terms { at_least: size.filter(|_| is_retained), ..Terms::default() }
 }

@@ -1,6 +1,6 @@
 //! What each Work's gate should hold back. Every reason to do so is a function here, and their terms add up.
 
-use crate::deletion::claim::{governor, is_foreign, is_going, successor};
+use crate::deletion::claim::{governor, is_foreign, is_going, owner, successor};
 use crate::moves::readiness;
 use crate::objects::records::{Move, Mover};
 use crate::objects::{Binding, DataCopy, Sameness, Share, Storage, Terms, Work};
@@ -57,7 +57,11 @@ fn on_its_way_out(world: &World, binding: &Binding, work: &Work) -> Terms {
         || binding.course().wanted.is_some();
     let placement =
         binding.placement.as_deref().filter(|_| is_due && binding.claim.is_some() && binding.is_in(cluster));
-    let is_ruled_out = placement.zip(world.cluster(cluster)).is_some_and(|(placement, it)| !placement.allows(it));
+    // Karmada may be slow to bring an edit of the policy to the binding.
+    let edited = owner(world, binding)
+        .filter(|it| !it.lazy && binding.is_in(cluster) && binding.placement.as_ref() != Some(&it.placement));
+    let mut placements = placement.into_iter().chain(edited.map(|it| &*it.placement));
+    let is_ruled_out = world.cluster(cluster).is_some_and(|it| placements.any(|placement| !placement.allows(it)));
     if !(is_ruled_out || is_only_held(binding, cluster)) || (world.rules.config.observing() && !has.may_withhold()) {
         return Terms::default();
     }

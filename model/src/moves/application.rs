@@ -9,12 +9,15 @@ use crate::objects::{Binding, Kind, Policy, Share};
 use crate::settings::catalog::MOVABLE;
 use crate::world::World;
 
+/// Whether its template vouches that it may run twice and start afresh.
+pub(crate) fn is_marked_movable(world: &World, binding: &Binding) -> bool {
+    world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).is_on(&MOVABLE))
+}
+
 /// A custom resource counts as one if it has no replicas and is marked `movable`.
 pub(crate) fn is_companion(world: &World, binding: &Binding) -> bool {
-    let is_marked =
-        || world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).is_on(&MOVABLE));
     let kind = &binding.workload.kind;
-    kind.is_inert() || (!kind.is_known() && binding.replicas == 0 && is_marked())
+    kind.is_inert() || (!kind.is_known() && binding.replicas == 0 && is_marked_movable(world, binding))
 }
 
 /// Karmada hands objects over one by one, so the policy that is about to claim one counts too.

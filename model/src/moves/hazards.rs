@@ -46,11 +46,6 @@ pub(crate) fn against_two_copies(world: &World, binding: &Binding) -> Option<&'s
     })
 }
 
-/// Whether its template vouches that it may run twice and start afresh.
-pub(crate) fn is_marked_movable(world: &World, binding: &Binding) -> bool {
-    world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).is_on(&MOVABLE))
-}
-
 /// Whether a kind's controller runs two Pods for one in an update, unless told otherwise. `None` if it never does.
 /// A kind that runs nothing loses nothing by a second copy, and `movable` vouches for the rest.
 pub(crate) fn surges_by_default(kind: &Kind) -> Option<bool> {

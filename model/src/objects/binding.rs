@@ -16,6 +16,7 @@ use super::placement::{Affinity, Failover, Placement, is_direct_purge, is_other_
 use super::prune::Guard;
 use super::records::{Course, Goal, Holds, Move, Mover, Phase, Pinned, Records};
 use super::share::Share;
+use super::staging::Run;
 use super::template::{Kind, Workload};
 use crate::names;
 
@@ -370,6 +371,11 @@ impl Binding {
         let [by_policy, by_others] =
             [self.records.stamp.as_ref().map(|it| it.on_prune), self.records.course.as_ref().map(|it| it.on_prune)];
         by_policy.unwrap_or_default().and(by_others.unwrap_or_default())
+    }
+
+    /// Its part in a staged roll-out.
+    pub fn run(&self) -> Option<&Run> {
+        self.records.staged.as_ref()?.run.as_ref()
     }
 
     pub fn course(&self) -> Course {

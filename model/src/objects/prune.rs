@@ -18,7 +18,7 @@ pub struct Guard {
     pub undo_window: SignedDuration,
     #[serde(skip_serializing_if = "is_default")]
     pub max_withdraw: Option<usize>,
-    /// The fleet has a `withdraw-budget`.
+    /// The controller must have a look: the fleet has a `withdraw-budget`, or a held workload may need this object.
     #[serde(skip_serializing_if = "is_default")]
     pub budgeted: bool,
 }

@@ -15,11 +15,12 @@ pub use super::record::Record;
 use super::record::is_default;
 use super::selector::Selector;
 use super::share::Share;
+use super::staging::Staged;
 use super::target::Target;
 use crate::settings::{Action, MakeBeforeBreak};
 use crate::text::list;
 
-pub const ANNOTATIONS: [&str; 8] = [
+pub const ANNOTATIONS: [&str; 9] = [
     Stamp::ANNOTATION,
     Loss::ANNOTATION,
     Pause::ANNOTATION,
@@ -28,6 +29,7 @@ pub const ANNOTATIONS: [&str; 8] = [
     Course::ANNOTATION,
     Data::ANNOTATION,
     Prune::ANNOTATION,
+    Staged::ANNOTATION,
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +42,7 @@ pub struct Records {
     pub course: Option<Box<Course>>,
     pub data: Option<Box<Data>>,
     pub prune: Option<Box<Prune>>,
+    pub staged: Option<Box<Staged>>,
     /// Records that are damaged, or from a later release. Moorline then leaves the binding alone.
     pub unreadable: Vec<&'static str>,
     /// `holds` is not stored, and only says what an earlier installation left.
@@ -53,6 +56,7 @@ impl Records {
             && self.course.is_none()
             && self.data.is_none()
             && self.prune.is_none()
+            && self.staged.is_none()
             && self.unreadable.is_empty()
     }
 
@@ -83,6 +87,7 @@ impl Records {
             course: read(meta, &mut unreadable),
             data: read(meta, &mut unreadable),
             prune: read(meta, &mut unreadable),
+            staged: read(meta, &mut unreadable),
             unreadable,
             is_inherited: false,
         }

@@ -11,6 +11,7 @@ use super::delivery::is_collision;
 use super::gate::{Gate, Terms};
 use super::meta::{Key, RawMeta};
 use super::record::Record;
+use super::staging::{Mark, Marked};
 use super::template::Workload;
 use crate::names;
 
@@ -36,6 +37,7 @@ pub struct Work {
     references: Box<[u32]>,
     /// One that cannot be read has open terms.
     pub gate: Option<Box<Gate>>,
+    pub marked: Option<Box<Marked>>,
     pub applied: bool,
     /// The member has such an object that Karmada does not manage.
     pub collides: bool,
@@ -109,7 +111,13 @@ impl From<Raw> for Work {
         let json = spec.workload.manifests.first().map(|raw| raw.get());
         let manifest: Manifest = or_default(json);
         let member = status.manifest_statuses.first();
-        let counts: Counts = or_default(member.and_then(|member| member.status.as_deref()).map(RawValue::get));
+        let reflected = member.and_then(|member| member.status.as_deref()).map(RawValue::get);
+        let counts: Counts = or_default(reflected);
+        let marked = metadata
+            .annotation(Mark::ANNOTATION)
+            .map(|mark| Box::new(Marked::read(mark, &or_default(json), &or_default(reflected))));
+        let needs = marked.iter().flat_map(|it| &it.mark.needs).map(|(kind, name)| digest(kind, name));
+        let references = manifest.references(json.unwrap_or_default()).into_iter().chain(needs).collect();
         let failure = Condition::find(&status.conditions, "Applied", "False");
         Self {
             key: metadata.key(),
@@ -124,7 +132,8 @@ impl From<Raw> for Work {
             has_volumes: manifest.has_volumes(),
             deletes_claims: manifest.deletes_claims(),
             surges: manifest.surges(),
-            references: manifest.references(json.unwrap_or_default()),
+            references,
+            marked,
             gate: metadata.annotation(Gate::ANNOTATION).map(|text| Box::new(Gate::decode(text).unwrap_or_default())),
             applied: Condition::find(&status.conditions, "Applied", "True").is_some(),
             collides: failure.is_some_and(|failure| is_collision(&failure.message)),
@@ -153,12 +162,22 @@ impl Work {
         self.gate.as_ref().map(|gate| gate.terms).unwrap_or_default()
     }
 
+    pub(crate) fn mark(&self) -> Option<&Mark> {
+        self.marked.as_ref().map(|it| &it.mark)
+    }
+
+    /// Whether a staged roll-out keeps a newer revision out of it.
+    pub(crate) fn holds_an_edit(&self) -> bool {
+        self.mark().is_some_and(|it| it.offered.is_some())
+    }
+
     /// When its manifest has volume claims deleted, as a StatefulSet can ask.
     pub fn claims(&self) -> Option<Storage> {
         self.deletes_claims.storage()
     }
 
-    /// Whether its manifest names this object of the same namespace, as a Pod template names a ConfigMap.
+    /// Whether its manifest names this object of the same namespace, as a Pod template names a ConfigMap, or would
+    /// after a rollback.
     pub(crate) fn refers_to(&self, other: &Workload) -> bool {
         !self.references.is_empty()
             && other.kind.group().is_empty()

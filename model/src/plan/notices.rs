@@ -17,6 +17,7 @@ use crate::prune::admission::Contents;
 use crate::settings::Config;
 use crate::settings::catalog::{REBALANCE, WITHDRAW_BUDGET};
 use crate::settings::value::nearest;
+use crate::staging;
 use crate::text::{list, quoted};
 
 pub fn add(
@@ -71,6 +72,7 @@ pub fn add(
         plan.doubt(workload, format!("the live object has {}, which the file lacks, {why}", list(fields)));
     }
     prunes(future, request, plan);
+    staged(future, plan);
     for target in &request.spared {
         let why = "the files lack it, and have no cluster-wide rule at all, so --prune leaves it out; -l, -n or --base settles it";
         plan.doubt(&Workload { kind: target.kind(), key: target.key().clone() }, why);
@@ -208,4 +210,23 @@ fn unknown_clusters(future: &Future, spec: &Value) -> impl Iterator<Item = Strin
         let hint = near.map(|(near, _)| format!("; did you mean {near}?")).unwrap_or_default();
         format!("no cluster is called {}{hint}", name.chars().take(64).collect::<String>())
     })
+}
+
+/// Says of each edit that will be staged in which order it goes.
+fn staged(future: &Future, plan: &mut Plan) {
+    let (world, mut clusters) = (&future.world, BTreeMap::<Workload, BTreeSet<String>>::new());
+    let is_edit = |it: &Change| matches!(it.action, Deed::Change | Deed::Revert);
+    for change in plan.changes.iter().filter(|it| is_edit(it)) {
+        clusters.entry(change.workload.clone()).or_default().extend(change.clusters.iter().cloned());
+    }
+    for change in plan.changes.iter_mut().filter(|it| is_edit(it)) {
+        let Some(policy) = world.binding_of(&change.workload).and_then(|it| staging::policy(world, it)) else {
+            continue;
+        };
+        change.reason +=
+            &match staging::stages(world, world.rules.config.with(&policy.settings), &clusters[&change.workload]) {
+                Ok(stages) => format!("; staged: {}", stages.iter().map(list).collect::<Vec<_>>().join(", then ")),
+                Err(why) => format!("; staged, and held since {why}"),
+            };
+    }
 }

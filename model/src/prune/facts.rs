@@ -3,6 +3,7 @@
 use crate::objects::{Binding, Guard, Prune};
 use crate::settings::catalog::{MAX_WITHDRAW, UNDO_WINDOW, WITHDRAW_BUDGET};
 use crate::settings::{Config, Settings};
+use crate::staging;
 use crate::world::World;
 
 /// What a policy with these settings asks for.
@@ -20,6 +21,8 @@ pub(crate) fn by_settings(config: &Config, settings: Settings) -> Guard {
 pub(crate) fn by_others(world: &World, binding: &Binding) -> Option<Guard> {
     let own = Guard {
         keep: world.rules.config.with(&world.template(&binding.workload)?.settings).keeps(),
+        budgeted: staging::can_be_mounted(binding)
+            && (binding.records.staged.is_some() || staging::policy(world, binding).is_some()),
         ..Guard::default()
     };
     // A kept parent keeps it only once that is deleted too, so all that it needs is a look from the controller.

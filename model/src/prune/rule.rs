@@ -13,6 +13,7 @@ use crate::overrides::pause;
 use crate::prune::{by_others, held, is_deleted, is_guarded};
 use crate::settings::catalog::WITHDRAW_BUDGET;
 use crate::settings::later;
+use crate::staging;
 use crate::text::list;
 use crate::world::World;
 
@@ -130,6 +131,9 @@ fn wait_or_go(world: &World, binding: &Binding, prune: &Prune, now: Timestamp) -
         report(State::Kept, "because it was marked moorline.dev/keep; apply it again, or `moorline release` it").into()
     } else if let Some(user) = users.next() {
         Decision::from(report(State::Kept, &format!("for as long as {} does", user.workload)))
+            .then(Decision::at(later(now, BETWEEN_LOOKS)))
+    } else if let Some(user) = staging::users(world, binding).first() {
+        Decision::from(report(State::Kept, &format!("for as long as a revision of {} needs it", user.workload)))
             .then(Decision::at(later(now, BETWEEN_LOOKS)))
     } else if now < later(prune.since, wait) {
         report(State::Waiting, "for now, in case it is applied again").until(later(prune.since, wait)).into()

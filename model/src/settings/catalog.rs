@@ -34,6 +34,8 @@ pub enum Form {
     /// A count, or `none`.
     Limit,
     Patterns,
+    LabelKey,
+    Window,
 }
 
 #[derive(Debug, PartialEq)]
@@ -99,6 +101,20 @@ settings! {
          bad value stops moves.";
     KEEP_LAST_COPY "keep-last-copy" on Policy, SWITCH, "true", bad "true",
         "When no cluster fits, the workload stays where it runs. So does an evicted copy that no other cluster replaces.";
+    ROLLOUT "rollout" on Policy, Form::Choice(&["AllAtOnce", "Staged"]), "AllAtOnce", bad "Staged",
+        "An edit goes to every cluster at once, or to one stage after another.";
+    SOAK "soak" on Policy, Form::Duration, "60s", bad "24h",
+        "How long a stage must stay ready before the next begins.";
+    STAGE_TIMEOUT "stage-timeout" on Policy, Form::Duration, "10m", bad "24h",
+        "A stage that is not ready by then has failed.";
+    ON_FAILURE "on-failure" on Policy, Form::Choice(&["RollBack", "Halt"]), "RollBack", bad "Halt",
+        "When a stage fails, the clusters that got the edit return to the proven revision, or stay as they are.";
+    STAGE_LABEL "stage-label" on Policy, Form::LabelKey, "moorline.dev/stage", bad "moorline.dev/stage",
+        "The Cluster label whose number orders the stages. A bad value holds every edit.";
+    APPROVAL "approval" on Cluster, SWITCH, "false", bad "true",
+        "The cluster's stage waits for `moorline rollout approve`, once for each edit.";
+    WINDOW "window" on Cluster, Form::Window, "none", bad "none",
+        "The cluster's stage begins only then. A rollback, scaling and repair never wait. A bad value holds every edit.";
     MODE "mode" on ConfigMap, Form::Choice(&["Enforce", "Observe"]), "Enforce", bad "Observe",
         "`Observe` only says what Moorline would do. What happens meanwhile is not acted on later.";
     WITHDRAW_BUDGET "withdraw-budget" on ConfigMap, Form::Limit, "none", bad "0",
@@ -117,6 +133,8 @@ impl Setting {
         match self.form {
             Form::Choice(choices) => format!("one of {}", choices.join(", ")),
             Form::Duration => "a duration such as 90s or 1m30s, up to 24h".into(),
+            Form::LabelKey => "a label key".into(),
+            Form::Window => "days, hours and a time zone, such as Mon-Fri 09:00-16:00 Europe/Berlin, or none".into(),
             Form::Count => "a count".into(),
             Form::Limit => "a count, or none".into(),
             Form::Patterns => "API group patterns separated by commas, or none".into(),

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod value;
+pub mod window;
 
 use std::collections::BTreeMap;
 
@@ -73,7 +74,7 @@ fn bad_value(prefix: &str, setting: &Setting, text: &str) -> String {
     let near = match setting.form {
         Form::Choice(choices) => value::nearest(text, choices.iter().copied()).map(|(choice, _)| choice.to_owned()),
         Form::Duration => Some(format!("{}s", text.trim())).filter(|seconds| value::parse(setting, seconds).is_some()),
-        Form::Count | Form::Limit | Form::Patterns => None,
+        Form::Count | Form::Limit | Form::Patterns | Form::LabelKey | Form::Window => None,
     };
     let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
     format!("{prefix}{} is {}, but must be {}{hint}", setting.key, quoted(text), setting.expects())
@@ -202,6 +203,22 @@ impl Settings<'_> {
 
     pub fn patterns(&self, setting: &Setting) -> Vec<String> {
         if let Some(Value::Patterns(patterns)) = self.value(setting) { patterns } else { Vec::new() }
+    }
+
+    pub fn stages(&self) -> bool {
+        self.choice(&catalog::ROLLOUT) == "Staged"
+    }
+
+    pub(crate) fn rolls_back(&self) -> bool {
+        self.choice(&catalog::ON_FAILURE) == "RollBack"
+    }
+
+    pub(crate) fn stage_label(&self) -> String {
+        if let Some(Value::LabelKey(key)) = self.value(&catalog::STAGE_LABEL) { key } else { String::new() }
+    }
+
+    pub(crate) fn window(&self) -> Option<window::Window> {
+        if let Some(Value::Window(window)) = self.value(&catalog::WINDOW) { Some(window) } else { None }
     }
 
     /// `on-delete` or `on-unmatch`.

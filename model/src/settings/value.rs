@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 
 use super::catalog::{Form, Setting};
+use super::window::Window;
 
 const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(24);
 /// Longer than any real list of group patterns, and short enough to compare spellings at once.
@@ -14,6 +15,8 @@ pub enum Value {
     Duration(SignedDuration),
     Count(u32),
     Patterns(Vec<String>),
+    LabelKey(String),
+    Window(Window),
     None,
 }
 
@@ -21,14 +24,24 @@ pub fn parse(setting: &Setting, text: &str) -> Option<Value> {
     if text.len() > LONGEST_TEXT {
         return None;
     }
-    let text = text.trim().to_ascii_lowercase();
+    let (exact, text) = (text.trim(), text.trim().to_ascii_lowercase());
     match setting.form {
         Form::Choice(choices) => choices.iter().find(|c| c.eq_ignore_ascii_case(&text)).map(|c| Value::Choice(c)),
         Form::Duration => duration(&text).filter(|duration| *duration <= LONGEST_DURATION).map(Value::Duration),
-        Form::Limit | Form::Patterns if text == "none" => Some(Value::None),
+        Form::Limit | Form::Patterns | Form::Window if text == "none" => Some(Value::None),
         Form::Count | Form::Limit => text.parse().ok().map(Value::Count),
+        Form::LabelKey => is_label_key(exact).then(|| Value::LabelKey(exact.into())),
+        Form::Window => Window::parse(&text).map(Value::Window),
         Form::Patterns => patterns(&text).map(Value::Patterns),
     }
+}
+
+fn is_label_key(text: &str) -> bool {
+    let is_part = |part: &str| {
+        let is_word = |c: char| c.is_ascii_alphanumeric();
+        part.starts_with(is_word) && part.ends_with(is_word) && part.chars().all(|c| is_word(c) || "-_.".contains(c))
+    };
+    text.splitn(2, '/').all(is_part)
 }
 
 /// Group patterns, separated by commas or white space.

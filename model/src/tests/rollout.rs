@@ -1,7 +1,7 @@
 //! What the gate of a deployment makes of one copy.
 
 use super::fixtures::*;
-use commands::rollout::{self, Rollout};
+use crate::objects::rollout::{self, Rollout};
 
 #[test]
 fn ready_means_what_kubectl_rollout_status_means() {

@@ -40,6 +40,7 @@ pub struct World {
     /// Parent and dependency.
     pub(super) by_parent: BTreeSet<(Key, Key)>,
     pub(super) moving: BTreeSet<Key>,
+    pub(super) pruned: BTreeSet<Key>,
     pub(super) paused: BTreeSet<Key>,
     /// Bindings that may be waiting for the rest of their application: they move, want to, or accompany a workload.
     pub(super) attentive: BTreeSet<Key>,
@@ -265,6 +266,11 @@ impl World {
             return self.queue_heads().cloned().map(Task::Binding).collect();
         }
         Vec::new()
+    }
+
+    /// The bindings whose template is deleted under a guard.
+    pub(crate) fn pruned(&self) -> impl Iterator<Item = &Binding> {
+        self.pruned.iter().filter_map(|key| self.binding(key))
     }
 
     pub fn clear_queue(&mut self) {

@@ -381,6 +381,7 @@ impl World {
             || records.course.as_ref().is_some_and(|course| course.wanted.is_some())
             || records.holds.as_ref().is_some_and(|holds| !holds.accompanying.is_empty());
         set(&mut self.attentive, key.clone(), present && is_attentive);
+        set(&mut self.pruned, key.clone(), present && records.prune.is_some());
         set(&mut self.paused, key.clone(), present && records.pause.is_some());
         if !present {
             self.by_workload.remove(&binding.workload);

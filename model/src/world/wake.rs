@@ -91,6 +91,7 @@ impl World {
             overrides_wait
                 || lacks_policy
                 || is_guarded
+                || binding.records.staged.is_some()
                 || busy(it)
                 || may_be_gated(it)
                 || self.template_is_gone(&it.workload)
@@ -102,6 +103,10 @@ impl World {
         let policies = parents.iter().copied().chain([binding]).flat_map(Binding::policies_named);
         let deleted = policies.filter(|key| self.rules.policy(key).is_some_and(|policy| !policy.live()));
         now.extend(deleted.cloned().map(Task::Policy));
+        if binding.records.staged.is_some() {
+            let claims = self.parents(binding).chain([binding]).filter_map(|it| it.claim.as_ref());
+            now.extend(claims.map(|it| Task::Policy(it.policy.clone())));
+        }
         if binding.records.moving.is_some() {
             let pins = self.rules.pins().filter(|pin| pin.pin_of.as_ref() == Some(&binding.meta.key));
             now.extend(pins.map(|pin| Task::Override(pin.meta.key.clone())));

@@ -15,7 +15,7 @@ fn decide_at(now: u8, preserves: bool, ready: &str, since: u8) -> Decision {
     let condition = json!({"type": "Ready", "status": ready, "lastTransitionTime": minute(since)});
     let cluster = json!({"metadata": {"name": "east"}, "status": {"conditions": [condition]}});
     let metadata = json!({
-        "namespace": "karmada-es-east", "name": "web", "deletionTimestamp": minute(1), "finalizers": ["karmada"],
+        "namespace": "karmada-es-east", "name": "web", "deletionTimestamp": minute(1), "finalizers": ["karmada.io/execution-controller"],
         "annotations": {BINDING_NAMESPACE: "team", BINDING_NAME: "web-deployment"},
     });
     let work = json!({"metadata": metadata, "spec": {"preserveResourcesOnDeletion": preserves}});

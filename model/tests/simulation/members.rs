@@ -124,7 +124,7 @@ impl Members {
         if self.down.contains(cluster) {
             Err(())
         } else {
-            Ok(Seen { object: self.clusters_of(workload).any(|it| it == cluster).then(copy), owns_data: false })
+            Ok(Seen { object: self.clusters_of(workload).any(|it| it == cluster).then(copy), ..Seen::default() })
         }
     }
 }

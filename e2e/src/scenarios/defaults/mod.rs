@@ -26,11 +26,11 @@ pub enum Mode {
 const DRAINED: Step = Step::Drain(JOINER);
 
 impl Mode {
-    fn join(self) -> Step {
+    pub fn join(self) -> Step {
         if self == Self::Push { Step::Join(JOINER) } else { Step::JoinByAgent(JOINER) }
     }
 
-    fn unjoin(self) -> Step {
+    pub fn unjoin(self) -> Step {
         if self == Self::Push { Step::Unjoin(JOINER) } else { Step::UnjoinByAgent(JOINER) }
     }
 
@@ -55,9 +55,10 @@ impl Mode {
 
 /// Lists functions of a [`Case`] and a [`Mode`] as scenarios, which begin once the member has joined.
 macro_rules! in_mode {
-    ($mode:ident: $($function:ident),+ $(,)?) => {
+    ($mode:ident: $($function:ident),+ $(,)?) => { in_mode![defaults, $mode: $($function),+] };
+    ($area:ident, $mode:ident: $($function:ident),+ $(,)?) => {
         vec![$($crate::harness::Scenario::new(
-            format!("defaults::{}::{}", if $mode == Mode::Push { "push" } else { "pull" }, stringify!($function)),
+            format!("{}::{}::{}", stringify!($area), if $mode == Mode::Push { "push" } else { "pull" }, stringify!($function)),
             move |t: Case| async move {
                 t.step($mode.join()).await?;
                 $function(t, $mode).await
@@ -65,7 +66,7 @@ macro_rules! in_mode {
         )),+]
     };
 }
-use in_mode;
+pub(super) use in_mode;
 
 /// A policy for [`JOINER`] with none of the settings that guard, and short timers.
 fn policy(t: &Case, templates: &[&Object]) -> Object {

@@ -190,7 +190,7 @@ async fn a_policy_for_an_api_that_does_not_exist_can_be_deleted(t: Case) -> Resu
 
 async fn namespace_deletion_finishes(t: Case) -> Result<()> {
     let Pair { web, policy, zero } = t.pair("Withdraw");
-    let guarded = policy.set("wait-for-members", "true").set("max-withdraw", "0");
+    let guarded = policy.set("wait-for-members", "true").set("max-withdraw", "1");
     t.apply(&[&zero.named("held").set("ordering", "Hold")]).await?;
     Pair { policy: guarded, zero: zero.set("ordering", "Deny"), web: web.clone() }.ship(&t).await?;
     let space = namespace(&t.namespace);

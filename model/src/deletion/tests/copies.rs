@@ -31,7 +31,7 @@ fn a_member_is_looked_into_once_the_work_is_gone() {
 
 fn seen(scene: &Scene, copy: Result<Option<Value>, ()>) -> Vec<String> {
     let look = decide(&scene.world(), &scene.task("binding web"), now()).look.unwrap();
-    scene.lines(&look.answer(copy.map(|it| Seen { object: it.map(|meta| serde_json::from_value(meta).unwrap()), owns_data: false })))
+    scene.lines(&look.answer(copy.map(|it| Seen { object: it.map(|meta| serde_json::from_value(meta).unwrap()), ..Seen::default() })))
 }
 
 #[test]

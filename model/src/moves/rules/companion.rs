@@ -8,6 +8,7 @@ use crate::deletion::claim::owner;
 use crate::moves::application::{are_together, can_be_brought, is_companion, occupies, users, uses_in, workloads};
 use crate::objects::Binding;
 use crate::objects::records::Holds;
+use crate::staging;
 use crate::text::list;
 use crate::world::World;
 
@@ -19,6 +20,8 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
         let own = binding.records.moving.iter().flat_map(|moving| moving.from.iter().chain(&binding.clusters));
         accompanying.extend(own.map(|share| share.name.clone()).chain(destinations(world, binding)));
     }
+    let relied_on = staging::relied_on(world, binding);
+    accompanying.extend(relied_on.iter().cloned());
     // A dependency is about to leave these with the workload that brought it.
     let passing: BTreeSet<&String> = before.passing.values().flatten().collect();
     if accompanying.is_empty() && passing.is_empty() {
@@ -39,12 +42,12 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
     };
     let is_settled = |name: &String| (binding.is_in(name) && binding.records.moving.is_none()) || is_brought(name);
     accompanying.retain(|name| {
-        !is_settled(name)
+        (relied_on.contains(name) || !is_settled(name))
             && !binding.is_evicted_from(name)
             && !world.has_departed(binding, name)
             && !served(name).is_empty()
     });
-    let beyond: Vec<&String> = accompanying.iter().filter(|name| !binding.is_in(name)).collect();
+    let beyond: Vec<&String> = accompanying.iter().filter(|name| !binding.is_in(name) && !is_brought(name)).collect();
     let report = (!beyond.is_empty()).then(|| {
         let needing: BTreeSet<_> = beyond.iter().flat_map(|name| served(name)).map(|it| &it.workload).collect();
         Report::new(

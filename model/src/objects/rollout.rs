@@ -1,15 +1,11 @@
-//! Whether a copy is what its template says now, and has rolled out as `kubectl rollout status` means that.
+//! Whether a copy has rolled out, as `kubectl rollout status` means that.
 
 use serde_json::Value;
 
-use crate::answer::{Report, State};
-use crate::deletion::claim;
+use super::template::Kind;
 use crate::manifest::{items, text};
-use crate::objects::{Binding, Kind};
-use crate::plan::{Estate, drift};
-use crate::text::list;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Rollout {
     Done,
     Waiting(String),
@@ -90,10 +86,9 @@ pub fn of(kind: &Kind, copy: &Value) -> Option<Rollout> {
     })
 }
 
-/// As much of the member's object as a Work shows.
-pub fn reflected(work: &Value, is_autoscaled: bool) -> Value {
-    let (mut copy, status) =
-        (work["spec"]["workload"]["manifests"][0].clone(), &work["status"]["manifestStatuses"][0]["status"]);
+/// As much of the member's object as a Work shows: its manifest, and the status that Karmada reflects.
+pub fn reflected(manifest: &Value, status: &Value, is_autoscaled: bool) -> Value {
+    let mut copy = manifest.clone();
     if let Some(copy) = copy.as_object_mut() {
         copy.extend([
             ("metadata".into(), serde_json::json!({"generation": status["generation"]})),
@@ -104,38 +99,4 @@ pub fn reflected(work: &Value, is_autoscaled: bool) -> Value {
         *count = status["updatedReplicas"].as_i64().unwrap_or(0).max(1).into();
     }
     copy
-}
-
-/// The clusters whose copies the gate waits for: those that are ready, and that nobody has suspended.
-pub fn awaited<'a>(estate: &Estate, binding: &'a Binding) -> Vec<&'a str> {
-    let world = &estate.world;
-    let is_followed = claim::governor(world, binding).is_some_and(|it| !it.lazy)
-        && !binding.suspended
-        && !claim::is_going(world, binding);
-    let mut placed: Vec<&str> =
-        binding.clusters.iter().chain(binding.parents().flat_map(|it| &it.clusters)).map(|it| &*it.name).collect();
-    placed.sort_unstable();
-    placed.dedup();
-    placed.retain(|name| is_followed && world.is_ready(name) && !binding.is_suspended_in(name));
-    placed
-}
-
-/// Why the Work in this cluster is not what would be rendered now.
-pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str) -> Option<Report> {
-    let (work, _) = estate.work(&binding.meta.key, cluster)?;
-    let drift = drift::of(estate, binding, estate.world.cluster(cluster)?).filter(|it| !it.fields.is_empty())?;
-    let paths = list(drift.fields.iter().map(|it| &it.path));
-    Some(match &drift.retargeted[..] {
-        _ if work.terms().may_withhold() => {
-            Report::new(State::Waiting, format!("Moorline holds back {paths} in {cluster}"))
-        }
-        [] => Report::new(State::Waiting, format!("Karmada has yet to render {paths} for {cluster}")),
-        some => Report::new(
-            State::Unconfirmed,
-            format!(
-                "{paths} in {cluster} is not as {} would have it, and may stay so until the next edit, if that cluster was relabelled",
-                list(some)
-            ),
-        ),
-    })
 }

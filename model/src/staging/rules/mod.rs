@@ -1,0 +1,2 @@
+pub(crate) mod batches;
+pub(crate) mod works;

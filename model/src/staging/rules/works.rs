@@ -1,0 +1,79 @@
+//! Marks the Works of a staged binding, and has each admit, keep or give back the revision that its roll-out calls for.
+
+use crate::answer::{Decision, Edit, Report, State, Step, writes};
+use crate::objects::records::Course;
+use crate::objects::staging::{End, Mark, Run, Staged, UNDO_TRIAL};
+use crate::objects::{Binding, Work};
+use crate::staging::facts::{self, describe, marked};
+use crate::text::list;
+use crate::world::World;
+
+pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
+    let works = world.works(&binding.meta.key);
+    if facts::policy(world, binding).is_none() {
+        let lets_go = facts::is_turned_off(world, binding) || works.is_empty();
+        let unmarked = marked(world, binding)
+            .next()
+            .map(|(work, mark)| opening(binding, work, mark.offered.is_some(), writes::unmark(Edit::default())));
+        let forgotten =
+            || binding.records.staged.as_ref().map(|_| Step::on(binding, Edit::default().forget::<Staged>()));
+        return unmarked.or_else(forgotten).filter(|_| lets_go).into();
+    } else if binding.records.staged.is_none() {
+        return Step::on(binding, Edit::default().record(&Staged::default())).into();
+    }
+    // A first deployment is not staged, since nothing serves yet.
+    let has_shipped = works.iter().any(|it| it.applied || it.marked.is_some());
+    let step = works.iter().filter(|it| has_shipped && !it.terminating()).find_map(|work| {
+        let Some(has) = work.mark() else {
+            let late = binding.run().is_some_and(|it| it.due().next().is_some());
+            return Some(Step::on_work(work, Edit::default().record(&Mark { late, ..Mark::default() })));
+        };
+        let mark = Some(facts::wanted(binding, work, has)).filter(|it| it != has)?;
+        let edit = Edit::default().record(&mark);
+        let edit = if mark.trial.is_none() { edit.annotate(UNDO_TRIAL, None) } else { edit };
+        Some(opening(binding, work, mark.admits.is_some(), edit))
+    });
+    Decision {
+        step,
+        reports: binding.run().map(|run| reports(world, binding, run)).unwrap_or_default(),
+        ..Decision::default()
+    }
+}
+
+/// Karmada renders again only when the binding changes, so that is noted before a Work is opened to a revision.
+fn opening(binding: &Binding, work: &Work, opens: bool, edit: Edit) -> Step {
+    if opens && !binding.course().needs_render {
+        Step::on(binding, Edit::default().record(&Course { needs_render: true, ..binding.course() }))
+    } else {
+        Step::on_work(work, edit)
+    }
+}
+
+fn reports(world: &World, binding: &Binding, run: &Run) -> Vec<Report> {
+    let clusters = |test: fn(&Mark) -> bool| {
+        Some(marked(world, binding).filter(|(_, it)| test(it)).map(|(work, _)| work.cluster()).collect::<Vec<_>>())
+            .filter(|it| !it.is_empty())
+    };
+    let (progress, go_on) = (&run.progress, "edit it again, or `moorline rollout retry`");
+    let (state, reason) = match (&progress.end, &progress.blocked, &progress.trial) {
+        (Some(End::RolledBack(why)), ..) => (State::RolledBack, format!("its edit is undone, since {why}; {go_on}")),
+        (Some(End::Halted(why)), ..) => {
+            (State::Failed, format!("its roll-out has halted, since {why}; {go_on} or `abort`"))
+        }
+        (Some(End::Done), ..) => (State::Waiting, "its edit is going to every cluster".into()),
+        (None, Some(blocked), _) => (State::Waiting, format!("its edit is staged, and {}", describe(blocked))),
+        (None, None, Some(trial)) => {
+            (State::Waiting, format!("its edit is staged, and on trial in {}", list(&trial.clusters)))
+        }
+        (None, None, None) => (State::Waiting, "its edit is staged, and waits for what changes with it".into()),
+    };
+    let doubts = [
+        clusters(|it| it.late).map(|all| {
+            format!("{} was scheduled when the proven revision could not be given to it, and has the newest", list(all))
+        }),
+        clusters(|it| it.irreversible)
+            .map(|all| format!("its edit cannot be undone in {}, since what it replaced is over 100 KiB", list(all))),
+    ];
+    let doubts = doubts.into_iter().flatten().map(|it| Report::new(State::Unconfirmed, it));
+    [Report::new(state, reason)].into_iter().chain(doubts).collect()
+}

@@ -1,0 +1,79 @@
+use super::*;
+use crate::objects::records::Record;
+use crate::objects::staging::Mark;
+use crate::staging::admission::{enforce, placeholder};
+use crate::staging::revision::Undo;
+
+/// The Work as it is stored after this patch.
+pub(super) fn written(old: &Value, patch: &Value) -> Value {
+    let mut new = old.clone();
+    json_patch::merge(&mut new, patch);
+    let edit = enforce(old, &new, crate::holding::admission::enforce(old, &new));
+    json_patch::merge(&mut new, &edit.0);
+    new
+}
+
+pub(super) fn rendered(old: &Value, manifest: Value) -> Value {
+    written(old, &json!({"spec": {"suspendDispatching": false, "workload": {"manifests": [manifest]}}}))
+}
+
+fn mark(work: &Value) -> Mark {
+    Mark::decode(work["metadata"]["annotations"][Mark::ANNOTATION].as_str().unwrap()).unwrap()
+}
+
+fn told(work: &Value, change: impl Fn(Mark) -> Mark) -> Value {
+    written(work, &Edit::default().record(&change(mark(work))).0)
+}
+
+fn sent(work: &Value) -> &Value {
+    &work["spec"]["workload"]["manifests"][0]
+}
+
+#[test]
+fn only_the_admitted_revision_passes_and_it_can_be_taken_back() {
+    let start = staged().object("work web m1").clone();
+    let mut bookkept = manifest("app:1", 5);
+    bookkept["metadata"]["annotations"] = json!({"resourcetemplate.karmada.io/generation": "7", names::LAST_APPLIED: "{}"});
+    let scaled = rendered(&start, bookkept.clone());
+    assert_eq!((sent(&scaled), mark(&scaled)), (&bookkept, Mark::default()), "a scaling is no edit");
+
+    let held = rendered(&start, manifest("app:2", 3));
+    assert_eq!((sent(&held), held["spec"].get("suspendDispatching")), (&manifest("app:1", 3), None));
+    assert_eq!(mark(&rendered(&held, manifest("app:1", 3))), Mark::default(), "the edit is reverted");
+
+    let open = told(&held, |it| Mark { admits: it.offered.clone(), ..it });
+    assert_eq!(sent(&rendered(&open, manifest("app:3", 3))), &manifest("app:1", 3), "a newer edit is not the admitted one");
+    let tried = rendered(&open, manifest("app:2", 3));
+    assert_eq!((sent(&tried), mark(&tried)), (&manifest("app:2", 3), Mark { trial: mark(&held).offered, after: Some(1), ..Mark::default() }));
+
+    let second = told(&rendered(&tried, manifest("app:3", 4)), |it| Mark { admits: it.offered.clone(), ..it });
+    let second = rendered(&second, manifest("app:3", 4));
+    let restored = told(&second, |it| Mark { restores: true, ..it });
+    assert_eq!((sent(&restored), mark(&restored)), (&manifest("app:1", 4), Mark { offered: mark(&second).trial, ..Mark::default() }));
+    assert_eq!(rendered(&restored, manifest("app:3", 4)), restored, "a further render changes nothing");
+}
+
+#[test]
+fn a_new_cluster_starts_at_the_proven_revision() {
+    let (scene, held) = (staged(), rendered(staged().object("work web m1"), manifest("app:2", 2)));
+    let empty = placeholder(&scene.in_focus(), "m4", &[held], Default::default()).unwrap();
+    for (case, image, expected) in [("the same", "app:2", "app:1"), ("another registry", "eu.test/app:2", "eu.test/app:1"), ("an override pins it", "own:9", "own:9")] {
+        let born = rendered(&empty, manifest(image, 7));
+        assert_eq!((sent(&born), mark(&born).offered.is_some()), (&manifest(expected, 7), image != expected), "{case}");
+    }
+}
+
+#[test]
+fn an_undo_restores_what_was_added_removed_and_changed() {
+    let data = |data: Value| json!({"metadata": {"name": "a"}, "data": data});
+    for (edited, proven) in [
+        (json!({"a/b~": "1", "c": "2"}), json!({"c": "3", "d": "4"})),
+        (json!({"list": [1, 2, 3]}), json!({"list": [1]})),
+        (json!({"long": "x".repeat(300_000)}), json!({"long": "y"})),
+        (json!([{"a": 1}, 2]), json!([{"b": 1}, 3])),
+    ] {
+        let undo = Undo::between(&data(edited.clone()), &data(proven.clone())).unwrap();
+        assert_eq!(Undo::decode(&undo).unwrap().apply(&data(edited)), data(proven));
+    }
+    assert_eq!(Undo::between(&data("a".into()), &data("x".repeat(200_000).into())), None, "too large to keep");
+}
