@@ -54,7 +54,7 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         return Report::new(State::Invalid, reason).into();
     }
     if let Some(pruned) = prune::rule::decide(world, binding, now) {
-        return pruned;
+        return pruned.then(staging::rules::works::without_template(world, binding));
     }
     let standing = Standing::of(world, binding, now);
     let claim = match &standing {

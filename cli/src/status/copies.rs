@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, stream};
 use moorline_model::World;
 use moorline_model::answer::{Report, State};
-use moorline_model::commands::currency;
+use moorline_model::commands::{currency, delivery};
 use moorline_model::moves::readiness::is_autoscaled;
 use moorline_model::objects::rollout::{self, Rollout};
 use moorline_model::objects::{Binding, Workload};
@@ -47,7 +47,11 @@ impl Copies {
                 ready && rollout::needs_the_member(&binding.workload.kind) && !self.unreadable.contains(cluster);
             async move { (binding, cluster, look(scope.session, estate, binding, cluster, reads).await) }
         });
-        let mut reports = Vec::new();
+        // Karmada's Event of a failed render may be late, or dropped.
+        let covered = estate.world.bindings().map(|it| &it.workload).filter(|it| scope.has(it));
+        let unrendered = covered
+            .flat_map(|it| delivery::unrendered(estate, it, false).into_iter().map(|report| (it.clone(), report)));
+        let mut reports: Vec<_> = unrendered.collect();
         for (binding, cluster, Look { stale, rollout, is_unreadable }) in
             looks.buffered(READS_AT_ONCE).collect::<Vec<_>>().await
         {

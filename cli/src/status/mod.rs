@@ -146,12 +146,9 @@ async fn undelivered(
             scope.session.survey(&workloads.iter().map(|it| it.key.namespace.to_string()).collect(), &|_| {}).await?;
         let reach = Reach { workloads, ..Reach::default() };
         survey.reach(&reach).await?;
-        reports.extend(
-            reach
-                .workloads
-                .iter()
-                .flat_map(|it| delivery::unrendered(&survey.estate, it).into_iter().map(|report| (it.clone(), report))),
-        );
+        reports.extend(reach.workloads.iter().flat_map(|it| {
+            delivery::unrendered(&survey.estate, it, true).into_iter().map(|report| (it.clone(), report))
+        }));
     }
     Ok(reports)
 }
@@ -172,6 +169,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
             let found = copies.check(&scope, &snapshot.world, flags.ready).await?;
             // What is found in a copy says more than Karmada's word on it.
             reports.retain(|(it, report)| report.state != State::Waiting || found.iter().all(|(other, _)| other != it));
+            reports.retain(|it| !found.contains(it));
             reports.extend(found);
         }
         reports.extend(selection.unshipped(&snapshot.world));

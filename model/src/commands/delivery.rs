@@ -89,15 +89,18 @@ pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> 
     reports
 }
 
-/// The overrides that keep Karmada from making a copy. The member then has none, or an old one.
-pub fn unrendered(estate: &Estate, workload: &Workload) -> Vec<Report> {
+/// The overrides that keep Karmada from making a copy. The member then has none, or an old one. `has_event` says
+/// that Karmada has reported a failure, which settles the cases that Moorline cannot render itself.
+pub fn unrendered(estate: &Estate, workload: &Workload, has_event: bool) -> Vec<Report> {
     let targets = estate.world.binding_of(workload).map(Binding::targets).unwrap_or_default();
     let failure = |name: &str| {
-        let why = estate.render(workload, estate.world.cluster(name)?)?.copy.err()?;
-        Some(Report::new(
-            State::Refused,
-            format!("it does not render for {name}: {why}. Remedy: correct that override"),
-        ))
+        let rendered = estate.render(workload, estate.world.cluster(name)?)?;
+        let why = rendered.copy.err()?;
+        Some(if rendered.fails || has_event {
+            Report::new(State::Refused, format!("it does not render for {name}: {why}. Remedy: correct that override"))
+        } else {
+            Report::new(State::Unconfirmed, format!("whether its copy in {name} is current cannot be told: {why}"))
+        })
     };
     targets.into_iter().filter_map(failure).collect()
 }

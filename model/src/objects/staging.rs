@@ -29,6 +29,9 @@ pub struct Mark {
     /// Asks the webhook to put the proven revision back. The controller keeps no manifests.
     #[serde(skip_serializing_if = "is_default")]
     pub restores: bool,
+    /// It has the proven revision again, and its replicas are not back yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restored: bool,
     /// The generation of the member's object before the trial. A status of that generation says nothing about the trial.
     #[serde(skip_serializing_if = "is_default")]
     pub after: Option<i64>,

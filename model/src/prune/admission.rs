@@ -70,8 +70,9 @@ impl Contents {
         }
         self.leaving += 1;
         self.clusters.extend(binding.targets().into_iter().map(String::from));
-        let is_kept =
-            held(binding).map_or(binding.guard().keep, |it| !it.released && (it.guard.keep || it.over_budget));
+        let is_kept = held(binding).map_or(binding.guard().keep, |it| {
+            !it.released && (it.guard.keep || it.over_budget || !it.guard.undo_window.is_zero())
+        });
         self.kept.extend(is_kept.then(|| binding.workload.clone()));
         if let Some((stamp, most)) = binding.records.stamp.as_ref().and_then(|it| Some((it, it.on_prune.max_withdraw?)))
         {

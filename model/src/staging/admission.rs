@@ -7,7 +7,7 @@ use crate::admission::cel;
 use crate::answer::Edit;
 use crate::manifest::references::references;
 use crate::manifest::text;
-use crate::names::{EXECUTION_SPACE_PREFIX, LAST_APPLIED};
+use crate::names::{APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, EXECUTION_SPACE_PREFIX, LAST_APPLIED};
 use crate::objects::records::Record;
 use crate::objects::staging::{End, Mark, UNDO_OFFERED, UNDO_TRIAL};
 use crate::objects::{Binding, Gate, Policy, Terms};
@@ -71,14 +71,17 @@ pub fn enforce(old: &Value, new: &Value, mut edit: Edit) -> Edit {
     let mut mark = Mark::decode(stored).unwrap_or_default();
     let undone =
         |key: &str, manifest: &Value| annotation(new, key).and_then(Undo::decode).unwrap_or_default().apply(manifest);
-    let mut kept = if manifest(old).is_null() { undone(UNDO_OFFERED, sent) } else { manifest(old).clone() };
-    let proven = if mark.trial.is_some() { undone(UNDO_TRIAL, &kept) } else { kept.clone() };
+    let (mut kept, is_whole) =
+        if manifest(old).is_null() { undone(UNDO_OFFERED, sent) } else { (manifest(old).clone(), true) };
+    mark.late |= !is_whole;
+    let proven = if mark.trial.is_some() { undone(UNDO_TRIAL, &kept).0 } else { kept.clone() };
     let is_render = manifest(old) != sent || old["spec"][SUSPENDED] != new["spec"][SUSPENDED];
     if mark.restores && mark.trial.is_some() {
         if mark.offered.is_none() {
             edit = edit.annotate(UNDO_OFFERED, annotation(new, UNDO_TRIAL));
         }
-        (mark, kept) = (Mark { offered: mark.offered.or(mark.trial), ..Mark::default() }, proven.clone());
+        (mark, kept) =
+            (Mark { offered: mark.offered.or(mark.trial), restored: true, ..Mark::default() }, proven.clone());
         edit = edit.annotate(UNDO_TRIAL, None);
     }
     if is_render {
@@ -116,7 +119,11 @@ pub fn enforce(old: &Value, new: &Value, mut edit: Edit) -> Edit {
 /// is an update, which the mark is there to meet. `others` are the binding's Works.
 pub fn placeholder(binding: &Binding, cluster: &str, others: &[Value], terms: Terms) -> Option<Value> {
     let marked = || others.iter().filter(|it| annotation(it, Mark::ANNOTATION).is_some());
-    let undo = [UNDO_OFFERED, UNDO_TRIAL].iter().find_map(|key| marked().find_map(|it| annotation(it, key)));
+    // What an override gave to one cluster is no guide for another, and in a Secret it must not get there.
+    let is_plain =
+        |it: &&Value| [APPLIED_OVERRIDES, APPLIED_CLUSTER_OVERRIDES].iter().all(|key| annotation(it, key).is_none());
+    let mut donors = marked().filter(is_plain).chain(marked().filter(|_| !binding.workload.kind.is_secret()));
+    let undo = donors.find_map(|it| annotation(it, UNDO_OFFERED).or(annotation(it, UNDO_TRIAL)));
     let undo =
         undo.filter(|_| binding.run().is_none_or(|it| !it.lacks_dependency && it.progress.end != Some(End::Done)));
     let is_due = binding.run().is_some_and(|it| it.due().next().is_some() && it.progress.end != Some(End::Done));

@@ -25,12 +25,13 @@ pub(super) fn is_turned_off(world: &World, binding: &Binding) -> bool {
     policy(world, binding).is_none() && governor(world, binding).is_some()
 }
 
-/// Whether Karmada means to keep this copy current. One that is on its way out, or that the user has suspended, proves
+/// Whether Karmada means to keep this copy current. One that is on its way out, or that the user suspended beforehand, proves
 /// nothing and gets no edit. A last copy does.
 pub(super) fn takes_part(binding: &Binding, work: &Work) -> bool {
     let mut meant = binding.clusters.iter().chain(binding.parents().flat_map(|it| &it.clusters)).peekable();
     let is_meant = meant.peek().is_none() || meant.any(|it: &Share| it.name == work.cluster());
-    is_meant && !work.terminating() && !binding.is_suspended_in(work.cluster())
+    let is_on_trial = work.mark().is_some_and(|it| it.trial.is_some());
+    is_meant && !work.terminating() && (is_on_trial || !binding.is_suspended_in(work.cluster()))
 }
 
 pub(super) fn marked<'a>(world: &'a World, binding: &Binding) -> impl Iterator<Item = (&'a Work, &'a Mark)> + use<'a> {
@@ -45,11 +46,12 @@ pub(super) fn revisions(world: &World, binding: &Binding) -> BTreeMap<String, St
 
 /// The mark that a Work should have, given how far its binding's roll-out has come.
 pub(super) fn wanted(binding: &Binding, work: &Work, has: &Mark) -> Mark {
+    let has = &Mark { restored: has.restored && work.ready_replicas < work.replicas, ..has.clone() };
     let Some(run) = binding.run() else { return Mark { admits: None, restores: false, late: false, ..has.clone() } };
     let revision = run.revisions.get(work.cluster()).filter(|it| !it.is_empty());
     let admits = revision.filter(|it| has.offered.as_ref() == Some(it) && run.progress.admits(work.cluster())).cloned();
     let restores = matches!(run.progress.end, Some(End::RolledBack(_))) && has.trial.is_some() && !has.irreversible;
-    if run.progress.end == Some(End::Done) && revision.is_none_or(|it| has.trial.as_ref() == Some(it)) {
+    if run.progress.end == Some(End::Done) && revision.is_some_and(|it| has.trial.as_ref() == Some(it)) {
         Mark { offered: has.offered.clone(), ..Mark::default() }
     } else {
         Mark { admits, restores, ..has.clone() }

@@ -113,7 +113,7 @@ impl<'a> Batch<'a> {
             let all = witnesses(world, &self.members, &clusters);
             let tried: BTreeSet<&str> = all
                 .iter()
-                .filter(|it| it.work.mark().is_some_and(|it| it.trial.is_some()))
+                .filter(|it| it.work.mark().is_some_and(|it| it.trial.is_some() || it.restored))
                 .map(|it| it.work.cluster())
                 .collect();
             let broken = all
@@ -145,15 +145,20 @@ impl<'a> Batch<'a> {
             trial: Some(Trial { note, ..trial }),
             ..progress
         };
-        if let Some(why) = self.down(&trial.clusters) {
-            return blocked(with(progress, Trial { sent: None, ready: None, ..trial }, String::new()), why, None);
-        } else if !self.is_sent(&trial.clusters) {
+        // A cluster that is down keeps its stage from passing, but not the others in it from failing.
+        let up: BTreeSet<String> = trial.clusters.iter().filter(|name| self.world.is_ready(name)).cloned().collect();
+        let is_suspended = |name: &&String| self.members.iter().any(|it| it.is_suspended_in(name));
+        let suspended =
+            trial.clusters.iter().find(is_suspended).map(|name| format!("dispatching to {name} is suspended"));
+        let obstacle = self.down(&trial.clusters).or(suspended);
+        if up.is_empty() || !self.is_sent(&up) {
+            let progress = Progress { blocked: obstacle.map(Blocked::Other), ..progress };
             return until(
                 with(progress, Trial { sent: None, ready: None, ..trial }, "Karmada has yet to render it".into()),
                 None,
             );
         }
-        let all = witnesses(self.world, &self.members, &trial.clusters);
+        let all = witnesses(self.world, &self.members, &up);
         let shape = all.iter().fold(0, |sum: u32, it| sum.wrapping_add(it.shape()));
         let unready: Vec<(Witness, String, bool)> = all
             .iter()
@@ -172,6 +177,9 @@ impl<'a> Batch<'a> {
             if let Some((it, why, _)) = excused.first() {
                 let what = format!("{} was not ready before the edit and still is not, which proves nothing", name(it));
                 return blocked(with(progress, Trial { ready: None, ..trial }, why.clone()), what, Some(poll));
+            }
+            if let Some(why) = self.down(&trial.clusters) {
+                return blocked(with(progress, Trial { ready: None, ..trial }, String::new()), why, None);
             }
             let ends = later(*trial.ready.get_or_insert(now), self.settings.duration(&SOAK));
             if now >= ends {
@@ -192,7 +200,8 @@ impl<'a> Batch<'a> {
         let is_scaled = trial.ready.is_some() && trial.shape != shape;
         let has_dropped =
             trial.ready.is_some_and(|since| worst.is_exact() || now >= later(since, FOR_A_STATUS)) && !is_scaled;
-        let deadline = later(if is_scaled { now } else { sent }, timeout);
+        let returned = self.world.cluster(worst.work.cluster()).and_then(|it| it.ready).unwrap_or(sent);
+        let deadline = later(if is_scaled { now } else { sent.max(returned) }, timeout);
         let verdict = if *is_final {
             Some("has failed".into())
         } else if has_dropped {

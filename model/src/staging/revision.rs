@@ -6,8 +6,10 @@ use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::manifest::items;
 use crate::names::LAST_APPLIED;
 use crate::objects::records::Record;
+use crate::text;
 
 pub(super) const KARMADAS: &str = "karmada.io/";
 /// A Work has two such records, and 256 KiB for all its annotations.
@@ -45,6 +47,7 @@ struct Change {
     /// Left out if it is long.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     from: Vec<Value>,
+    from_digest: u32,
     to: Value,
 }
 
@@ -75,24 +78,39 @@ impl Undo {
                 }
             }
             _ => {
-                let from = (from.to_string().len() <= LONGEST_COMPARED).then(|| from.clone());
-                self.changes.push(Change { path: path.into(), from: from.into_iter().collect(), to: to.clone() });
+                let text = from.to_string();
+                let (from, from_digest) = ((text.len() <= LONGEST_COMPARED).then(|| from.clone()), text::digest(&text));
+                self.changes.push(Change {
+                    path: path.into(),
+                    from: from.into_iter().collect(),
+                    from_digest,
+                    to: to.clone(),
+                });
             }
         }
     }
 
-    /// `manifest` may be another cluster's. A value that an override has set there stays, and an image that only comes from
-    /// another registry gets its old tag.
-    pub(super) fn apply(&self, manifest: &Value) -> Value {
-        let mut manifest = manifest.clone();
-        for Change { path, from, to } in &self.changes {
+    /// `manifest` may be another cluster's. A value that an override has set there stays, a list keeps what an override has
+    /// added, and an image that only comes from another registry gets its old tag. Also says whether every change found its place.
+    pub(super) fn apply(&self, manifest: &Value) -> (Value, bool) {
+        let (mut manifest, mut is_whole) = (manifest.clone(), true);
+        for Change { path, from, from_digest, to } in &self.changes {
             let Some((last, parents)) = path.split_last() else { continue };
-            let Some(parent) = parents.iter().try_fold(&mut manifest, |at, name| member(at, name)) else { continue };
+            let Some(parent) = parents.iter().try_fold(&mut manifest, |at, name| member(at, name)) else {
+                is_whole = false;
+                continue;
+            };
             let found = member(parent, last).map(|it| it.clone()).unwrap_or_default();
             let value = match from.first() {
-                Some(from) if *from != found => with_old_end(&found, from, to).filter(|_| last == "image"),
-                Some(_) | None => Some(to.clone()),
+                _ if text::digest(&found.to_string()) == *from_digest => Some(to.clone()),
+                Some(Value::Array(added)) if found.is_array() => {
+                    let (had, found) = (items(to), items(&found));
+                    let own = found.iter().filter(|it| !added.contains(it) && !had.contains(it));
+                    Some(had.iter().chain(own).cloned().collect())
+                }
+                from => from.filter(|_| last == "image").and_then(|from| with_old_end(&found, from, to)),
             };
+            is_whole &= value.is_some() || !(found.is_array() || found.is_object());
             match (value, parent) {
                 (Some(Value::Null), Value::Object(fields)) => _ = fields.remove(last),
                 (Some(value), Value::Object(fields)) => _ = fields.insert(last.clone(), value),
@@ -100,7 +118,7 @@ impl Undo {
                 (None, _) => {}
             }
         }
-        manifest
+        (manifest, is_whole)
     }
 }
 

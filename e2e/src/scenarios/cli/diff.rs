@@ -186,9 +186,9 @@ async fn plan_never_shows_a_secrets_values(t: Case) -> Result<()> {
 async fn plan_says_what_it_has_not_judged(t: Case) -> Result<()> {
     let [_, _, policy] = shipped(&t).await?;
     let by_capacity = policy.placement(json!({"spreadConstraints": [{"maxGroups": 1, "minGroups": 1}]}));
-    let output = t.moorline("plan -f -")?.objects(&[&by_capacity]).ok().await?;
+    let output = t.moorline("plan -f -")?.objects(&[&by_capacity]).exits(WOULD_REMOVE).await?;
     output.says(&["Not judged", "spreadConstraints", "the scheduler chooses which"])?;
-    let output = t.moorline("plan -f -")?.objects(&[&t.custom("Phantom")]).exits(WOULD_REMOVE).await?;
+    let output = t.moorline("plan -f -")?.objects(&[&t.custom("Phantom")]).exits(ERROR).await?;
     output.says(&["Refused: Phantom", "does not serve"])?;
     plan(&t, "--fail-on unjudged", &[&by_capacity])?.exits(WOULD_REMOVE).await.map(drop)
 }

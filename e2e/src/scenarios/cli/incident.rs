@@ -57,8 +57,8 @@ async fn an_override_that_fails_closes_the_gate(t: Case) -> Result<()> {
     let Pair { web, policy, zero } = t.pair("Keep");
     t.ship(&web, &policy).await?;
     t.apply(&[&zero.replacing("/spec/absent", json!(1))]).await?;
-    t.status_says(&web, &["Refused", "zero", "/spec/absent"]).await?;
-    t.moorline("status --wait --timeout 2s")?.exits(STILL_PENDING).await?;
+    // At once, so before any Event of Karmada's.
+    t.moorline("status --wait --timeout 2s")?.exits(STILL_PENDING).await?.says(&["Refused", "zero", "/spec/absent"])?;
     t.apply(&[&zero]).await?;
     t.comes_to_rest().await?;
     t.sees(M1, &web, "3 0").await

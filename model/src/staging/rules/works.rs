@@ -40,6 +40,13 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
     }
 }
 
+/// Nothing judges the copies of a deleted template, so an edit that is on trial there is taken back.
+pub(crate) fn without_template(world: &World, binding: &Binding) -> Option<Step> {
+    let is_proven = binding.run().is_some_and(|it| it.progress.end == Some(End::Done));
+    let (work, has) = marked(world, binding).find(|(_, it)| it.trial.is_some() && !it.irreversible && !is_proven)?;
+    Some(Step::on_work(work, Edit::default().record(&Mark { restores: true, admits: None, ..has.clone() })))
+}
+
 /// Karmada renders again only when the binding changes, so that is noted before a Work is opened to a revision.
 fn opening(binding: &Binding, work: &Work, opens: bool, edit: Edit) -> Step {
     if opens && !binding.course().needs_render {
@@ -69,7 +76,10 @@ fn reports(world: &World, binding: &Binding, run: &Run) -> Vec<Report> {
     };
     let doubts = [
         clusters(|it| it.late).map(|all| {
-            format!("{} was scheduled when the proven revision could not be given to it, and has the newest", list(all))
+            format!(
+                "{} was scheduled when the proven revision could not be given to it, and has some or all of the newest",
+                list(all)
+            )
         }),
         clusters(|it| it.irreversible)
             .map(|all| format!("its edit cannot be undone in {}, since what it replaced is over 100 KiB", list(all))),

@@ -49,7 +49,7 @@ fn only_the_admitted_revision_passes_and_it_can_be_taken_back() {
     let second = told(&rendered(&tried, manifest("app:3", 4)), |it| Mark { admits: it.offered.clone(), ..it });
     let second = rendered(&second, manifest("app:3", 4));
     let restored = told(&second, |it| Mark { restores: true, ..it });
-    assert_eq!((sent(&restored), mark(&restored)), (&manifest("app:1", 4), Mark { offered: mark(&second).trial, ..Mark::default() }));
+    assert_eq!((sent(&restored), mark(&restored)), (&manifest("app:1", 4), Mark { offered: mark(&second).trial, restored: true, ..Mark::default() }));
     assert_eq!(rendered(&restored, manifest("app:3", 4)), restored, "a further render changes nothing");
 }
 
@@ -73,7 +73,28 @@ fn an_undo_restores_what_was_added_removed_and_changed() {
         (json!([{"a": 1}, 2]), json!([{"b": 1}, 3])),
     ] {
         let undo = Undo::between(&data(edited.clone()), &data(proven.clone())).unwrap();
-        assert_eq!(Undo::decode(&undo).unwrap().apply(&data(edited)), data(proven));
+        assert_eq!(Undo::decode(&undo).unwrap().apply(&data(edited)), (data(proven), true));
     }
     assert_eq!(Undo::between(&data("a".into()), &data("x".repeat(200_000).into())), None, "too large to keep");
+}
+
+#[test]
+fn an_undo_leaves_another_clusters_own_values() {
+    let (data, long) = (|data: Value| json!({"data": data}), |letter: &str| json!(letter.repeat(2000)));
+    for (case, edited, proven, other, expected) in [
+        ("a list that an override extends", json!([1, 2]), json!([1]), json!([1, 2, 9]), (json!([1, 9]), true)),
+        ("a long value of its own", long("b"), long("a"), long("c"), (long("c"), true)),
+        ("no place for the change", json!({"a": {"b": 2}}), json!({"a": {"b": 1}}), json!({}), (json!({}), false)),
+    ] {
+        let undo = Undo::decode(&Undo::between(&data(edited), &data(proven)).unwrap()).unwrap();
+        assert_eq!(undo.apply(&data(other)), (data(expected.0), expected.1), "{case}");
+    }
+}
+
+#[test]
+fn a_secrets_overridden_values_reach_no_other_cluster() {
+    let mut held = rendered(staged().object("work web m1"), manifest("app:2", 2));
+    held["metadata"]["annotations"][names::APPLIED_OVERRIDES] = "[]".into();
+    let lends = |kind| mark(&placeholder(&Scene::of("v1", kind, "team").in_focus(), "m4", std::slice::from_ref(&held), Default::default()).unwrap()).awaited;
+    assert_eq!(["ConfigMap", "Secret"].map(lends), [true, false]);
 }

@@ -58,14 +58,23 @@ fn a_stage_is_judged_by_its_copies() {
         let Some(Step { change: Change::Patch(edit), .. }) = decide(&scene.world(), &scene.task("policy place"), now()).step else { panic!("no step") };
         scene.set("binding web", "", edit.0)
     };
+    let begun = |mark: Value| {
+        let scene = with_mark(running(offered(), json!({})), "m1", mark).work("m1", "status.manifestStatuses", reported(1, 2, 0));
+        with_mark(with_shape(scene.setting("stage-timeout", "0s")), "m1", json!({"trial": "b"}))
+    };
     let failed_over = json!([{"fromCluster": "m1", "producer": "resource-binding-application-failover-controller"}]);
     check(settled, &[
         ("the status is the last revision's", on_trial(10, reported(1, 2, 2), json!({})), &["Progressing: * has yet to report on it *"]),
         ("not yet", on_trial(599, reported(2, 1, 2), json!({})), &["Progressing: * 1 of 2 replicas are updated *"]),
         ("too late", on_trial(600, reported(2, 1, 2), json!({})), &["RolledBack: Deployment team/web in m1 was not ready within 10m: *"]),
         ("Halt", on_trial(600, reported(2, 1, 2), json!({})).setting("on-failure", "Halt"), &["Halted: *"]),
+        ("a suspension is no proof", on_trial(10, reported(2, 1, 2), json!({})).suspended_in("m1").work("m1", "spec.suspendDispatching", true), &["Waiting: dispatching to m1 is suspended [m1=Waiting *"]),
+        ("one that is down does not excuse another", on_trial(600, reported(2, 1, 2), json!({"trial": {"clusters": ["m1", "m2"]}})).down("m2"), &["RolledBack: * in m1 was not ready *"]),
+        ("but keeps the stage from passing", on_trial(600, reported(2, 2, 2), json!({"trial": {"clusters": ["m1", "m2"], "ready": at(-99)}})).down("m2"), &["Waiting: m2 is not ready*"]),
+        ("it has only just returned", on_trial(600, reported(2, 1, 2), json!({})).ready_since("m1", -5), &["Progressing: *"]),
         ("a cluster that is down is no failure", on_trial(600, reported(2, 1, 2), json!({})).down("m1"), &["Waiting: m1 is not ready*"]),
-        ("nor is what was broken before", running(offered(), json!({})).work("m1", "status.manifestStatuses", reported(1, 2, 0)).setting("stage-timeout", "0s"), &["Progressing: *"]),
+        ("nor is what was broken before", begun(json!({"offered": "b"})), &["Waiting: * was not ready before the edit *"]),
+        ("unless the last edit broke it", begun(json!({"offered": "b", "restored": true})), &["RolledBack: *"]),
         ("it soaks", soaking(59), &["Progressing: it is ready, and soaks until *"]),
         ("it has passed", soaking(60), &["* [m1=Done m2=Progressing m3=Pending]"]),
         ("it breaks in its soak", with_shape(soaking(30)).work("m1", "status.manifestStatuses", reported(2, 2, 1)), &["RolledBack: * stopped being ready during its soak: *"]),
@@ -81,13 +90,14 @@ fn the_works_follow_their_binding() {
     decides_first(&[
         ("at rest", staged(), &[]),
         ("the setting is new", ordinary().setting("rollout", "Staged"), &["patch binding web: +rollout*"]),
-        ("a Work is marked", staged().annotated("work web m2", "staging", Null), &["patch work web m2: +staging*"]),
+        ("a Work is marked", staged().annotated("work web m2", "staging", Null), &["patch work web m2: *staging={\"v\":1}"]),
         ("Observe starts nothing", ordinary().setting("rollout", "Staged").observing().stamp(json!({"observed": true})), &[]),
         ("a render is noted first", running(offered(), json!({"trial": {"clusters": ["m1"]}})), &["patch binding web: +course(needsRender=true)", "Waiting: * on trial in m1"]),
-        ("the stage admits it", rendering(running(offered(), json!({"trial": {"clusters": ["m1"]}}))), &["patch work web m1: staging(admits=b)", "Waiting: *"]),
-        ("a rollback", ended(json!({"RolledBack": "why"})), &["patch work web m1: staging(restores=true)", "RolledBack: its edit is undone, since why; *"]),
+        ("the stage admits it", rendering(running(offered(), json!({"trial": {"clusters": ["m1"]}}))), &["patch work web m1: *\"admits\":\"b\"}", "Waiting: *"]),
+        ("a rollback", ended(json!({"RolledBack": "why"})), &["patch work web m1: *\"restores\":true*", "RolledBack: its edit is undone, since why; *"]),
         ("a halt", ended(json!({"Halted": "why"})), &["Failed: its roll-out has halted, since why; *"]),
-        ("it is proven", ended("Done".into()), &["patch work web m1: staging(-after -trial)", "Waiting: *"]),
-        ("it is turned off", rendering(offered().setting("rollout", "AllAtOnce")), &["patch work web m1: -staging"]),
+        ("it is proven", ended("Done".into()), &["patch work web m1: *staging={\"v\":1}", "Waiting: *"]),
+        ("its template is deleted", on_trial(10, reported(2, 2, 2), json!({})).without("template web").annotated("binding web", "prune", json!({"v": 1, "since": at(-10), "guard": {"keep": true}}).to_string()), &["patch work web m1: *\"restores\":true*", "Kept: *"]),
+        ("it is turned off", rendering(offered().setting("rollout", "AllAtOnce")), &["patch work web m1: -annotations.moorline.dev/staging"]),
     ]);
 }
