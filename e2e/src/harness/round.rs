@@ -39,6 +39,7 @@ pub(super) struct Cue {
     index: usize,
     /// Given up at the first step, or a round with more scenarios than slots would never get there.
     slot: Mutex<Option<OwnedSemaphorePermit>>,
+    slots: Arc<Semaphore>,
 }
 
 impl Cue {
@@ -50,6 +51,11 @@ impl Cue {
             taken + 1 + ahead.with_context(|| format!("{step:?} is not in the rest of this round's script"))?;
         self.allow(allowed);
         self.progress.subscribe().wait_for(|progress| progress.taken >= allowed).await?;
+        // A join starts whole rounds, whose scenarios would together swamp Karmada's one scheduler.
+        if matches!(step, Step::Join(_) | Step::JoinByAgent(_)) {
+            let slot = self.slots.clone().acquire_owned().await?;
+            *self.slot.lock() = Some(slot);
+        }
         Ok(())
     }
 
@@ -70,7 +76,13 @@ impl Round {
         let mut running = JoinSet::new();
         for (index, scenario) in self.scenarios.into_iter().enumerate() {
             let slot = Mutex::new(Some(slots.clone().acquire_owned().await?));
-            let cue = Arc::new(Cue { script: self.script.clone(), progress: progress.clone(), index, slot });
+            let cue = Arc::new(Cue {
+                script: self.script.clone(),
+                progress: progress.clone(),
+                index,
+                slot,
+                slots: slots.clone(),
+            });
             running.spawn(play(scenario, bed.clone(), cue, tally.clone()));
             tokio::time::sleep(STAGGER).await;
         }

@@ -78,7 +78,8 @@ proptest! {
 
     #[test]
     fn case_and_surrounding_space_change_nothing(upper: u64, before in "[ \t\r\n]{0,3}", after in "[ \t\r\n]{0,3}") {
-        for setting in ALL {
+        // Kubernetes tells label keys apart by case.
+        for setting in ALL.iter().filter(|it| it.form != Form::LabelKey) {
             let choices = if let Form::Choice(choices) = setting.form { choices } else { &[setting.default] };
             for clean in choices {
                 let case = |(at, c): (usize, char)| if upper >> at & 1 == 1 { c.to_ascii_uppercase() } else { c };
