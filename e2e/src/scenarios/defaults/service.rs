@@ -81,7 +81,13 @@ async fn what_never_surges_is_not_held(t: Case, _: Mode) -> Result<()> {
     let policy = policy(&t, &[&recreated, &rolled]);
     shipped(&t, &[&recreated, &rolled], &policy).await?;
     t.pods_take(Duration::MAX);
-    t.api.try_apply(&policy.on(&[M1])).await?.warned(&["never runs two Pods for one", "recreated", "rolled"])?;
+    // A review that a slow API server cuts short says that instead.
+    wait::until("the whole warning", || async {
+        let edit = t.tool("kubectl", "apply --server-side --force-conflicts --dry-run=server -f -");
+        edit.objects(&[&policy.on(&[M1])]).ok().await?.says(&["never runs two Pods for one", "recreated", "rolled"])
+    })
+    .await?;
+    t.apply(&[&policy.on(&[M1])]).await?;
     for web in [&recreated, &rolled] {
         t.sees(JOINER, web, "2 gone").await?;
         t.was_never_held(web)?;

@@ -15,6 +15,7 @@ fn a_live_policy_gets_the_finalizer() {
         ("it has it", ordinary(), &[]),
         ("it lacks it", bare(), &["patch policy place: finalizers=[other moorline.dev/hold]"]),
         ("not in Observe mode", bare().observing(), &[]),
+        ("not while that would lift a suspension", bare().binding("spec.suspension.dispatchingOnClusters.clusterNames", json!(["m1"])), &[]),
         ("not in a namespace that is going", bare().namespace_deleted(), &[]),
         ("not once it is deleted", bare().deleted("policy place", -1), &[]),
         ("a bad setting is reported", ordinary().setting("settle", "soon"), &["Invalid: moorline.dev/settle is \"soon\"*"]),
