@@ -15,7 +15,7 @@ use moorline_e2e::{chart, demo, scenarios, wait, workspace};
 /// A stand-in plays Karmada, unless KARMADA_BIN and KARMADA_SRC name the programs and the source tree of a release.
 #[derive(Parser)]
 enum Command {
-    /// Deletes a policy with its override and edits a placement, unprotected and protected, and prints what members saw
+    /// Plays six accidents without Moorline and with it, and prints what the members saw
     Demo {
         /// Leave the test bed running until Ctrl-C, to try things by hand
         #[arg(long)]
