@@ -9,7 +9,7 @@ use crate::holding::gate;
 use crate::moves::admission::guard;
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::records::{Loss, Move, Pause, PauseReason, Stamp};
-use crate::objects::{Binding, Match, Selector, Share, Terms};
+use crate::objects::{Binding, Match, Policy, Selector, Share, Terms};
 use crate::overrides::pause;
 use crate::settings::catalog::SETTLE_NEW_WORKLOADS;
 use crate::settings::later;
@@ -109,18 +109,19 @@ fn paused(write: Write, context: &Context, edit: Edit) -> Edit {
 /// Why the workload must wait for overrides that may be on their way, and until when.
 fn first_dispatch(write: Write, context: &Context) -> Option<(PauseReason, Timestamp)> {
     let (binding, now) = (write.new, context.now);
-    let is_new = binding.clusters.is_empty() && write.old.is_none_or(|old| old.targets().is_empty());
+    let is_new = write.is_new();
     let by_claim = write.claims().then(|| match context.policy.filter(|policy| policy.live()) {
         // The policy has gone already, and its overrides may have too.
         None => is_new.then_some((PauseReason::NewPolicy, now)),
         Some(policy) => {
             let settings = context.rules.config.with(&policy.settings);
             let by_policy = (PauseReason::NewPolicy, settings.settled_after(policy.meta.created));
-            let by_workload = (PauseReason::NewWorkload, later(now, settings.settle()));
+            let from_now = later(now, settings.settle());
+            let selected = selected_at(binding, policy, context).map_or(from_now, |at| settings.settled_after(at));
             // After an outage this claim may come long after its policy, and still before Karmada has seen the overrides.
-            let outage =
-                context.rules.recent_outage(now).filter(|it| it.began <= settings.settled_after(policy.meta.created));
-            let by_outage = outage.map(|_| (PauseReason::NewPolicy, by_workload.1));
+            let overlaps = |end: Timestamp| context.rules.recent_outage(now).is_some_and(|it| it.began <= end);
+            let by_outage = overlaps(by_policy.1).then_some((PauseReason::NewPolicy, from_now));
+            let by_workload = (PauseReason::NewWorkload, if overlaps(selected) { from_now } else { selected.min(from_now) });
             let by_workload = (is_new && settings.is_on(&SETTLE_NEW_WORKLOADS)).then_some(by_workload);
             let waits = [by_policy].into_iter().chain(by_outage).chain(by_workload);
             waits.filter(|(_, until)| now < *until).max_by_key(|(_, until)| *until)
@@ -135,6 +136,17 @@ fn first_dispatch(write: Write, context: &Context) -> Option<(PauseReason, Times
         parent.records.pause.as_ref().map(|pause| (pause.why, pause.until)).or(by_workload)
     });
     by_claim.flatten().into_iter().chain(inherited).max_by_key(|(_, until)| *until)
+}
+
+/// When the policy came to select the workload at the latest, or an override came near it, if that can be told. Karmada
+/// takes minutes over a large batch, and pausing what has settled meanwhile would have it write each Work twice.
+fn selected_at(binding: &Binding, policy: &Policy, context: &Context) -> Option<Timestamp> {
+    let template = context.template?;
+    // The cached policy may be behind, and the removal of a label leaves no time in the managed fields.
+    let is_plain = policy.selects(&binding.workload, Some(&template.labels)) == Match::Yes
+        && !policy.selectors.iter().any(Selector::has_negation);
+    let times = [template.meta.created, template.edited?, policy.edited?, context.rules.batch(&binding.workload).created];
+    times.into_iter().max().filter(|_| is_plain)
 }
 
 /// Holds a workload in the clusters that it is taken from, under `make-before-break`, under a pause or for its data, and

@@ -52,6 +52,11 @@ impl<'a> Write<'a> {
         self.new.claim.is_some() && self.old.is_none_or(|old| old.claim != self.new.claim)
     }
 
+    /// Whether it has had no cluster so far.
+    pub(super) fn is_new(self) -> bool {
+        self.new.clusters.is_empty() && self.old.is_none_or(|old| old.targets().is_empty())
+    }
+
     /// The parents that require it in other clusters than before.
     pub(crate) fn changed_parents(self) -> BTreeSet<Key> {
         let of = |it: &Binding| {
@@ -128,12 +133,12 @@ impl<'a> Write<'a> {
         self.changed_parents().into_iter().take(MOST_PARENTS)
     }
 
-    /// Whether the template must be read: the write removes the claim of a deleted policy that selects by label, or moves
-    /// a kind that is held only if it is marked `movable`.
+    /// Whether the template must be read: the write claims a new workload, removes the claim of a deleted policy that
+    /// selects by label, or moves a kind that is held only if it is marked `movable`.
     pub fn reads_template(self, policy: Option<&Policy>) -> bool {
         let by_label = |it: &Policy| !it.live() && it.selects(&self.new.workload, None) == Match::Maybe;
         let may_move = self.moves() || self.new.records.moving.is_some();
-        (self.unclaims() && policy.is_some_and(by_label)) || (may_move && !self.new.workload.kind.is_movable())
+        (self.claims() && self.is_new()) || (self.unclaims() && policy.is_some_and(by_label)) || (may_move && !self.new.workload.kind.is_movable())
     }
 
     /// Whether the API server calls the mutating hook. [`condition`] says the same in CEL.

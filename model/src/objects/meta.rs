@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::names;
 
@@ -73,6 +73,22 @@ pub struct RawMeta {
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
     pub owner_references: Vec<Owner>,
+    /// When anyone but Karmada last set a field outside its status, to the second.
+    #[serde(rename = "managedFields", deserialize_with = "last_edit")]
+    pub edited: Option<Timestamp>,
+}
+
+fn last_edit<'de, D: Deserializer<'de>>(entries: D) -> Result<Option<Timestamp>, D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Entry {
+        manager: String,
+        subresource: String,
+        time: Option<Timestamp>,
+    }
+    let entries = Option::<Vec<Entry>>::deserialize(entries)?.into_iter().flatten();
+    let is_users = |it: &Entry| it.subresource != "status" && !it.manager.ends_with("controller-manager");
+    Ok(entries.filter(is_users).filter_map(|it| it.time).max())
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

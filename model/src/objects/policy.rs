@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::envelope::Envelope;
@@ -19,6 +20,7 @@ use crate::settings::{Declared, Place};
 pub struct Policy {
     pub meta: Meta,
     pub generation: i64,
+    pub edited: Option<Timestamp>,
     /// The permanent ID that its claims carry.
     pub id: Box<str>,
     pub finalizers: Vec<String>,
@@ -105,6 +107,7 @@ impl From<Envelope> for Policy {
             purges_directly: spec.failover.purges_directly(),
             has_other_scheduler: is_other_scheduler(&spec.scheduler_name),
             generation: raw.generation,
+            edited: raw.edited,
             unreadable,
         }
     }

@@ -57,6 +57,12 @@ impl Selector {
         [Match::Yes, Match::Maybe].into_iter().find(some_says).unwrap_or(Match::No)
     }
 
+    /// Whether a template can come to match by losing a label.
+    pub(crate) fn has_negation(&self) -> bool {
+        let mut terms = self.label_selector.iter().flat_map(|it| &it.match_expressions);
+        terms.any(|it| matches!(&*it.operator, "NotIn" | "DoesNotExist"))
+    }
+
     /// Karmada's tie-break between policies: a name beats labels, and labels beat a whole kind.
     pub fn precision(&self) -> u8 {
         if self.name.is_empty() { u8::from(self.label_selector.is_some()) } else { 2 }

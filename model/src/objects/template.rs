@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::meta::{Claim, Key, Labels, Meta, RawMeta};
@@ -123,6 +124,7 @@ impl fmt::Display for Workload {
 pub struct Template {
     pub meta: Meta,
     pub generation: i64,
+    pub edited: Option<Timestamp>,
     pub labels: Labels,
     pub claim: Option<Claim>,
     pub settings: Declared,
@@ -134,6 +136,7 @@ impl Template {
         Self {
             meta: Meta::from(&raw),
             generation: raw.generation,
+            edited: raw.edited,
             claim: raw.claim(),
             settings: Declared::from_annotations(place, &raw.annotations),
             labels: raw.labels.into(),

@@ -88,7 +88,7 @@ pub(crate) fn ends_preserved(world: &World, binding: &Binding) -> bool {
 /// When the rest of the batch that deleted this override has had time to come, as far as this workload goes.
 pub fn settled(world: &World, workload: &Workload, it: &Override, now: Timestamp) -> Timestamp {
     let deleted = it.meta.deleted.unwrap_or(now);
-    let batch = world.batch(workload).open_until.min(later(deleted, LONGEST_BATCH));
+    let batch = world.rules.batch(workload).open_until.min(later(deleted, LONGEST_BATCH));
     let own = world.rules.config.with(&it.settings).settled_after(deleted);
     if own == Timestamp::MIN { own } else { own.max(batch) }
 }

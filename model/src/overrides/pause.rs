@@ -88,7 +88,7 @@ pub(crate) fn has_lost_override(binding: &Binding) -> bool {
 
 /// When the pause has lasted long enough, under a policy with these settings.
 pub fn over(world: &World, binding: &Binding, pause: &Pause, settings: Settings) -> Timestamp {
-    let batch = world.batch(&binding.workload);
+    let batch = world.rules.batch(&binding.workload);
     // A new workload that an override has selected from the start does not wait for its neighbours' overrides.
     let came_first = |it: &Override| it.meta.created <= pause.since && exposure::uses(world, binding, it);
     let open_until = match pause.why {

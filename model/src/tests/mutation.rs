@@ -48,6 +48,28 @@ fn the_stamp_comes_with_the_claim_and_is_sealed_as_that_goes() {
 }
 
 #[test]
+fn settle_counts_from_when_a_new_workload_was_selected() {
+    let written = |manager: &str, seconds| json!([{"manager": "kubectl", "time": at(-3600)}, {"manager": manager, "time": at(seconds)}]);
+    let old = || ordinary().scheduled(&[]).policy("metadata.managedFields", written("helm", -60)).template("metadata.managedFields", written("helm", -60));
+    let whole: &[&str] = &["+pause(since=now until=+5s why=NewWorkload) *"];
+    let rest: &[&str] = &["+pause(since=now until=+3s why=NewWorkload) *"];
+    let negated = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "labelSelector": {"matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}}]);
+    adds(&[
+        ("Karmada comes to it late", old(), &[]),
+        ("its own claim is no edit", old().template("metadata.managedFields", written("karmada-controller-manager", 0)), &[]),
+        ("the template is new", old().template("metadata.creationTimestamp", at(-3)), rest),
+        ("or relabelled", old().template("metadata.managedFields", written("kubectl-label", -3)), rest),
+        ("never for longer than settle", old().template("metadata.managedFields", written("helm", 0)), whole),
+        ("the policy is edited", old().policy("metadata.managedFields", written("helm", -3)), rest),
+        ("overrides are still coming", old().overriding("o").set("override o", "metadata.creationTimestamp", at(-3)), rest),
+        ("no time is recorded", old().template("metadata.managedFields", Null), whole),
+        ("the template cannot be read", old().template_unread(), whole),
+        ("a label may have been removed", old().policy("spec.resourceSelectors", negated), &["+pause(since=now until=+5s why=NewWorkload) *"]),
+        ("an outage overlaps its settle", old().outage(-58, -10), whole),
+    ]);
+}
+
+#[test]
 fn a_first_dispatch_waits_for_overrides() {
     let fresh = || ordinary().scheduled(&[]).setting("settle-new-workloads", "false");
     let young = |seconds| fresh().policy("metadata.creationTimestamp", at(seconds));

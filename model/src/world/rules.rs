@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::batches::Batches;
+use super::batches::{Batch, Batches};
 use super::ranges::within;
-use crate::objects::{Claim, Key, Override, Policy};
+use crate::objects::{Claim, Key, Override, Policy, Workload};
 use crate::settings::{Config, later};
 
 /// How long one of Karmada's watches may stay away once its API server is back: twice their longest backoff.
@@ -94,6 +94,11 @@ impl Rules {
     /// Whether some override may apply to Namespaces, which then have to be read although they have no bindings.
     pub fn overrides_namespaces(&self) -> bool {
         self.overrides_reaching("").any(|it| !it.namespace_selectors().is_empty())
+    }
+
+    /// The latest arrivals and deletions of policies and overrides near this workload.
+    pub(crate) fn batch(&self, workload: &Workload) -> Batch {
+        self.batches.around(workload)
     }
 
     /// The outage after which Karmada's watches may still be away.

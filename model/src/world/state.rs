@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::batches::Batch;
 use super::index::Index;
 use super::ranges::paired;
 use super::rules::Rules;
@@ -150,11 +149,6 @@ impl World {
     /// `None` until all of them have been read.
     pub(crate) fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
         Some(self.templates.get(kind).filter(|shelf| shelf.whole)?.templates.values())
-    }
-
-    /// The latest arrivals and deletions of policies and overrides near this workload.
-    pub fn batch(&self, workload: &Workload) -> Batch {
-        self.rules.batches.around(workload)
     }
 
     /// Whether the template is known not to exist, as opposed to not having been read.
