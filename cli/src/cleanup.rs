@@ -1,4 +1,4 @@
-//! `moorline cleanup`: workloads that run without a policy. It records the user's choice on each binding and then runs
+//! `moorline cleanup`: workloads that run without a policy, and leftovers. It records the user's choice on each binding and then runs
 //! the controller's own decisions, so it needs no controller, and one can finish what it began.
 
 use std::time::Duration;
@@ -9,13 +9,17 @@ use moorline_karmada::server;
 use moorline_model::commands::cleanup::clean_up;
 use moorline_model::deletion::removal::is_being_removed;
 use moorline_model::deletion::standing::is_orphan;
-use moorline_model::objects::{Binding, Key, Share};
+use moorline_model::history::What;
+use moorline_model::leftovers::{self, Leftover};
+use moorline_model::objects::{Binding, Key, Share, Target, Workload};
 use moorline_model::settings::Action;
 use moorline_model::text::count;
 use moorline_model::{Decision, Task, World, decide, history};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 use tokio::time::Instant;
 
+use crate::reference::Reference;
 use crate::session::{Session, subject};
 use crate::{Exit, output};
 
@@ -44,9 +48,23 @@ pub struct Flags {
 }
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
-    let mut world = session.world().await?;
-    let mut picked: Vec<&Binding> = Vec::new();
+    // Only the Works themselves will do for removing one.
+    let snapshot = session.snapshot_for(&flags.workloads, |it| it.leftovers.is_empty()).await?;
+    let (mut world, mut strays) = (snapshot.world, snapshot.leftovers);
+    let (unmanaged, gap) = crate::leftovers::in_members(session, &world).await;
+    gap.iter().for_each(|gap| output::remark(&format!("warning: {gap}")));
+    strays.extend(unmanaged);
+    strays.retain(|it| session.covers(&it.workload.key));
+    let (mut picked, mut named): (Vec<&Binding>, Vec<Leftover>) = (Vec::new(), Vec::new());
     for reference in &flags.workloads {
+        let (parsed, before) = (Reference::parse(reference)?, named.len());
+        for it in strays.iter().filter(|it| *it.workload.key.name == parsed.name) {
+            let resource = session.actor.discovery.resource(&it.workload.kind).await?.unwrap_or_default();
+            named.extend(parsed.names(&it.workload.kind, &resource).then(|| it.clone()));
+        }
+        if named.len() > before {
+            continue;
+        }
         let task = session.find(&world, reference).await?;
         match world.binding(task.target().key()).filter(|it| matches!(task, Task::Binding(_)) && is_orphan(&world, it))
         {
@@ -67,18 +85,30 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     } else {
         Action::Keep
     };
-    show(session, &world, &picked, action)?;
+    let mut strays = if flags.workloads.is_empty() { strays } else { named };
+    show(session, &world, &picked, &strays, action)?;
+    let listed = picked.len() + strays.len();
+    strays.retain(|it| leftovers::command::clean_up(&world, it, action).is_ok());
     let allowed = picked.iter().filter(|it| clean_up(&world, it, action, Timestamp::now()).is_ok());
     let keys: Vec<Key> = allowed.map(|binding| binding.meta.key.clone()).collect();
-    if action == Action::Keep && !picked.is_empty() {
+    if action == Action::Keep && listed > 0 {
         output::remark("Nothing was changed. Name some as KIND/NAME, or use --all, with --withdraw or --detach.");
     }
-    let exit = if flags.workloads.is_empty() || keys.len() == picked.len() { Exit::Done } else { Exit::Failed };
-    if action == Action::Keep || keys.is_empty() {
+    let exit =
+        if flags.workloads.is_empty() || keys.len() + strays.len() == listed { Exit::Done } else { Exit::Failed };
+    if action == Action::Keep || (keys.is_empty() && strays.is_empty()) {
         return Ok(exit);
     }
     output::confirm(flags.yes)?;
 
+    let mut entries = Vec::new();
+    for it in &strays {
+        session
+            .drive(&mut world, |world| leftovers::command::clean_up(world, it, action).ok().flatten().into())
+            .await?;
+        let reason = format!("its Work for {}, a leftover, for {action:?} in `moorline cleanup`", it.cluster);
+        entries.push(history::by_hand(What::Picked, &Target::Template(it.workload.clone()), &reason, Timestamp::now()));
+    }
     let progress = output::progress("Workloads marked");
     for key in &keys {
         let mark = |world: &World| {
@@ -92,25 +122,52 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         progress.inc(1);
     }
     drop(progress);
-    session.record(keys.iter().filter_map(|key| history::picked(world.binding(key)?)).collect()).await;
+    entries.extend(keys.iter().filter_map(|key| history::picked(world.binding(key)?)));
+    session.record(entries).await;
     let finished = finish(session, world, &keys, Instant::now() + flags.timeout).await;
     session.record(Vec::new()).await;
     finished.map(|()| exit)
 }
 
-fn show(session: &Session, world: &World, picked: &[&Binding], action: Action) -> anyhow::Result<()> {
-    let plan = |binding: &Binding| match clean_up(world, binding, action, Timestamp::now()) {
-        Ok(_) => format!("{action:?}"),
-        Err(why) => format!("Keep, because {why}"),
+#[derive(Serialize)]
+struct Item<'a> {
+    workload: &'a Workload,
+    clusters: Vec<String>,
+    dependencies: Vec<String>,
+    action: String,
+    leftover: bool,
+}
+
+fn show(
+    session: &Session,
+    world: &World,
+    picked: &[&Binding],
+    strays: &[Leftover],
+    action: Action,
+) -> anyhow::Result<()> {
+    let plan = |obstacle: Option<&str>| obstacle.map_or(format!("{action:?}"), |why| format!("Keep, because {why}"));
+    let orphans = picked.iter().map(|it| Item {
+        workload: &it.workload,
+        clusters: Share::names(&it.clusters),
+        dependencies: world.dependencies(it).map(|it| it.workload.to_string()).collect(),
+        action: plan(clean_up(world, it, action, Timestamp::now()).err()),
+        leftover: false,
+    });
+    let strays = strays.iter().map(|it| Item {
+        workload: &it.workload,
+        clusters: vec![it.cluster.clone()],
+        dependencies: Vec::new(),
+        action: plan(leftovers::command::clean_up(world, it, action).err()),
+        leftover: true,
+    });
+    let items: Vec<Item> = orphans.chain(strays).collect();
+    let row = |it: &Item| {
+        let name = format!("{}{}", it.workload, if it.leftover { " (leftover)" } else { "" });
+        [name, it.clusters.join(","), it.dependencies.join(", "), it.action.clone()]
     };
-    let attached = |it: &Binding| world.dependencies(it).map(|it| it.workload.to_string()).collect::<Vec<_>>();
-    let item = |it: &&Binding| json!({"workload": it.workload, "clusters": Share::names(&it.clusters), "dependencies": attached(it), "action": plan(it)});
-    let rows = picked
-        .iter()
-        .map(|it| [it.workload.to_string(), Share::names(&it.clusters).join(","), attached(it).join(", "), plan(it)]);
-    session.format.print(&json!({"items": picked.iter().map(item).collect::<Vec<Value>>()}), || {
-        let table = output::table(&["WORKLOAD", "CLUSTERS", "DEPENDENCIES", "ACTION"], rows);
-        if picked.is_empty() { output::line("No workload here runs without a policy.") } else { table }
+    session.format.print(&json!({"items": items}), || {
+        let table = output::table(&["WORKLOAD", "CLUSTERS", "DEPENDENCIES", "ACTION"], items.iter().map(row));
+        if items.is_empty() { output::line("No workload here runs without a policy.") } else { table }
     })
 }
 
@@ -126,6 +183,12 @@ async fn finish(session: &Session, mut world: World, keys: &[Key], deadline: Ins
     loop {
         let mut waits = Vec::new();
         for key in keys {
+            if session.is_from_summary.get() {
+                let Decision { step, reports, .. } = next(&world, key);
+                let wait = reports.into_iter().find(|it| it.state.is_pending()).map(|it| it.reason);
+                waits.extend(wait.or(step.map(|_| "the controller has yet to act".into())).map(|it| (key, it)));
+                continue;
+            }
             session.drive(&mut world, |world| next(world, key)).await?;
             // A look into a member leads to one write at most, and the next round sees what is left.
             let looked = session.actor.look(next(&world, key)).await;

@@ -172,7 +172,7 @@ async fn import(session: &Session, clusters: &[Cluster], flags: ImportFlags) -> 
         .context("a pattern is an API group, in which * stands for any text")?;
     let defaults = Collection::behind(&Source::Config, &session.home).remove(0);
     let config = Pages::new(client, defaults).collect::<Config>().await?.pop().unwrap_or_default();
-    let settings = cluster.map_or(config.global(), |cluster| config.with(&cluster.settings));
+    let settings = cluster.map_or(config.global(), |cluster| config.of(cluster));
     ensure!(
         !typed.is_empty() || !settings.is_bad(&IMPORT_CRDS),
         "import-crds has a bad value for {member}; correct it, or give patterns"

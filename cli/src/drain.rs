@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use jiff::Timestamp;
-use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, server};
 use moorline_model::World;
 use moorline_model::drain::command::{Casualty, Fate, Item, Ready, Stake, casualties, items, supposing};
-use moorline_model::history;
 use moorline_model::objects::Taint;
 use moorline_model::text::{count, list, quoted};
+use moorline_model::{history, moves};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -43,17 +42,15 @@ pub struct Flags {
     timeout: Duration,
 }
 
-impl Member {
-    /// A cluster's name is lower case. It may be given as kubectl prints it, with its kind in front.
-    fn name(&self) -> String {
-        let given = self.cluster.trim().to_lowercase();
-        let bare = given.split_once('/').filter(|(kind, _)| kind.starts_with("cluster"));
-        bare.map_or(&*given, |(_, name)| name).into()
-    }
+/// A cluster's name is lower case. It may be given as kubectl prints it, with its kind in front.
+pub fn cluster_name(given: &str) -> String {
+    let given = given.trim().to_lowercase();
+    let bare = given.split_once('/').filter(|(kind, _)| kind.starts_with("cluster"));
+    bare.map_or(&*given, |(_, name)| name).into()
 }
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
-    let (cluster, world) = (flags.member.name(), session.world().await?);
+    let (cluster, world) = (cluster_name(&flags.member.cluster), session.world().await?);
     if world.cluster(&cluster).is_none() {
         bail!("no cluster is called {}; there are {}", quoted(&cluster), list(world.clusters().map(|it| it.name())));
     }
@@ -69,9 +66,6 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         output::write(&table(&cluster, &plan))?
     } else {
         eprint!("{}", table(&cluster, &plan))
-    }
-    if Lease::read(session.client(), &session.home).await.is_ok_and(|it| it.holder(Timestamp::now()).is_none()) {
-        output::remark("warning: no controller holds the Lease, so nothing moves until one does");
     }
     for (item, ready) in plan.iter().filter_map(|item| Some((item, item.ready?))) {
         output::remark(&format!("warning: {}: {}", item.workload, falls(ready)));
@@ -91,11 +85,26 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
 }
 
 pub async fn undo(session: &Session, member: Member) -> anyhow::Result<Exit> {
-    let cluster = member.name();
+    let cluster = cluster_name(&member.cluster);
     let changed = set_taint(session, &cluster, false).await?;
-    session.format.print(&json!({"cluster": cluster, "changed": changed}), || {
-        let what = if changed { "is in use again. Workloads return as their policies say" } else { "was not drained" };
-        output::line(&format!("{cluster} {what}."))
+    let world = session.world().await?;
+    let afresh = world.bindings().filter_map(|it| moves::command::item(&world, it, Timestamp::now()));
+    let is_missed = |it: &moves::command::Item| it.to.contains(&cluster) && !it.from.contains(&cluster);
+    let away: Vec<_> = afresh.filter(|it| is_missed(it) && (!it.is_automatic || it.reason.is_some())).collect();
+    session.format.print(&json!({"cluster": cluster, "changed": changed, "away": away}), || {
+        let what = if changed { "is in use again" } else { "was not drained" };
+        let row = |it: &moves::command::Item| {
+            [
+                it.workload.to_string(),
+                it.from.join(","),
+                it.reason.clone().map(|why| format!("it cannot move: {why}")).unwrap_or_default(),
+            ]
+        };
+        let rest = (!away.is_empty()).then(|| {
+            output::line("These do not return by themselves. `moorline rebalance --all -A` brings them back.")
+                + &output::table(&["OBJECT", "IN", "NOTE"], away.iter().map(row))
+        });
+        output::line(&format!("{cluster} {what}.")) + &rest.unwrap_or_default()
     })?;
     Ok(Exit::Done)
 }

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Context;
 use jiff::Timestamp;
 use moorline_karmada::discovery::Resource;
-use moorline_karmada::history;
 use moorline_karmada::survey::Survey;
 use moorline_model::commands::explain::{Explainer, Node, node, reach};
+use moorline_model::commands::member;
 use moorline_model::objects::{Key, Kind, Target, Workload};
 use moorline_model::plan::Reach;
+use moorline_model::text::{list, quoted};
 
 use crate::reference::Reference;
-use crate::session::Session;
-use crate::{Exit, output};
+use crate::session::{STALE, Session};
+use crate::{Exit, fleet, output};
 
 /// Of a workload's own history. `moorline history` has the rest.
 const MOST_ENTRIES: usize = 10;
@@ -20,7 +22,7 @@ const MOST_ENTRIES: usize = 10;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Flags {
-    /// A template, a policy, an override or a binding, such as deployment/web or cop/zero
+    /// A template, a policy, an override, a binding or a cluster, such as deployment/web, cop/zero or cluster/east
     #[arg(value_name = "KIND/NAME")]
     object: String,
 }
@@ -34,21 +36,25 @@ fn draw(it: &Node, first: &str, rest: &str) -> String {
 }
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
-    let (reference, progress) = (Reference::parse(&flags.object)?, output::progress("Objects read"));
+    let reference = Reference::parse(&flags.object)?;
+    if reference.names(&Kind::cluster(), &Resource { plural: "clusters".into(), ..Resource::default() }) {
+        return cluster(session, &reference.name.to_lowercase()).await;
+    }
+    let progress = output::progress("Objects read");
     let count = |objects: usize| progress.inc(objects as u64);
     let mut survey = session.survey(&[session.namespace.clone()].into(), &count).await?;
     let target = find(session, &mut survey, &reference).await?;
     survey.reach(&reach(&survey.estate.world, &target)).await?;
     let namespace = Some(&*target.key().namespace);
-    let (has_works, past) =
-        tokio::join!(survey.progress_of_bindings(), history::load(session.client(), &session.home, namespace));
+    let (has_works, past) = tokio::join!(survey.progress_of_bindings(), session.history(namespace));
     progress.finish_and_clear();
 
     let (estate, has_works) = (&survey.estate, has_works?);
-    let mut tree = Explainer { estate, has_works, now: Timestamp::now() }.explain(&target);
+    let mut tree = Explainer { estate, has_works, presence: session.presence, now: Timestamp::now() }.explain(&target);
     let mut gaps: Vec<String> = estate.unread.iter().map(|it| format!("{}: {}", it.what, it.why)).collect();
     gaps.extend((!has_works).then(|| "so what Moorline is waiting for is not shown".into()));
     gaps.extend(survey.lacks_config.then(|| session.config_gap()));
+    gaps.extend((has_works && !survey.stale.is_empty()).then(|| format!("the latest Works: {STALE}")));
     match past {
         Ok((entries, _)) => {
             let is_own = |it: &Workload| {
@@ -65,6 +71,15 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         Err(error) => gaps.push(format!("the history: {error}")),
     }
     tree.children.extend(gaps.into_iter().map(|gap| node("could not read", gap, [])));
+    session.format.print(&tree, || draw(&tree, "", ""))?;
+    Ok(Exit::Done)
+}
+
+async fn cluster(session: &Session, name: &str) -> anyhow::Result<Exit> {
+    let fleet::View { clusters, workloads } = fleet::view(session, None, true).await?;
+    let missing =
+        || format!("no cluster is called {}; there are {}", quoted(name), list(clusters.iter().map(|it| &it.name)));
+    let tree = member::explain(clusters.iter().find(|it| it.name == name).with_context(missing)?, &workloads);
     session.format.print(&tree, || draw(&tree, "", ""))?;
     Ok(Exit::Done)
 }

@@ -5,11 +5,14 @@ mod crds;
 mod doctor;
 mod drain;
 mod explain;
+mod fleet;
 mod history;
 mod kustomize;
+mod leftovers;
 mod manifests;
 mod output;
 mod plan;
+mod rebalance;
 mod reference;
 mod release;
 mod rollout;
@@ -31,8 +34,8 @@ Exit codes:
   0  done
   1  an error, a refusal that `plan` foresees, or a question answered with no
   2  wrong usage
-  3  `plan`: something would be withdrawn or detached or leave a member, or what --fail-on names
-  4  `status --wait`: something has failed, or was still pending at the timeout; `drain`: something is left;
+  3  `plan`: something would be withdrawn or detached, leave a member or go down, or what --fail-on names
+  4  `status --wait`: something has failed, or was still pending at the timeout; `drain`, `rebalance`: something is left;
      `rollout status --watch`: a roll-out has failed
   5  `doctor`: a check failed";
 
@@ -80,21 +83,25 @@ struct Common {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// List what is held, paused, frozen, moving, waiting, refused by a member or without a policy
+    /// Show the clusters, and what runs in each
+    Fleet(fleet::Flags),
+    /// List what is down, held, paused, moving, waiting, refused by a member or without a policy
     Status(status::Flags),
-    /// Show why a workload is where it is, and what deleting each of its parts would do
+    /// Show why a workload is where it is and what deleting its parts would do, or what runs in a cluster
     Explain(explain::Flags),
-    /// Show what each member would get or lose if manifests were applied or deleted. Changes nothing
+    /// Show what each member would get or lose if manifests were applied or deleted, or if a cluster failed. Changes nothing
     Plan(plan::Flags),
     /// List what Moorline removed, moved and refused, and who caused it
     History(history::Flags),
-    /// List the workloads that have no policy, and withdraw or detach those that you pick
+    /// List the workloads that have no policy or are left over, and withdraw or detach those that you pick
     Cleanup(cleanup::Flags),
     /// Let go of a held policy or override, a pause, a move, a kept dependency or the withdraw budget
     Release(release::Flags),
     /// Follow a staged roll-out, or approve, abort, retry or promote it
     #[command(subcommand)]
     Rollout(rollout::Command),
+    /// Move workloads to where their policies would put them afresh, once and with no dip
+    Rebalance(rebalance::Flags),
     /// Move everything that can leave off a cluster, with no dip
     Drain(drain::Flags),
     /// Take a drained cluster back into use
@@ -117,8 +124,13 @@ async fn run(Cli { command, common }: Cli) -> anyhow::Result<Exit> {
     if common.output == Format::Markdown && !matches!(command, Command::Plan(_)) {
         Cli::command().error(clap::error::ErrorKind::InvalidValue, "only `plan` has -o markdown").exit();
     }
-    let session = Session::open(common);
+    let is_fleet_wide =
+        matches!(command, Command::Drain(_) | Command::Undrain(_) | Command::Doctor | Command::Uninstall(_));
+    let tells_presence = !matches!(command, Command::Doctor | Command::Uninstall(_) | Command::Crds(_));
+    let session = Session::open(common, is_fleet_wide, tells_presence);
     match command {
+        Command::Fleet(flags) => fleet::run(&session.await?, flags).await,
+        Command::Rebalance(flags) => rebalance::run(&session.await?, flags).await,
         Command::Status(flags) => status::run(&session.await?, flags).await,
         Command::Explain(flags) => explain::run(&session.await?, flags).await,
         Command::Plan(flags) => plan::run(&session.await?, flags).await,

@@ -22,10 +22,12 @@ pub struct Flags {
 }
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
-    let mut world = session.world().await?;
+    let is_budget = |reference: &String| ["budget", "withdraw-budget"].contains(&&*reference.trim().to_lowercase());
+    let named: Vec<String> = flags.objects.iter().filter(|it| !is_budget(it)).cloned().collect();
+    let mut world = session.snapshot_for(&named, |_| true).await?.world;
     let mut releases = Vec::new();
     for reference in &flags.objects {
-        if ["budget", "withdraw-budget"].contains(&&*reference.trim().to_lowercase()) {
+        if is_budget(reference) {
             // The budget is one for the whole fleet, so only an explicit -n narrows it.
             let bindings = world
                 .bindings()
@@ -57,7 +59,9 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let entries = releases.iter().zip(&consequences).map(entry).collect();
     for release in &releases {
         session.drive(&mut world, |world| release.next(world, Timestamp::now())).await?;
-        if let Release::Budget(key) | Release::Prune(key, _) = release {
+        if let Release::Budget(key) | Release::Prune(key, _) = release
+            && !session.is_from_summary.get()
+        {
             // The controller may be down, so the withdrawal is made from here.
             let task = Task::Binding(key.clone());
             session

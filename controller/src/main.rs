@@ -2,6 +2,7 @@
 
 mod crds;
 mod metrics;
+mod publisher;
 mod queue;
 mod reports;
 mod watchdog;
@@ -26,7 +27,7 @@ use crate::worker::Controller;
 struct Flags {
     #[command(flatten)]
     server: server::Flags,
-    /// Most requests a second to the API server, apart from watches, Events and the Lease
+    /// Most requests a second to the API server, apart from watches, Events and Leases
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
     qps: u32,
     /// Most objects worked on at once

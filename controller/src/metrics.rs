@@ -1,4 +1,4 @@
-//! The controller's metrics. Every label value comes from a fixed set in the code.
+//! The controller's metrics. Every label value but a namespace comes from a fixed set in the code.
 
 use std::time::Duration;
 
@@ -15,11 +15,15 @@ use crate::reports::Reports;
 
 type By<M> = Family<[(&'static str, &'static str); 1], M>;
 
+/// For each state that needs attention. With a dozen of those, that bounds the series of `namespace_objects`.
+const MOST_NAMESPACES: usize = 100;
+
 pub struct Metrics {
     registry: Registry,
     leader: Gauge,
     depth: By<Gauge>,
     objects: By<Gauge>,
+    by_namespace: Family<[(&'static str, String); 2], Gauge>,
     oldest: By<Gauge>,
     decisions: Histogram,
     writes: By<Counter>,
@@ -33,6 +37,7 @@ impl Metrics {
             leader: Gauge::default(),
             depth: By::default(),
             objects: By::default(),
+            by_namespace: Family::default(),
             oldest: By::default(),
             decisions: Histogram::new(exponential_buckets(0.000_01, 10.0, 6)),
             writes: By::default(),
@@ -42,6 +47,7 @@ impl Metrics {
         registry.register("leader", "Whether this controller holds the Lease", it.leader.clone());
         registry.register("queue_depth", "Objects waiting for a worker", it.depth.clone());
         registry.register("objects", "Objects in each state of `moorline status`", it.objects.clone());
+        registry.register("namespace_objects", "Objects that need attention, by namespace", it.by_namespace.clone());
         registry.register("oldest_age_seconds", "Time that the oldest has been in each state", it.oldest.clone());
         registry.register("decision_seconds", "Time taken by a decision, without its write", it.decisions.clone());
         registry.register("writes", "Writes to the API server, by result", it.writes.clone());
@@ -82,6 +88,14 @@ impl Metrics {
             self.oldest
                 .get_or_create(&label)
                 .set(since.map_or(0, |since| Timestamp::now().duration_since(since).as_secs()));
+        }
+        self.by_namespace.clear();
+        for state in State::ALL.into_iter().filter(|it| it.needs_attention()) {
+            for (namespace, count) in reports.by_namespace(state, MOST_NAMESPACES) {
+                self.by_namespace
+                    .get_or_create(&[("namespace", namespace), ("state", state.name().into())])
+                    .set(gauge(count));
+            }
         }
         &self.registry
     }

@@ -1,6 +1,6 @@
 //! Remembers what each object was last found to be waiting for: to count it, and to say it only once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -12,6 +12,8 @@ use tokio::time::Instant;
 
 /// What a held override waits for changes with each of its workloads. One Event in this span is enough.
 const REPEAT: Duration = Duration::from_secs(10);
+/// No namespace can have this name.
+const OTHERS: &str = "(others)";
 
 #[derive(Default)]
 pub struct Reports {
@@ -29,7 +31,7 @@ struct Known {
 
 impl Reports {
     /// Returns what is worth an Event.
-    pub fn update(&self, task: &Task, reports: &[Report]) -> Vec<Note> {
+    pub fn update(&self, task: &Task, reports: &[Report]) -> Vec<(State, Note)> {
         let mut known = self.known.lock();
         let before = known.remove(task).unwrap_or_default();
         let (mut after, mut news) = (Vec::new(), Vec::new());
@@ -43,7 +45,10 @@ impl Reports {
             if told.is_none() {
                 let until = report.until.map(|until| format!(" (until {until:.0})")).unwrap_or_default();
                 let message = format!("{}{until}", report.reason);
-                news.push(Note { reason: report.state.name(), message, warning: report.state.needs_attention() });
+                news.push((
+                    report.state,
+                    Note { reason: report.state.name(), message, warning: report.state.needs_attention() },
+                ));
             }
             after.push(Known {
                 state: report.state,
@@ -68,6 +73,18 @@ impl Reports {
         (since().count(), since().min())
     }
 
+    /// By namespace, how many objects are in a state. Past `most` namespaces, the rest are added up under [`OTHERS`].
+    pub fn by_namespace(&self, state: State, most: usize) -> Vec<(String, usize)> {
+        let mut counts = BTreeMap::<String, usize>::new();
+        for (task, _) in self.known.lock().iter().filter(|(_, known)| known.iter().any(|it| it.state == state)) {
+            *counts.entry(task.target().key().namespace.to_string()).or_default() += 1;
+        }
+        let mut counts = Vec::from_iter(counts);
+        let rest: usize = counts.drain(most.min(counts.len())..).map(|(_, count)| count).sum();
+        counts.extend((rest > 0).then(|| (OTHERS.into(), rest)));
+        counts
+    }
+
     pub fn clear(&self) {
         self.known.lock().clear();
     }
@@ -78,6 +95,16 @@ mod tests {
     use moorline_model::Key;
 
     use super::*;
+
+    #[tokio::test]
+    async fn the_number_of_namespaces_is_bounded() {
+        let reports = Reports::default();
+        for (namespace, name) in [("a", "1"), ("a", "2"), ("b", "1"), ("c", "1"), ("d", "1")] {
+            reports.update(&Task::Binding(Key::new(namespace, name)), &[Report::new(State::Down, "")]);
+        }
+        assert_eq!(reports.by_namespace(State::Down, 2), [("a".into(), 2), ("b".into(), 1), (OTHERS.into(), 2)]);
+        assert_eq!(reports.by_namespace(State::Refused, 2), []);
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_wait_is_told_once_and_a_changing_one_now_and_then() {

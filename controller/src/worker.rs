@@ -13,8 +13,10 @@ use moorline_karmada::history::Journal;
 use moorline_karmada::limit::Fence;
 use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::{FLEET, RULES};
+use moorline_karmada::watch::Backoff;
 use moorline_karmada::{Client, Error};
 use moorline_model::answer::{Note, State, Step};
+use moorline_model::commands::status::troubles;
 use moorline_model::deletion::standing::is_unsettled;
 use moorline_model::objects::Target;
 use moorline_model::world::Wakes;
@@ -25,6 +27,7 @@ use tokio::time::Instant;
 
 use crate::crds::{Board, Crds};
 use crate::metrics::Metrics;
+use crate::publisher::{Agenda, Publisher};
 use crate::queue::{Lane, Queue};
 use crate::reports::Reports;
 use crate::watchdog::Watchdog;
@@ -35,6 +38,8 @@ const FAILURE_RETRY: [Duration; 2] = [Duration::from_millis(200), Duration::from
 /// A deleted override is woken by each of its workloads and looks at all of them. Resting this many times as long as
 /// a decision took bounds the share of a core that one task can use.
 const REST: u32 = 10;
+/// Summaries have a limit of their own, so that they never delay a step.
+const PUBLISHED_PER_SECOND: u32 = 50;
 
 pub struct Controller {
     cache: Arc<Cache>,
@@ -44,6 +49,7 @@ pub struct Controller {
     pub journal: Arc<Journal>,
     crds: Crds,
     watchdog: Watchdog,
+    publisher: Publisher,
     reports: Reports,
     metrics: Metrics,
     fence: Arc<Fence>,
@@ -81,11 +87,13 @@ impl Controller {
         let (waking, marking, leading) = (queue.clone(), board.clone(), fence.clone());
         let writer = client.fenced(fence.clone());
         let journal = Journal::start(&writer, home);
-        let recording = journal.clone();
+        let (recording, agenda) = (journal.clone(), Arc::new(Agenda::default()));
+        let publishing = agenda.clone();
         let cache = Cache::start(client, home, &[RULES, FLEET].concat(), move |wakes, in_passing| {
             if leading.remaining().is_some() {
                 recording.record(wakes.departures.iter().filter_map(history::departed));
                 marking.hear(&wakes);
+                publishing.hear(&wakes);
                 waking.add(lanes(wakes, in_passing));
             }
         });
@@ -101,6 +109,13 @@ impl Controller {
                 home: home.into(),
             },
             journal,
+            publisher: Publisher {
+                agenda,
+                cache: cache.clone(),
+                watcher: client.clone(),
+                writer: writer.limited(PUBLISHED_PER_SECOND),
+                home: home.into(),
+            },
             watchdog: Watchdog { client: writer, events: events.clone(), home: home.into() },
             actor,
             events,
@@ -121,6 +136,7 @@ impl Controller {
 
     /// Works until it is dropped.
     pub async fn lead(&self, workers: usize) {
+        self.recall_removals().await;
         {
             let world = self.cache.world.read();
             // The last leader may have died between a removal and its entry.
@@ -132,8 +148,20 @@ impl Controller {
         tokio::join!(
             futures::future::join_all((0..workers).map(|_| self.work())),
             self.crds.lead(),
-            self.watchdog.run()
+            self.watchdog.run(),
+            self.publisher.lead()
         );
+    }
+
+    /// The binding of a deleted template is gone within seconds, and only the history still counts it for the budgets.
+    async fn recall_removals(&self) {
+        let mut backoff = Backoff::default();
+        loop {
+            match moorline_karmada::history::load(&self.actor.client, &self.publisher.home, None).await {
+                Ok((entries, _)) => return history::recall(&mut self.cache.world.write(), &entries),
+                Err(error) => backoff.wait("the history", &error).await,
+            }
+        }
     }
 
     pub fn stand_by(&self) {
@@ -243,8 +271,16 @@ impl Controller {
 
     fn publish(&self, task: &Task, decision: &Decision) {
         let was_queued = self.reports.has(task, State::Queued);
-        for note in self.reports.update(task, &decision.reports) {
-            self.tell(&task.target(), &note);
+        let (mut reports, mut template) = (decision.reports.clone(), task.target());
+        if let Task::Binding(key) = task {
+            let world = self.cache.world.read();
+            if let Some(binding) = world.binding(key) {
+                reports.extend(troubles(&world, binding));
+                template = Target::Template(binding.workload.clone());
+            }
+        }
+        for (state, note) in self.reports.update(task, &reports) {
+            self.tell(&if state.is_the_templates() { template.clone() } else { task.target() }, &note);
         }
         let queued = decision.reports.iter().any(|report| report.state == State::Queued);
         if let (Task::Binding(key), true) = (task, queued != was_queued) {

@@ -89,6 +89,13 @@ impl Actor {
                     .chain((!namespace.is_empty()).then(|| namespaced.within(namespace)))
                     .collect()
             }
+            Confirm::Binding(key, _) => {
+                vec![
+                    Collection::of_karmada(&Target::Binding(key.clone()).kind())
+                        .within(&key.namespace)
+                        .named(&key.name),
+                ]
+            }
             Confirm::Reach(it, _) => Collection::bindings_under(&it.meta.key, &it.selectors),
             Confirm::Unserved(kinds) => {
                 kinds.iter().for_each(|kind| self.discovery.forget(kind));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use moorline_model::objects::{Kind, cause};
 use moorline_model::world::{Fact, Gone, Source, Wakes};
-use moorline_model::{Key, World};
+use moorline_model::{Key, Task, World};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
@@ -103,6 +103,15 @@ impl Cache {
             world.is_behind(&fact).then(|| world.learn(fact, Timestamp::now()))
         };
         wakes.map(|wakes| (self.wake)(wakes, false)).is_some()
+    }
+
+    /// Notes that these bindings had ready replicas when an earlier process last saw them.
+    pub fn have_served(&self, bindings: &[Key]) {
+        let mut world = self.world.write();
+        bindings.iter().for_each(|key| world.note_replicas(key, true));
+        let now = bindings.iter().filter(|key| world.has_stopped(key)).cloned().map(Task::Binding).collect();
+        drop(world);
+        (self.wake)(Wakes { now, ..Wakes::default() }, false);
     }
 
     fn take(self: &Arc<Self>, feed: &(Source, String), event: Event) {

@@ -77,6 +77,14 @@ pub fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
+/// Turns "forbidden" into `None`.
+pub fn allowed<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 #[derive(Clone)]
 pub struct Client {
     connection: Arc<Connection>,

@@ -27,6 +27,11 @@ fn maps(home: &str) -> Collection {
     Collection::new("v1", "configmaps").within(home)
 }
 
+/// The history's own, among others.
+pub fn watched(home: &str) -> Collection {
+    maps(home).metadata().with_label("app.kubernetes.io/name", MOORLINE)
+}
+
 pub fn paths(home: &str) -> impl Iterator<Item = String> {
     (0..SHELVES).map(|shelf| maps(home).item(&shelf_name(shelf)))
 }
@@ -41,8 +46,12 @@ fn lines(map: &Value) -> &str {
 
 /// At least the entries of one namespace and the cluster-wide ones, or with none, all. Also counts the lines that are damaged.
 pub async fn load(client: &Client, home: &str, namespace: Option<&str>) -> Result<(Vec<Entry>, usize), Error> {
-    let wanted =
-        (0..SHELVES).filter(|it| namespace.is_none_or(|namespace| [shelf_of(namespace), shelf_of("")].contains(it)));
+    load_shelf(client, home, namespace.map(shelf_of)).await
+}
+
+/// The same for all the namespaces of one shelf.
+pub async fn load_shelf(client: &Client, home: &str, only: Option<u32>) -> Result<(Vec<Entry>, usize), Error> {
+    let wanted = (0..SHELVES).filter(|it| only.is_none_or(|only| [only, shelf_of("")].contains(it)));
     let maps = try_join_all(wanted.map(|it| shelf(client, home, it))).await?;
     Ok(history::read(maps.iter().map(lines)))
 }

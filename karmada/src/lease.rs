@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use moorline_model::commands::installation::{Arrival, arrival};
+use moorline_model::commands::status::Presence;
 use moorline_model::names::{INSTALLATION, MOORLINE, UNINSTALLED};
 use moorline_model::objects::RawMeta;
 use moorline_model::settings::later;
@@ -49,6 +50,14 @@ impl Lease {
 
     pub fn is_uninstalled(&self) -> bool {
         self.metadata.annotations.contains_key(UNINSTALLED)
+    }
+
+    pub fn presence(&self, now: Timestamp) -> Presence {
+        match self.holder(now) {
+            _ if self.is_uninstalled() || self.metadata.resource_version.is_empty() => Presence::NotInstalled,
+            Some(_) => Presence::Leading,
+            None => Presence::Leaderless,
+        }
     }
 
     fn is_nameless(&self) -> bool {

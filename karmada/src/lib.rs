@@ -16,6 +16,7 @@ pub mod member;
 pub mod paths;
 pub mod server;
 pub mod snapshot;
+pub mod summary;
 pub mod survey;
 pub mod watch;
 

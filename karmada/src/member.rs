@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use moorline_model::answer::{Question, Seen};
+use moorline_model::names::MANAGED;
 use moorline_model::objects::rollout::{self, Rollout};
 use moorline_model::objects::{Key, Kind, MetaOnly, Owner, RawMeta, Workload};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::client::found;
 use crate::discovery::{Discovery, Resource};
 use crate::watch::Pages;
 use crate::{Client, Collection, Error, paths};
@@ -48,6 +50,13 @@ impl<'a> Member<'a> {
     pub async fn read(&self, workload: &Workload) -> Result<Option<serde_json::Value>, Error> {
         let copies = self.discovery.templates(&workload.kind).await?.in_member(self.cluster);
         self.client.get(&copies.object(&workload.key)).await
+    }
+
+    /// The objects of a kind that have Karmada's label, in one namespace or with an empty name in all.
+    pub async fn managed(&self, kind: &Kind, namespace: &str) -> Result<Vec<RawMeta>, Error> {
+        let copies = self.discovery.templates(kind).await?.in_member(self.cluster).within(namespace);
+        let found = found(Pages::new(&self.client, copies.with_label(MANAGED, "true")).collect::<MetaOnly>().await)?;
+        Ok(found.into_iter().flatten().map(|it| it.metadata).collect())
     }
 
     pub async fn see(&self, workload: &Workload, question: &Question) -> Result<Seen, Error> {

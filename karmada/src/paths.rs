@@ -62,6 +62,10 @@ impl Collection {
         Self::new("work.karmada.io/v1alpha1", "works")
     }
 
+    pub fn namespaces() -> Self {
+        Self::new("v1", "namespaces")
+    }
+
     pub fn crds() -> Self {
         Self::new("apiextensions.k8s.io/v1", "customresourcedefinitions")
     }
@@ -125,9 +129,7 @@ impl Collection {
             Source::Bindings => Self::bindings().into(),
             Source::Works => vec![Self::works()],
             Source::Clusters => vec![Self::clusters()],
-            Source::Namespaces => {
-                vec![Self::new("v1", "namespaces").with_field("status.phase", "Terminating").metadata()]
-            }
+            Source::Namespaces => vec![Self::namespaces().metadata()],
             Source::Config => vec![Self::new("v1", "configmaps").within(home).named(MOORLINE)],
             Source::RenderFailures => vec![Self::new("v1", "events").with_field("reason", "SyncWorkFailed")],
             Source::Templates(_) => Vec::new(),

@@ -6,12 +6,15 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use moorline_model::names::binding_name;
-use moorline_model::objects::{Key, Kind, Workload, cause};
+use moorline_model::objects::{Key, Kind, MetaOnly, Workload, cause};
 use moorline_model::plan::{Estate, Reach, Unread};
-use moorline_model::world::Source;
+use moorline_model::summary::{Settings, adopt};
+use moorline_model::world::{Fact, Source};
 
+use crate::client::allowed;
 use crate::discovery::Discovery;
-use crate::snapshot::works_of;
+use crate::snapshot::{may_read_works, namespace, works_of};
+use crate::summary::{self, Part};
 use crate::watch::Pages;
 use crate::{Client, Collection, Error};
 
@@ -25,6 +28,8 @@ pub struct Survey<'a> {
     pub estate: Estate,
     /// Moorline's ConfigMap could not be read, so its defaults are inferred.
     pub lacks_config: bool,
+    /// The workloads whose Works had to be taken from a summary that is out of date.
+    pub stale: Vec<Workload>,
     client: &'a Client,
     discovery: &'a Discovery,
     home: &'a str,
@@ -71,11 +76,51 @@ impl<'a> Survey<'a> {
         progress: &'a (dyn Fn(usize) + Sync),
     ) -> Result<Self, Error> {
         let (estate, asked, whole) = Default::default();
-        let mut survey = Self { estate, lacks_config: false, client, discovery, home, progress, asked, whole };
+        let mut survey =
+            Self { estate, lacks_config: false, stale: Vec::new(), client, discovery, home, progress, asked, whole };
         let fleet = [Source::Clusters, Source::Config].into_iter().flat_map(|source| survey.behind(source, ""));
         let fleet: Vec<Query> = fleet.chain(Query::rules(None)).collect();
         survey.read(fleet.into_iter().chain(few(namespaces).iter().flat_map(|it| Query::rules(Some(it))))).await?;
+        survey.defaults(&few(namespaces)).await?;
         Ok(survey)
+    }
+
+    /// Reads the settings on these Namespaces. Their summaries stand in for those, and for the ConfigMap, where needed.
+    async fn defaults(&mut self, namespaces: &BTreeSet<String>) -> Result<(), Error> {
+        if namespaces.contains("") {
+            return self.read(self.behind(Source::Namespaces, "")).await;
+        }
+        let (client, home, lacks_config) = (self.client, self.home, self.lacks_config);
+        let names: Vec<&String> =
+            namespaces.iter().filter(|it| self.asked.insert(format!("the Namespace {it}"))).collect();
+        let read = async |name: &String| {
+            let own = allowed(namespace(client, name).await)?;
+            let published = match own.is_none() || lacks_config {
+                true => allowed(summary::read(client, home, name, Part::All, drop).await)?.flatten(),
+                false => None,
+            };
+            let own = own.flatten().map(|metadata| Fact::Namespace(MetaOnly { metadata }.into()));
+            let config = published.as_ref().filter(|_| lacks_config).map(Settings::config);
+            Ok::<_, Error>([own.or_else(|| Some(published.as_ref()?.namespace(name))), config])
+        };
+        let facts: Vec<_> = stream::iter(names).map(read).buffer_unordered(AT_ONCE).try_collect().await?;
+        for fact in facts.into_iter().flatten().flatten() {
+            self.lacks_config &= !matches!(fact, Fact::Config(..));
+            self.estate.world.suppose(fact);
+        }
+        Ok(())
+    }
+
+    /// Takes the Works of the bindings that have been read from the summaries. Says whether there are any.
+    async fn summaries(&mut self) -> Result<bool, Error> {
+        let (world, mut lines, mut is_published) = (&mut self.estate.world, Vec::new(), false);
+        for name in world.bindings().map(|it| it.meta.key.namespace.clone()).collect::<BTreeSet<_>>() {
+            let read = summary::read(self.client, self.home, &name, Part::All, |line| lines.push(line)).await;
+            is_published |= allowed(read)?.flatten().is_some();
+        }
+        lines.retain(|it| world.binding(&it.key()).is_some());
+        self.stale = adopt(world, &lines);
+        Ok(is_published)
     }
 
     fn behind(&self, source: Source, namespace: &str) -> Vec<Query> {
@@ -137,6 +182,7 @@ impl<'a> Survey<'a> {
         if self.whole.covers("") && self.whole.kinds.contains(&namespaces.kind) && !self.estate.is_unread(&namespaces) {
             self.estate.world.complete(&namespaces.kind);
         }
+        self.defaults(&self.whole.namespaces.clone()).await?;
         if self.lacks_config {
             self.estate.infer_defaults();
         }
@@ -154,12 +200,12 @@ impl<'a> Survey<'a> {
         }))
     }
 
-    /// Adds the whole Works of the bindings that have been read, if that is allowed.
+    /// Adds the whole Works of the bindings that have been read, or where that is not allowed, their summaries.
     pub async fn copies(&mut self) -> Result<(), Error> {
         for works in works_of(self.estate.world.bindings(), self.home) {
             match Pages::new(self.client, works.cached()).growing().collect().await {
                 Ok(found) => found.into_iter().for_each(|work| self.estate.learn_work(work)),
-                Err(error) if error.is_denial() => return Ok(()),
+                Err(error) if error.is_denial() => return self.summaries().await.map(drop),
                 Err(error) => return Err(error),
             }
         }
@@ -171,15 +217,19 @@ impl<'a> Survey<'a> {
     pub async fn progress_of_bindings(&mut self) -> Result<bool, Error> {
         let (world, gaps) = (&self.estate.world, self.estate.unread.len());
         let namespaces = few(&world.bindings().map(|it| it.meta.key.namespace.to_string()).collect());
-        let works = works_of(world.bindings(), self.home).into_iter();
+        let reads_works = may_read_works(self.client).await?;
+        let works = works_of(world.bindings().filter(|_| reads_works), self.home).into_iter();
         let mut queries: Vec<Query> = works
             .map(|it| Query { source: Source::Works, collection: it.cached(), namespace: String::new() })
             .collect();
         if world.bindings().any(|it| it.records.is_busy()) {
             queries.extend(namespaces.iter().flat_map(|it| self.behind(Source::RenderFailures, it)));
-            queries.extend(self.behind(Source::Namespaces, ""));
         }
         self.read(queries).await?;
+        if !reads_works && !self.summaries().await? {
+            let why = "you may not list them, and Moorline has published no summary that you may read".into();
+            self.estate.unread.push(Unread { what: "works".into(), why, templates: None });
+        }
         Ok(self.estate.unread.len() == gaps)
     }
 

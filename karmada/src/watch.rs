@@ -109,6 +109,14 @@ impl<'a> Pages<'a> {
         Ok(Some(page.items.unwrap_or_default()))
     }
 
+    /// How many objects there are, at the cost of one. The API server does not say that of a list with a selector.
+    pub async fn count(self) -> Result<usize, Error> {
+        let (path, accept) =
+            (self.collection.query(&[("limit", "1")]), accept(&self.collection, "PartialObjectMetadataList"));
+        let page: Page = decode(&self.collection.path(), &self.client.call(Method::GET, &path, &accept, None).await?)?;
+        Ok(page.items.map_or(0, |it| it.len()) + page.metadata.remaining_item_count)
+    }
+
     /// Every object that is left, decoded.
     pub async fn collect<T: serde::de::DeserializeOwned>(mut self) -> Result<Vec<T>, Error> {
         let (path, mut objects) = (self.collection.path(), Vec::new());

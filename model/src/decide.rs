@@ -10,7 +10,7 @@ use crate::objects::{Binding, Override, Policy, Scheduled, Target, Task};
 use crate::settings::Declared;
 use crate::text::list;
 use crate::world::World;
-use crate::{data, deletion, holding, last_copy, moves, overrides, prune, staging};
+use crate::{data, deletion, holding, last_copy, moves, outage, overrides, prune, staging};
 
 /// What to do next about `task`. Asking again after the write has been seen gives the step after it.
 pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
@@ -18,7 +18,8 @@ pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
         Task::Policy(key) => world.rules.policy(key).map(|it| for_policy(world, it, now)).into(),
         Task::Override(key) => world.rules.overriding(key).map(|it| for_override(world, it, now)).into(),
         Task::Binding(key) => Decision::from(world.binding(key).map(|it| for_binding(world, it, now)))
-            .then(deletion::rules::stuck_works::decide(world, key, now)),
+            .then(deletion::rules::stuck_works::decide(world, key, now))
+            .then(staging::rules::works::unused(world, key, now)),
     };
     Decision::under(decision, &world.rules.config)
 }
@@ -93,6 +94,7 @@ fn for_binding(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         .then(placement)
         .then(moves::rules::notes::decide(world, binding))
         .then(prune::rule::note(world, binding))
+        .then(outage::rule::decide(world, binding, now))
         .then(late)
         .then(world.template(&binding.workload).map(|template| problems(&template.settings, None)))
 }
@@ -123,7 +125,7 @@ fn for_placement(world: &World, binding: &Binding, owner: Option<&Policy>, now: 
     }
     let Some(policy) = owner else { return last_copy::rule::without_policy(world, binding) };
     let Some(case) = Case::of(world, binding, policy, now) else {
-        return moves::rules::start::out_of_reach(binding, world.rules.config.with(&policy.settings));
+        return moves::rules::start::out_of_reach(binding, world.rules.config.of(policy));
     };
     match binding.scheduled() {
         Scheduled::Pending => moves::rules::start::awaiting_scheduler(binding),

@@ -26,10 +26,14 @@ pub mod deletion;
 pub mod drain;
 pub mod holding;
 pub mod last_copy;
+pub mod leftovers;
 pub mod moves;
+pub mod outage;
 pub mod overrides;
 pub mod prune;
 pub mod staging;
+
+pub mod summary;
 
 mod migration;
 

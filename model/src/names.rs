@@ -54,6 +54,9 @@ pub const APPLIED_CLUSTER_OVERRIDES: &str = "policy.karmada.io/applied-cluster-o
 pub const BINDING_NAMESPACE: &str = "resourcebinding.karmada.io/namespace";
 pub const BINDING_NAME: &str = "resourcebinding.karmada.io/name";
 pub const CLUSTER_BINDING_NAME: &str = "clusterresourcebinding.karmada.io/name";
+/// On a copy: the Work that it came from.
+pub const WORK_NAMESPACE: &str = "work.karmada.io/namespace";
+pub const WORK_NAME: &str = "work.karmada.io/name";
 pub const EXECUTION_SPACE_PREFIX: &str = "karmada-es-";
 /// On a Work that is stuck terminating: when Moorline last made Karmada retry its deletion.
 pub const RETRIED: &str = "moorline.dev/retried";

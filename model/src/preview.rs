@@ -9,7 +9,7 @@ use crate::data;
 use crate::deletion::loss::known_loss;
 use crate::deletion::{claim, removal};
 use crate::objects::records::{Cause, Loss};
-use crate::objects::{Binding, Key, Kind, Meta, Override, Policy, Share, Target, Template, Workload};
+use crate::objects::{Binding, Key, Kind, Meta, Namespace, Override, Policy, Share, Target, Template, Workload};
 use crate::overrides::pause::Outlook;
 use crate::overrides::{exposure, namespaces};
 use crate::settings::{Action, Config, Ordering};
@@ -75,6 +75,7 @@ pub enum Proposal {
     Override(Override),
     Template(Kind, Template),
     Config(Config),
+    Namespace(Namespace),
     DeletePolicy(Key),
     DeleteOverride(Key),
     DeleteTemplate(Workload),
@@ -119,6 +120,7 @@ impl<'a> Preview<'a> {
                 Some(Fact::Template(kind, Template { labels: new.labels, settings: new.settings, ..old.clone() }))
             }
             Proposal::Config(config) => Some(Fact::Config(Key::default(), config)),
+            Proposal::Namespace(it) => Some(Fact::Namespace(it)),
             Proposal::DeletePolicy(key) => {
                 let old = before.rules.policy(&key).filter(|it| it.live())?.clone();
                 Some(Fact::Policy(Policy { meta: Meta { deleted: DELETED, ..old.meta }, ..old }))
@@ -326,8 +328,7 @@ impl<'a> Preview<'a> {
             before.rules.overrides_reaching(namespace).filter(|it| applies(before, it) && !replaced(it)).collect();
         let is_deleted =
             |it: &Override| after.rules.overriding(&it.meta.key).is_none_or(|it| it.meta.deleted.is_some());
-        let is_kept_in_use =
-            |it: &Override| is_deleted(it) && after.rules.config.with(&it.settings).ordering() != Ordering::Settle;
+        let is_kept_in_use = |it: &Override| is_deleted(it) && after.rules.config.of(it).ordering() != Ordering::Settle;
         let names = list(&going);
         let (effect, reason) = match exposure::user(after, binding) {
             _ if going.is_empty() => return None,

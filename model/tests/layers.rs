@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// From the bottom. A module may import from its own entry and from earlier ones.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 18] = [
     "names",
     "text",
     "manifest",
@@ -14,6 +14,7 @@ const LAYERS: [&str; 17] = [
     "answer",
     "facts",
     "rules",
+    "summary",
     "migration",
     "decide",
     "preview",
@@ -24,8 +25,19 @@ const LAYERS: [&str; 17] = [
     "history",
 ];
 
-const SUBJECTS: [&str; 9] =
-    ["data", "deletion", "drain", "holding", "last_copy", "moves", "overrides", "prune", "staging"];
+const SUBJECTS: [&str; 11] = [
+    "data",
+    "deletion",
+    "drain",
+    "holding",
+    "last_copy",
+    "leftovers",
+    "moves",
+    "outage",
+    "overrides",
+    "prune",
+    "staging",
+];
 
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;

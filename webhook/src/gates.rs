@@ -65,7 +65,7 @@ pub async fn ahead_of(app: &App, binding: &Binding, gates: &[(String, Terms)]) -
 /// Lets the copies that an edit takes an override from keep it for `settle`. Returns a warning if some may not.
 pub async fn ahead_of_override(app: &App, old: &Override, new: &Override) -> Option<String> {
     let config = app.cache.world.read().rules.config.clone();
-    let settle = config.with(&new.settings).settle();
+    let settle = config.of(new).settle();
     if config.observing() || settle.is_zero() || !new.is_users() || !holding::admission::is_aimed_anew(old, new) {
         return None;
     }

@@ -145,7 +145,7 @@ async fn moving(app: &App, old: &Policy, new: &Policy) -> Vec<String> {
 /// What deleting a policy, or editing its selectors, does to the workloads that it claims.
 async fn losing(app: &App, old: &Policy, new: Option<&Policy>) -> Verdict {
     let (config, policy) = (app.cache.world.read().rules.config.clone(), new.unwrap_or(old));
-    let settings = config.with(&policy.settings);
+    let settings = config.of(policy);
     let withdraws = settings.action(if new.is_some() { &ON_UNMATCH } else { &ON_DELETE }) == Action::Withdraw;
     let limit = settings.limit(&MAX_WITHDRAW).filter(|_| withdraws);
     let mut scan = Scan::of_policy(app, old, if limit.is_some() { FOR_A_GUARD } else { FOR_A_WARNING });
@@ -215,7 +215,7 @@ async fn too_late(app: &App, it: &Override) -> Option<String> {
 /// A `Deny` that cannot be checked in time lets the delete through: the controller then holds it, as for `Hold`.
 async fn override_deleted(app: &App, it: &Override) -> Verdict {
     let config = app.cache.world.read().rules.config.clone();
-    let guarded = config.with(&it.settings).ordering() == Ordering::Deny;
+    let guarded = config.of(it).ordering() == Ordering::Deny;
     let proposals = [Proposal::DeleteOverride(it.meta.key.clone())];
     let (mut tally, mut users, mut batches) = (Tally::default(), BTreeSet::new(), 0);
     let scan = Scan::of_override(app, it, if guarded { FOR_A_GUARD } else { FOR_A_WARNING }).await;

@@ -4,6 +4,7 @@ use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use jiff::Timestamp;
 use moorline_karmada::{Collection, Error};
 use moorline_model::holding::admission::at_birth;
 use moorline_model::manifest::text;
@@ -23,7 +24,7 @@ pub async fn prepare(app: &App, binding: &Binding, clusters: &[&str]) -> Result<
     let others: Vec<Value> = works_of(app, binding, Collection::works()).await?;
     let views: Vec<Work> = others.iter().filter_map(|it| serde_json::from_str(&it.to_string()).ok()).collect();
     let works = clusters.iter().filter_map(|cluster| {
-        placeholder(binding, cluster, &others, at_birth(others.first()?, cluster, binding, &views))
+        placeholder(binding, cluster, &others, at_birth(others.first()?, cluster, binding, &views), Timestamp::now())
     });
     try_join_all(works.map(|work| make(app, work)).collect::<Vec<_>>()).await.map(drop)
 }
@@ -44,7 +45,7 @@ async fn make(app: &App, mut work: Value) -> Result<(), Error> {
 /// Says what will ship if this edit of a policy turns staging off.
 pub async fn turned_off(app: &App, old: &Policy, new: &Policy, time: Duration) -> Option<String> {
     let config = app.cache.world.read().rules.config.clone();
-    if !config.with(&old.settings).stages() || config.with(&new.settings).stages() {
+    if !config.of(old).stages() || config.of(new).stages() {
         return None;
     }
     let mut held = Vec::new();

@@ -66,7 +66,7 @@ async fn part(app: &App, deleted: &Deleted) -> Result<bool, Error> {
         Parting::Look => match timeout(FOR_A_LOOK, reader.member(cluster).metadata(&deleted.workload, true)).await {
             Ok(Ok(seen)) => seen.owns_data,
             Ok(Err(_)) | Err(_) => {
-                !template.is_some_and(|it| app.cache.world.read().rules.config.with(&it.settings).is_on(&MOVABLE))
+                !template.is_some_and(|it| app.cache.world.read().rules.config.of(&it).is_on(&MOVABLE))
             }
         },
     };

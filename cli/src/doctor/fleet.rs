@@ -1,30 +1,71 @@
-//! Bad settings, waits that are stuck, and `failback` with no failover to return from.
+//! Outages, bad settings, waits that are stuck, leftovers, and `failback` with no failover to return from.
 
-use moorline_karmada::Collection;
-use moorline_karmada::client::found;
-use moorline_karmada::watch::Pages;
+use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::answer::State;
 use moorline_model::commands::doctor::{has_not_failed_over, relies_on_failover};
+use moorline_model::commands::status::troubles;
+use moorline_model::leftovers::Leftover;
 use moorline_model::objects::Policy;
+use moorline_model::outage::outages;
 use moorline_model::text::list;
-use serde_json::Value;
 
-use super::{Checked, Finding, or_ok, warning};
+use super::{Checked, Finding, failure, or_ok, warning};
+use crate::plan::lose::evicting_taints;
 use crate::session::Session;
 use crate::status::Item;
+use crate::status::text::folded;
 
 /// `moorline status -A` has the rest.
 const MOST: usize = 20;
 
-fn described(item: &Item) -> String {
-    format!("{} {} is {}: {}", item.kind, item.key(), item.state.name(), item.reason)
+/// One warning for each item, or for many that have one reason.
+fn described<'a>(items: impl Iterator<Item = &'a Item>, remedy: &str) -> impl Iterator<Item = Finding> {
+    folded(items).into_iter().take(MOST).map(move |group| {
+        let (names, verb) = (
+            list(group.iter().map(|it| format!("{} {}", it.kind, it.key()))),
+            if group.len() > 1 { "are" } else { "is" },
+        );
+        warning(format!("{names} {verb} {}: {}", group[0].state.name(), group[0].reason), remedy)
+    })
+}
+
+pub fn clusters(world: &World) -> Vec<Finding> {
+    let findings = outages(world, |_| true).into_iter().map(|it| {
+        let remedy = format!("bring it back; `moorline explain cluster/{}` lists what ran there alone", it.cluster);
+        if it.workloads_down > 0 { failure(it.to_string(), remedy) } else { warning(it.to_string(), remedy) }
+    });
+    or_ok(findings, "no cluster is down")
+}
+
+pub fn workloads(world: &World, items: &[Item]) -> Vec<Finding> {
+    let faults =
+        world.bindings().flat_map(|it| troubles(world, it).into_iter().map(move |report| (&it.workload, report)));
+    let faults = faults.filter(|(_, report)| report.state != State::Down);
+    let faults: Vec<Item> =
+        faults.map(|(it, report)| Item::new(&it.kind.name, &it.key, report, Timestamp::now())).collect();
+    let troubled = items.iter().filter(|it| it.state == State::Down).chain(&faults);
+    or_ok(
+        described(troubled, "`moorline explain` has its clusters and their errors"),
+        "none is down, refused or unscheduled",
+    )
+}
+
+pub async fn leftovers(session: &Session, world: &World, mut found: Vec<Leftover>) -> Vec<Finding> {
+    let (unmanaged, gap) = crate::leftovers::in_members(session, world).await;
+    found.extend(unmanaged);
+    let items =
+        found.iter().map(|it| Item::new(&it.workload.kind.name, &it.workload.key, it.report(), Timestamp::now()));
+    let items: Vec<Item> = items.collect();
+    let well = gap.map_or("every Work has its binding, and every copy its Work".into(), |gap| {
+        format!("every Work has its binding; {gap}")
+    });
+    or_ok(described(items.iter(), "`moorline cleanup -A` lists them"), &well)
 }
 
 pub fn settings(world: &World, items: &[Item]) -> Vec<Finding> {
-    let bad = items.iter().filter(|item| item.state == State::Invalid).take(MOST);
-    let bad =
-        bad.map(|item| warning(described(item), "correct it; until then it acts as the choice that removes nothing"));
+    let bad = items.iter().filter(|item| item.state == State::Invalid);
+    let bad = described(bad, "correct it; until then it acts as the choice that removes nothing");
     let observing =
         world.rules.config.observing().then(|| {
             warning("mode is Observe, so nothing is protected", "set mode to Enforce in the ConfigMap moorline")
@@ -34,10 +75,7 @@ pub fn settings(world: &World, items: &[Item]) -> Vec<Finding> {
 
 pub fn waits(items: &[Item]) -> Vec<Finding> {
     let stuck = items.iter().filter(|item| item.is_stuck);
-    let stuck = stuck
-        .take(MOST)
-        .map(|item| warning(described(item), "mend the cause that it names, or let go with `moorline release`"));
-    or_ok(stuck, "nothing is stuck")
+    or_ok(described(stuck, "mend the cause that it names, or let go with `moorline release`"), "nothing is stuck")
 }
 
 /// Karmada's flags cannot be read from its API, so this goes by what they would have caused.
@@ -55,17 +93,7 @@ pub async fn failover(session: &Session, world: &World) -> Checked {
         )
     });
 
-    let rules = found(
-        Pages::new(session.client(), Collection::new("policy.karmada.io/v1alpha1", "clustertaintpolicies"))
-            .collect::<Value>()
-            .await,
-    )?;
-    let evicts = |rule: &Value| {
-        rule["spec"]["taints"]
-            .as_array()
-            .is_some_and(|taints| taints.iter().any(|taint| taint["effect"] == "NoExecute"))
-    };
-    let untainted = rules.is_some_and(|rules| !rules.iter().any(evicts)).then(|| {
+    let untainted = evicting_taints(session).await?.is_some_and(|taints| taints.is_empty()).then(|| {
         let detail = format!(
             "{} can fail back, but no ClusterTaintPolicy adds a NoExecute taint, so nothing fails over",
             list(&policies)

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::watch::Pages;
-use moorline_karmada::{Collection, crds};
+use moorline_karmada::{Collection, crds, summary};
+use moorline_model::commands::status::Presence;
 use moorline_model::names::{MOORLINE, UNINSTALLED};
 use moorline_model::text::list;
 use serde_json::{Value, json};
@@ -35,7 +36,7 @@ pub async fn versions(session: &Session) -> Checked {
 }
 
 /// Verb, group, resource, subresource and name: one right from each rule that the servers cannot do without.
-const RIGHTS: [[&str; 5]; 15] = [
+const RIGHTS: [[&str; 5]; 17] = [
     ["list", "*", "*", "", ""],
     ["watch", "*", "*", "", ""],
     ["patch", "policy.karmada.io", "propagationpolicies", "", ""],
@@ -47,7 +48,9 @@ const RIGHTS: [[&str; 5]; 15] = [
     ["patch", "work.karmada.io", "clusterresourcebindings", "", ""],
     ["patch", "work.karmada.io", "resourcebindings", "status", ""],
     ["patch", "work.karmada.io", "works", "", ""],
+    ["delete", "work.karmada.io", "works", "", ""],
     ["create", "", "events", "", ""],
+    ["patch", "coordination.k8s.io", "leases", "", summary::HISTORY],
     ["patch", "admissionregistration.k8s.io", "mutatingwebhookconfigurations", "", MOORLINE],
     ["patch", "admissionregistration.k8s.io", "validatingwebhookconfigurations", "", MOORLINE],
     ["patch", "coordination.k8s.io", "leases", "", MOORLINE],
@@ -66,7 +69,7 @@ pub async fn rights(session: &Session) -> Checked {
     );
     let mut missing = Vec::new();
     for [verb, group, resource, subresource, name] in RIGHTS {
-        let namespace = if resource == "leases" { home } else { "" };
+        let namespace = if resource == "leases" && name == MOORLINE { home } else { "" };
         let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "name": name, "namespace": namespace});
         let review =
             client.create(&reviews.path(), &json!({"spec": {"user": user, "resourceAttributes": attributes}})).await?;
@@ -96,6 +99,10 @@ pub async fn lease(session: &Session) -> Checked {
                 "install a new release, or run: kubectl -n {} annotate lease {MOORLINE} {UNINSTALLED}-",
                 session.home
             ),
+        ),
+        _ if lease.presence(Timestamp::now()) == Presence::NotInstalled => failure(
+            format!("Moorline is not installed: {} has no Lease {MOORLINE}", session.home),
+            "install it, or check --moorline-namespace",
         ),
         Some(holder) => ok(format!("the controller {holder} leads")),
         None => failure(

@@ -4,6 +4,7 @@ mod fleet;
 mod hooks;
 mod install;
 
+use moorline_karmada::snapshot::Snapshot;
 use serde::Serialize;
 use serde_json::json;
 
@@ -55,10 +56,12 @@ struct Row {
 }
 
 pub async fn run(session: &Session) -> anyhow::Result<Exit> {
-    let world = session.world().await?;
+    let Snapshot { world, leftovers, .. } = session.snapshot_for(&[], |_| true).await?;
     let items = status::items(&Selection::default().scope(session, &world), &world).await?;
     let items: Vec<_> = items.into_iter().map(|(item, _)| item).collect();
     let checks = [
+        ("clusters", Ok(fleet::clusters(&world))),
+        ("workloads", Ok(fleet::workloads(&world, &items))),
         ("versions", install::versions(session).await),
         ("rights", install::rights(session).await),
         ("Lease", install::lease(session).await),
@@ -66,6 +69,7 @@ pub async fn run(session: &Session) -> anyhow::Result<Exit> {
         ("hooks", hooks::dry_runs(session, &world).await),
         ("settings", Ok(fleet::settings(&world, &items))),
         ("holds", Ok(fleet::waits(&items))),
+        ("leftovers", Ok(fleet::leftovers(session, &world, leftovers).await)),
         ("failover", fleet::failover(session, &world).await),
     ];
     let rows = checks.into_iter().flat_map(|(check, checked)| {

@@ -2,6 +2,7 @@
 
 mod dry_run;
 pub mod files;
+pub mod lose;
 mod markdown;
 mod text;
 
@@ -24,8 +25,11 @@ use crate::{Exit, manifests};
 #[group(skip)]
 pub struct Flags {
     /// A file, a folder (read to any depth, or built if it has a kustomization), or - for standard input. May be repeated
-    #[arg(long = "filename", short, value_name = "FILE|DIR|-", required = true)]
+    #[arg(long = "filename", short, value_name = "FILE|DIR|-", required_unless_present = "lose")]
     files: Vec<PathBuf>,
+    /// Instead of files, plan the failure of these clusters: what keeps serving, what fails over, and what goes down
+    #[arg(long, value_name = "CLUSTER,...", value_delimiter = ',', conflicts_with_all = ["files", "base", "delete", "prune"])]
+    lose: Vec<String>,
     /// The same files before the change. What they have and -f lacks is planned as deleted. May be repeated
     #[arg(long, value_name = "FILE|DIR", conflicts_with = "delete")]
     base: Vec<PathBuf>,
@@ -40,7 +44,7 @@ pub struct Flags {
     #[arg(long, short = 'l', requires = "prune")]
     selector: Option<String>,
     /// The actions that give exit code 3. `unguarded` is whatever leaves a member with no guard, `unjudged` whatever could not be judged or read, and `none` is nothing
-    #[arg(long, value_name = "ACTION,...", value_delimiter = ',', default_value = "withdraw,detach,leave", value_parser = gate)]
+    #[arg(long, value_name = "ACTION,...", value_delimiter = ',', default_value = "withdraw,detach,leave,down", value_parser = gate)]
     fail_on: Vec<Gate>,
     /// In Markdown, also show the values that are not in the files, such as those that a pipeline has substituted
     #[arg(long)]
@@ -69,6 +73,16 @@ fn gate(word: &str) -> Result<Gate, String> {
 }
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
+    let plan =
+        if flags.lose.is_empty() { of_files(session, &flags).await? } else { lose::plan(session, &flags.lose).await? };
+    match session.format {
+        Format::Markdown => output::write(&markdown::comment(&plan))?,
+        format => format.print(&plan, || text::table(&plan))?,
+    }
+    Ok(exit(&plan, &flags.fail_on))
+}
+
+async fn of_files(session: &Session, flags: &Flags) -> anyhow::Result<Plan> {
     let has_stdin = |paths: &[PathBuf]| paths.iter().any(|it| it == Path::new("-"));
     ensure!(!has_stdin(&flags.files) || !has_stdin(&flags.base), "only one of -f and --base can be standard input");
     let (files, base) = (manifests::read_all(&flags.files)?, manifests::read_all(&flags.base)?);
@@ -103,11 +117,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     if session.format == Format::Markdown && !flags.show_values {
         plan.hide_all_but(&stated.iter().flat_map(texts).collect());
     }
-    match session.format {
-        Format::Markdown => output::write(&markdown::comment(&plan))?,
-        format => format.print(&plan, || text::table(&plan))?,
-    }
-    Ok(exit(&plan, &flags.fail_on))
+    Ok(plan)
 }
 
 fn exit(plan: &Plan, gates: &[Gate]) -> Exit {
@@ -162,5 +172,5 @@ fn gates_are_named_as_people_type_them() {
     let hand_over = Ok(Gate::Action(Deed::HandOver));
     assert_eq!(["hand-over", " Hand Over", "HANDOVER"].map(gate), [hand_over.clone(), hand_over.clone(), hand_over]);
     assert_eq!(["not-judged", "None"].map(gate), [Ok(Gate::Unjudged), Ok(Gate::None)]);
-    assert!(gate("leaf").unwrap_err().starts_with("\"leaf\" is none of withdraw, detach, leave, "));
+    assert!(gate("leaf").unwrap_err().starts_with("\"leaf\" is none of down, withdraw, detach, leave, "));
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::answer::{Report, State};
 use moorline_model::commands::{currency, delivery};
-use moorline_model::moves::readiness::is_autoscaled;
 use moorline_model::objects::rollout::{self, Rollout};
 use moorline_model::objects::{Binding, Workload};
 use moorline_model::plan::{Estate, Reach};
@@ -22,6 +22,8 @@ const READS_AT_ONCE: usize = 16;
 pub struct Copies {
     /// The members that the cluster proxy has not let this user read. They are not tried again.
     unreadable: BTreeSet<String>,
+    /// The workloads whose summary was out of date at the last check.
+    pub stale: Vec<Workload>,
 }
 
 impl Copies {
@@ -38,6 +40,7 @@ impl Copies {
         let mut survey = scope.session.survey(&namespaces, &|_| {}).await?;
         survey.reach(&Reach { workloads, ..Reach::default() }).await?;
         survey.copies().await?;
+        self.stale = std::mem::take(&mut survey.stale);
         let estate = &survey.estate;
         let bindings = estate.world.bindings().filter(|it| scope.has(&it.workload));
         let copies = bindings
@@ -86,28 +89,25 @@ struct Look {
 }
 
 async fn look(session: &Session, estate: &Estate, binding: &Binding, cluster: &str, reads: bool) -> Look {
-    let (workload, stale) = (&binding.workload, currency::staleness(estate, binding, cluster));
+    let (workload, stale) = (&binding.workload, currency::staleness(estate, binding, cluster, Timestamp::now()));
     // An old copy's failure says nothing about the new one.
     let is_current = stale.as_ref().is_none_or(|it| !it.state.is_pending());
-    let Some((_, work)) = estate.work(&binding.meta.key, cluster).filter(|(work, _)| work.applied && is_current) else {
-        return Look { stale, ..Look::default() };
-    };
+    let whole = estate.work(&binding.meta.key, cluster);
+    let work = whole.map(|(work, _)| work).or_else(|| estate.world.work(binding, cluster));
+    let Some(work) = work.filter(|work| work.applied && is_current) else { return Look { stale, ..Look::default() } };
     let read = if reads { session.actor.member(cluster).read(workload).await } else { Ok(None) };
     let is_unreadable = read.is_err();
     let generation = |copy: &Value| copy["metadata"]["annotations"]["resourcetemplate.karmada.io/generation"].clone();
-    let copy = match read.ok().flatten() {
-        Some(copy) if generation(&copy) != generation(&work["spec"]["workload"]["manifests"][0]) => {
-            return Look {
-                stale,
-                rollout: Some(Rollout::Waiting("it has yet to get the latest edit".into())),
-                is_unreadable,
-            };
-        }
-        Some(copy) => copy,
-        None => {
-            let status = &work["status"]["manifestStatuses"][0]["status"];
-            rollout::reflected(&work["spec"]["workload"]["manifests"][0], status, is_autoscaled(&estate.world, binding))
-        }
+    let sent = match whole {
+        Some((_, whole)) => Some(generation(&whole["spec"]["workload"]["manifests"][0])),
+        None => estate.world.template(workload).map(|it| it.generation.to_string().into()),
     };
-    Look { stale, rollout: rollout::of(&workload.kind, &copy), is_unreadable }
+    let rollout = match read.ok().flatten() {
+        Some(copy) if sent.is_some_and(|sent| generation(&copy) != sent) => {
+            Some(Rollout::Waiting("it has yet to get the latest edit".into()))
+        }
+        Some(copy) => rollout::of(&workload.kind, &copy),
+        None => work.unfinished.as_deref().cloned(),
+    };
+    Look { stale, rollout, is_unreadable }
 }

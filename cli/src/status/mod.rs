@@ -2,19 +2,22 @@
 
 mod copies;
 pub mod scope;
+pub mod text;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
+use moorline_karmada::client::allowed;
 use moorline_karmada::snapshot::Depth;
 use moorline_karmada::{crds, server};
 use moorline_model::answer::{Report, State};
 use moorline_model::commands::delivery;
 use moorline_model::commands::doctor::is_stuck;
 use moorline_model::commands::status::reports;
-use moorline_model::objects::{Binding, Key, Workload};
+use moorline_model::objects::{Binding, Key, Kind, Workload};
+use moorline_model::outage::outages;
 use moorline_model::plan::Reach;
 use moorline_model::text::{count, list};
 use moorline_model::{Task, World};
@@ -24,12 +27,14 @@ use tokio::time::Instant;
 
 use self::copies::Copies;
 use self::scope::{Scope, Selection};
-use crate::session::{Session, subject};
-use crate::{Exit, output};
+use crate::session::{STALE, Session, subject};
+use crate::{Exit, leftovers, output};
 
 /// A verdict stands only once two readings agree. A Work does not say which manifest its status is about, so right after
 /// a render it still speaks of the last one.
 const BETWEEN_READINGS: Duration = Duration::from_millis(300);
+/// In a fleet with more clusters or bindings than this, only `doctor` and `cleanup` look into the members.
+const MOST_LOOKED_INTO: (usize, usize) = (10, 3000);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -51,6 +56,9 @@ pub struct Flags {
     /// How long to wait
     #[arg(long, default_value = "10m", value_parser = server::duration, requires = "wait")]
     timeout: Duration,
+    /// Do not look into the members for copies that have no Work. Neither does --wait
+    #[arg(long)]
+    skip_members: bool,
 }
 
 #[derive(Serialize)]
@@ -69,7 +77,7 @@ pub struct Item {
 }
 
 impl Item {
-    fn new(kind: &str, key: &Key, report: Report, now: Timestamp) -> Self {
+    pub fn new(kind: &str, key: &Key, report: Report, now: Timestamp) -> Self {
         Self {
             kind: kind.into(),
             namespace: key.namespace.to_string(),
@@ -91,9 +99,10 @@ impl Item {
 /// Everything, in every namespace, each with whether the scope takes it in.
 pub async fn items(scope: &Scope<'_>, world: &World) -> anyhow::Result<Vec<(Item, bool)>> {
     let (session, now, mut items) = (scope.session, Timestamp::now(), Vec::new());
+    let presence = if session.presence.problem().is_some() { session.presence_now().await? } else { session.presence };
     let here = |binding: &Binding| scope.has(&binding.workload);
     for task in world.tasks() {
-        let (reports, target) = (reports(world, &task, now), subject(world, &task));
+        let (reports, target) = (reports(world, &task, presence, now), subject(world, &task));
         // A cluster-wide policy or override concerns the namespaces that it has workloads in.
         let covered = !reports.is_empty()
             && (scope.takes_in(&target)
@@ -110,9 +119,13 @@ pub async fn items(scope: &Scope<'_>, world: &World) -> anyhow::Result<Vec<(Item
         );
     }
     for (kind, key, problem) in world.stray_problems(&session.home) {
-        items.push((Item::new(&kind.name, &key, Report::new(State::Invalid, problem), now), scope.is_whole()));
+        let is_anothers = kind == Kind::namespace() && !session.covers(&Key::new(&key.name, ""));
+        items.push((
+            Item::new(&kind.name, &key, Report::new(State::Invalid, problem), now),
+            scope.is_whole() && !is_anothers,
+        ));
     }
-    for finding in crds::findings(session.client(), &session.home).await? {
+    for finding in allowed(crds::findings(session.client(), &session.home).await)?.unwrap_or_default() {
         items.push((Item::new(&finding.kind, &Key::new("", &finding.name), finding.report(), now), scope.is_whole()));
     }
     Ok(items)
@@ -173,9 +186,28 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
             reports.extend(found);
         }
         reports.extend(selection.unshipped(&snapshot.world));
+        let stale = snapshot.stale.iter().chain(&copies.stale).filter(|it| scope.has(it)).collect::<BTreeSet<_>>();
+        reports.extend(stale.into_iter().map(|it| (it.clone(), Report::new(State::Waiting, STALE))));
+        let (world, mut unsearched) = (&snapshot.world, None);
+        let mut strays = snapshot.leftovers.clone();
+        if !flags.wait && !flags.skip_members && selection.is_everything() && !snapshot.is_from_summary {
+            let is_small =
+                world.clusters().count() <= MOST_LOOKED_INTO.0 && world.bindings().count() <= MOST_LOOKED_INTO.1;
+            let by_doctor = "only `moorline doctor` looks into a fleet of this size for copies that have no Work";
+            let (found, gap) = if is_small {
+                leftovers::in_members(session, world).await
+            } else {
+                (Vec::new(), Some(by_doctor.into()))
+            };
+            strays.extend(found);
+            unsearched = gap.filter(|_| session.all_namespaces);
+        }
+        reports.extend(strays.iter().filter(|it| scope.has(&it.workload)).map(|it| (it.workload.clone(), it.report())));
         shown.extend(
             reports.into_iter().map(|(it, report)| Item::new(&it.kind.name, &it.key, report, Timestamp::now())),
         );
+        shown.iter_mut().for_each(|it| it.pending |= flags.ready && it.state == State::Down);
+        shown.sort_by_key(|it| it.state != State::Down);
 
         let pending = shown.iter().filter(|item| item.pending).count();
         let verdict = if shown.iter().any(|it| it.state.is_final()) {
@@ -193,14 +225,15 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
             continue;
         }
         drop(progress);
-        session.format.print(&json!({"items": shown}), || text(&shown))?;
+        let outages = outages(world, |it| scope.has(&it.workload));
+        session.format.print(&json!({"outages": outages, "items": shown}), || text::table(&outages, &shown))?;
         let covered = snapshot.world.bindings().filter(|it| flags.ready && scope.has(&it.workload));
         let kinds: BTreeSet<&str> =
             covered.map(|it| &it.workload.kind).filter(|it| !delivery::has_health(it)).map(|it| &*it.name).collect();
         let unjudged = (!kinds.is_empty()).then(|| {
             format!("unless it has an interpreter for them, Karmada calls these ready once applied: {}", list(kinds))
         });
-        for warning in snapshot.gaps.iter().cloned().chain(unjudged).chain(copies.gap()) {
+        for warning in snapshot.gaps.iter().cloned().chain(unjudged).chain(copies.gap()).chain(unsearched) {
             output::remark(&format!("warning: {warning}"));
         }
         if !hidden.is_empty() && selection.is_everything() {
@@ -212,16 +245,4 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
         }
         return Ok(if flags.wait && pending > 0 { Exit::StillPending } else { Exit::Done });
     }
-}
-
-fn text(items: &[Item]) -> String {
-    if items.is_empty() {
-        return output::line("Nothing to report.");
-    }
-    let rows = items.iter().map(|item| {
-        let left = item.seconds_left.map_or("-".into(), |seconds| format!("{:#}", SignedDuration::from_secs(seconds)));
-        let namespace = if item.namespace.is_empty() { "-" } else { &item.namespace };
-        [namespace.into(), format!("{}/{}", item.kind, item.name), item.state.name().into(), left, item.reason.clone()]
-    });
-    output::table(&["NAMESPACE", "OBJECT", "STATE", "LEFT", "REASON"], rows)
 }

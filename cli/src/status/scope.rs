@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{bail, ensure};
 use moorline_karmada::Collection;
-use moorline_karmada::snapshot::Depth;
+use moorline_karmada::client::allowed;
+use moorline_karmada::snapshot::{Depth, namespace};
 use moorline_karmada::watch::Pages;
 use moorline_model::World;
 use moorline_model::answer::Report;
@@ -43,9 +44,17 @@ impl Selection {
         }
         objects.extend(named.iter().cloned());
         if objects.is_empty() && flags.wait && !session.all_namespaces {
-            let namespaces = Collection::new("v1", "namespaces").metadata().named(&session.namespace);
-            let found: Vec<MetaOnly> = Pages::new(session.client(), namespaces).collect().await?;
-            ensure!(!found.is_empty(), "no namespace is called {}", quoted(&session.namespace));
+            ensure!(
+                exists(session, &session.namespace).await?,
+                "no namespace is called {}",
+                quoted(&session.namespace)
+            );
+        }
+        // Karmada copies a Namespace with no binding, so there is nothing to read for one.
+        let placed = objects.iter().filter(|it| it.kind() != Kind::namespace());
+        match placed.map(|it| &*it.key().namespace).collect::<BTreeSet<_>>() {
+            all if all.len() > 1 => session.reach(""),
+            all => all.into_iter().for_each(|only| session.reach(only)),
         }
         Ok(Self { objects: Some(objects).filter(|all| !all.is_empty()), named })
     }
@@ -80,6 +89,11 @@ impl Scope<'_> {
     }
 }
 
+/// Someone who may not ask has no rights there, unless it exists.
+async fn exists(session: &Session, name: &str) -> anyhow::Result<bool> {
+    Ok(allowed(namespace(session.client(), name).await)?.is_none_or(|found| found.is_some()))
+}
+
 fn collection(target: &Target, templates: Option<Collection>) -> Collection {
     templates.unwrap_or_else(|| Collection::of_karmada(&target.kind()).metadata()).within(&target.key().namespace)
 }
@@ -89,7 +103,11 @@ async fn applied(session: &Session, files: Vec<manifests::Manifest>) -> anyhow::
     ensure!(!files.is_empty(), "the input holds no Kubernetes object");
     let request = plan::files::request(session, files, Vec::new(), false).await?;
     ensure!(request.unserved.is_empty(), "the API server does not serve the kind of {}", request.unserved[0]);
-    let mut missing: BTreeSet<&Target> = request.apply.keys().collect();
+    let (namespaces, mut missing): (BTreeSet<&Target>, _) =
+        request.apply.keys().partition(|it| it.kind() == Kind::namespace());
+    for it in namespaces {
+        ensure!(exists(session, &it.key().name).await?, "{it} has not been applied");
+    }
     while let Some(first) = missing.first().copied() {
         let templates = match first {
             Target::Template(it) => Some(session.actor.discovery.templates(&it.kind).await?),
@@ -121,6 +139,8 @@ async fn labelled(session: &Session, selector: &str) -> anyhow::Result<BTreeSet<
             Target::Template(it) => session.actor.discovery.templates(&it.kind).await?,
             rule => Collection::of_karmada(&rule.kind()).metadata(),
         };
+        let is_cluster_wide = !matches!(like, Target::Template(_)) && like.key().cluster_wide();
+        let all = if world.is_partial && !is_cluster_wide { all.within(&session.namespace) } else { all };
         let matching: Vec<MetaOnly> = Pages::new(session.client(), all.matching(selector)).collect().await?;
         found.extend(matching.iter().map(|it| it.metadata.key()).filter(|key| session.covers(key)).map(
             |key| match &like {

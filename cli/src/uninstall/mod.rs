@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use moorline_karmada::client::found;
 use moorline_karmada::lease::Lease;
-use moorline_karmada::{Collection, crds, history, installation};
+use moorline_karmada::{Collection, crds, history, installation, summary};
 use moorline_model::World;
 use moorline_model::answer::Step;
 use moorline_model::commands::uninstall::{before_suspending, is_exposed, listing, prepare, steps, suspend};
@@ -79,6 +79,13 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
             Err(error) if error.code() == Some(403) => output::remark(&format!("warning: {error}")),
             result => _ = result?,
         }
+    }
+
+    let published = summary::keys(client).await?;
+    let mut deletions =
+        stream::iter(&published).map(|key| summary::delete(client, key)).buffer_unordered(WRITES_AT_ONCE);
+    while let Some(deleted) = deletions.next().await {
+        deleted?;
     }
 
     print(session, &left, "Moorline is uninstalled. Its servers stand by until they are removed.").await

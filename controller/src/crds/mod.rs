@@ -81,8 +81,7 @@ impl Crds {
         let mut down = Vec::new();
         let world = self.cache.world.read();
         for cluster in world.clusters().filter(|cluster| cluster.meta.deleted.is_none() && !cluster.is_joining()) {
-            let (name, patterns) =
-                (cluster.name().to_owned(), world.rules.config.with(&cluster.settings).patterns(&IMPORT_CRDS));
+            let (name, patterns) = (cluster.name().to_owned(), world.rules.config.of(cluster).patterns(&IMPORT_CRDS));
             if !patterns.is_empty() && cluster.ready.is_some() {
                 wanted.insert(name, Member { patterns, pull_mode: cluster.pull_mode });
             } else if !patterns.is_empty() {

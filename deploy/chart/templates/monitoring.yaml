@@ -11,7 +11,8 @@ spec:
     matchLabels: {{- include "moorline.labels" . | nindent 6 }}
   endpoints:
     - {port: webhook}
-    - {port: controller}
+    # A workload's namespace must not give way to that of Moorline's Pod.
+    - {port: controller, honorLabels: true}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

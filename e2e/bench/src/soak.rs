@@ -239,13 +239,17 @@ fn one_leader_at_a_time(bed: &Bed) -> Result<(usize, usize)> {
     let mut writes: Vec<Object> =
         entries.filter(|it| ["create", "patch", "delete"].contains(&it.text("/verb"))).collect();
     writes.sort_by(|a, b| a.text("/requestReceivedTimestamp").cmp(b.text("/requestReceivedTimestamp")));
-    let token_of = |write: &'_ Object| write["user"]["extra"].get("authentication.kubernetes.io/credential-id").cloned();
+    let token_of =
+        |write: &'_ Object| write["user"]["extra"].get("authentication.kubernetes.io/credential-id").cloned();
     // The webhook sets gates with no Lease. It was the first to write, when it made its certificate.
     let webhook = writes.iter().find(|it| it.text("/objectRef/resource") == "secrets").and_then(token_of);
     let (mut holder, mut counts) = (None, (0, 0));
     for write in writes.iter().filter(|it| it.text("/objectRef/resource") != "works" || token_of(it) != webhook) {
         let token = token_of(write).context("the audit log names no token")?;
-        if write.text("/objectRef/resource") == "leases" && write.text("/objectRef/name") == "moorline" && write.count("/responseStatus/code") < 300 {
+        if write.text("/objectRef/resource") == "leases"
+            && write.text("/objectRef/name") == "moorline"
+            && write.count("/responseStatus/code") < 300
+        {
             counts.1 += usize::from(holder.replace(token.clone()) != Some(token));
         } else if write.text("/objectRef/apiGroup").ends_with(".karmada.io") {
             ensure!(holder == Some(token), "a controller without the Lease sent {}", write.0);

@@ -34,8 +34,8 @@ impl Case {
     /// The items of `moorline status` for the object's namespace, or for all if it has none.
     pub async fn status(&self, object: &Object) -> Result<Vec<Object>> {
         let command = match object.namespace() {
-            "" => self.bed.moorline.command("status -A -o json")?,
-            _ => self.moorline("status -o json")?,
+            "" => self.bed.moorline.command("status -A --skip-members -o json")?,
+            _ => self.moorline("status --skip-members -o json")?,
         };
         Ok(command.ok().await?.json()?.items("/items").iter().cloned().map(Object).collect())
     }

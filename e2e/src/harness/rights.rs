@@ -8,7 +8,7 @@ use super::fixtures::{M1, M2};
 use crate::bed::moorline::account;
 use crate::bed::object::Object;
 use crate::bed::{CLUSTER_NAMESPACE, cluster};
-use crate::wait;
+use crate::{wait, workspace};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -31,7 +31,26 @@ impl Case {
         let local = grant("Role", name, here, &account).map(|object| object.within(&self.namespace));
         let global = grant("ClusterRole", &id, everywhere, &account);
         self.apply(&[&account].into_iter().chain(&local).chain(&global).collect::<Vec<_>>()).await?;
-        self.bed.fleet.servers.pki.kubeconfig(&id, &self.api.url, &self.api.token(&account).await?)?;
+        self.kubeconfig_for(&account, &id).await
+    }
+
+    /// The same, with the shipped role `moorline-NAME` in this scenario's namespace.
+    pub async fn team_member(&self, name: &str) -> Result<String> {
+        let roles = std::fs::read_to_string(workspace::root().join("deploy/team-roles.yaml"))?;
+        self.api.apply_all(&Object::parse_all(&roles)?).await?;
+        let (account, id) =
+            (Object::new("v1", "ServiceAccount", name).within(&self.namespace), format!("{}-{name}", self.namespace));
+        let bind = |kind: &str, role: &str| {
+            let [_, binding] = grant(kind, &id, Value::Null, &account);
+            binding.with(json!({"roleRef": {"kind": "ClusterRole", "name": format!("moorline-{role}")}}))
+        };
+        self.apply(&[&account, &bind("Role", name).within(&self.namespace), &bind("ClusterRole", "fleet-reader")])
+            .await?;
+        self.kubeconfig_for(&account, &id).await
+    }
+
+    async fn kubeconfig_for(&self, account: &Object, id: &str) -> Result<String> {
+        self.bed.fleet.servers.pki.kubeconfig(id, &self.api.url, &self.api.token(account).await?)?;
         Ok(format!("{id}.kubeconfig"))
     }
 

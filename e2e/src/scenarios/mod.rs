@@ -9,6 +9,7 @@ mod crds;
 mod defaults;
 mod deletion;
 mod lifecycle;
+mod manual;
 mod operations;
 mod placement;
 mod pull;
@@ -65,9 +66,16 @@ pub fn suite() -> Suite {
     };
     let mut phases = vec![Phase::stock(control::rounds()), Phase::stock([install()])];
     // A drain takes in all that is on a cluster, so these come before other scenarios have left anything there.
-    phases.extend(one_by_one([placement::drain::alone(), placement::unguarded::alone()]));
+    phases.extend(one_by_one([
+        manual::alone(),
+        cli::fleet::alone(),
+        placement::drain::alone(),
+        placement::unguarded::alone(),
+    ]));
     phases.extend([
+        Phase::protected([Round::new(&[], [deletion::prune::alone()])]),
         Phase::protected([drain()]),
+        Phase::protected([Round::new(&[], [manual::side_by_side()])]),
         Phase::protected([Mode::Push.round()]),
         Phase::protected([Mode::Pull.round()]),
         Phase::protected([staged::round(Mode::Push)]),
@@ -107,6 +115,7 @@ fn install() -> Round {
         lifecycle::guards::across_the_install(),
         lifecycle::unmatch::across_the_install(),
         cli::repair::across_the_install(),
+        cli::fleet::across_the_install(),
         operations::certificates::across_the_install(),
     ];
     Round::new(&INSTALL, scenarios)
@@ -139,6 +148,8 @@ fn steady() -> Round {
         deletion::data::steady(),
         placement::scheduler::steady(),
         placement::last_copy::steady(),
+        cli::teams::steady(),
+        cli::fleet::steady(),
         cli::inspect::steady(),
         cli::diff::steady(),
         cli::incident::steady(),
@@ -164,6 +175,7 @@ fn outages() -> Round {
         placement::last_copy::across_outages(),
         crds::import::across_outages(),
         operations::health::across_outages(),
+        cli::fleet::across_outages(),
     ];
     Round::new(&OUTAGES, scenarios)
 }
@@ -197,6 +209,8 @@ fn restarts() -> Round {
         placement::guarded::across_restarts(),
         operations::health::across_restarts(),
         cli::gates::across_karmadas_restart(),
+        cli::fleet::across_restarts(),
+        cli::teams::across_restarts(),
     ];
     Round::new(&RESTARTS, scenarios)
 }

@@ -114,14 +114,15 @@ fn first_dispatch(write: Write, context: &Context) -> Option<(PauseReason, Times
         // The policy has gone already, and its overrides may have too.
         None => is_new.then_some((PauseReason::NewPolicy, now)),
         Some(policy) => {
-            let settings = context.rules.config.with(&policy.settings);
+            let settings = context.rules.config.of(policy);
             let by_policy = (PauseReason::NewPolicy, settings.settled_after(policy.meta.created));
             let from_now = later(now, settings.settle());
             let selected = selected_at(binding, policy, context).map_or(from_now, |at| settings.settled_after(at));
             // After an outage this claim may come long after its policy, and still before Karmada has seen the overrides.
             let overlaps = |end: Timestamp| context.rules.recent_outage(now).is_some_and(|it| it.began <= end);
             let by_outage = overlaps(by_policy.1).then_some((PauseReason::NewPolicy, from_now));
-            let by_workload = (PauseReason::NewWorkload, if overlaps(selected) { from_now } else { selected.min(from_now) });
+            let by_workload =
+                (PauseReason::NewWorkload, if overlaps(selected) { from_now } else { selected.min(from_now) });
             let by_workload = (is_new && settings.is_on(&SETTLE_NEW_WORKLOADS)).then_some(by_workload);
             let waits = [by_policy].into_iter().chain(by_outage).chain(by_workload);
             waits.filter(|(_, until)| now < *until).max_by_key(|(_, until)| *until)
@@ -129,7 +130,7 @@ fn first_dispatch(write: Write, context: &Context) -> Option<(PauseReason, Times
     });
     let inherited = context.parents.iter().filter(|parent| write.brings(parent)).filter_map(|parent| {
         let policy = parent.claim.as_ref().and_then(|claim| context.rules.claimant(claim));
-        let settings = policy.map(|policy| context.rules.config.with(&policy.settings));
+        let settings = policy.map(|policy| context.rules.config.of(policy));
         let waits =
             settings.filter(|it| write.old.is_none() && it.is_on(&SETTLE_NEW_WORKLOADS) && !it.settle().is_zero());
         let by_workload = waits.map(|settings| (PauseReason::NewWorkload, later(now, settings.settle())));
@@ -145,7 +146,8 @@ fn selected_at(binding: &Binding, policy: &Policy, context: &Context) -> Option<
     // The cached policy may be behind, and the removal of a label leaves no time in the managed fields.
     let is_plain = policy.selects(&binding.workload, Some(&template.labels)) == Match::Yes
         && !policy.selectors.iter().any(Selector::has_negation);
-    let times = [template.meta.created, template.edited?, policy.edited?, context.rules.batch(&binding.workload).created];
+    let times =
+        [template.meta.created, template.edited?, policy.edited?, context.rules.batch(&binding.workload).created];
     times.into_iter().max().filter(|_| is_plain)
 }
 

@@ -45,6 +45,10 @@ pub(crate) fn forecast(preview: &Preview, outcomes: &[Outcome]) -> Forecast {
                 refusals.extend(checked(Some(&it.meta), false, Vec::from_iter(tally::in_use(&new.config, it, &users))));
             }
             Proposal::DeletePolicy(_) | Proposal::Template(..) | Proposal::DeleteTemplate(_) | Proposal::Config(_) => {}
+            Proposal::Namespace(it) => {
+                let problems = it.defaults.iter().flat_map(|it| &it.settings.problems);
+                forecast.warnings.extend(problems.map(|why| format!("Namespace {}: {why}", it.meta.key)));
+            }
         }
     }
     let mut tallies = BTreeMap::<&Key, Tally>::new();

@@ -61,7 +61,7 @@ pub fn while_override_terminates(rules: &Rules, old: &RawMeta, new: Option<&RawM
 
 /// Warnings for settings that the rest of the policy defeats.
 pub fn cautions(config: &Config, policy: &Policy) -> Vec<String> {
-    let settings = config.with(&policy.settings);
+    let settings = config.of(policy);
     let (keeps, moves) =
         (settings.is_stated(&KEEP_LAST_COPY) && settings.is_on(&KEEP_LAST_COPY), settings.asks_for_moves());
     let cautions = [
@@ -98,9 +98,8 @@ pub fn new_problems(old: Option<&Declared>, new: &Declared) -> Vec<String> {
 
 pub fn policy_problems(old: Option<&Policy>, new: &Policy) -> Vec<String> {
     let no_defaults = Config::default();
-    let contradicts = |policy: &Policy, setting| {
-        policy.preserves && no_defaults.with(&policy.settings).action(setting) == Action::Withdraw
-    };
+    let contradicts =
+        |policy: &Policy, setting| policy.preserves && no_defaults.of(policy).action(setting) == Action::Withdraw;
     let contradictions = [&ON_DELETE, &ON_UNMATCH]
         .into_iter()
         .filter(|setting| contradicts(new, setting) && !old.is_some_and(|old| contradicts(old, setting)));

@@ -138,7 +138,9 @@ impl<'a> Write<'a> {
     pub fn reads_template(self, policy: Option<&Policy>) -> bool {
         let by_label = |it: &Policy| !it.live() && it.selects(&self.new.workload, None) == Match::Maybe;
         let may_move = self.moves() || self.new.records.moving.is_some();
-        (self.claims() && self.is_new()) || (self.unclaims() && policy.is_some_and(by_label)) || (may_move && !self.new.workload.kind.is_movable())
+        (self.claims() && self.is_new())
+            || (self.unclaims() && policy.is_some_and(by_label))
+            || (may_move && !self.new.workload.kind.is_movable())
     }
 
     /// Whether the API server calls the mutating hook. [`condition`] says the same in CEL.

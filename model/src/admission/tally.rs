@@ -62,7 +62,7 @@ impl Tally {
 
     /// The refusal, if more would be withdrawn than `max-withdraw` allows.
     pub fn over_limit(&self, config: &Config, policy: &Policy) -> Option<String> {
-        let limit = config.with(&policy.settings).limit(&MAX_WITHDRAW)?;
+        let limit = config.of(policy).limit(&MAX_WITHDRAW)?;
         let (withdrawn, at_least) = (self.of(Effect::Withdraw), if self.partial { "at least " } else { "" });
         (withdrawn > limit).then(|| {
             format!(
@@ -74,7 +74,7 @@ impl Tally {
     }
 
     pub fn policy_deleted(&self, config: &Config, policy: &Policy) -> String {
-        let settings = config.with(&policy.settings);
+        let settings = config.of(policy);
         let summary = self.summary("affects no workload");
         let action = format!("on-delete: {:?}", settings.action(&ON_DELETE));
         if self.of(Effect::Withdraw) + self.of(Effect::Detach) == 0 {
@@ -88,7 +88,7 @@ impl Tally {
     }
 
     pub fn override_deleted(&self, config: &Config, it: &Override, users: &BTreeSet<String>) -> String {
-        let settings = config.with(&it.settings);
+        let settings = config.of(it);
         if settings.ordering() != Ordering::Settle && !users.is_empty() {
             return format!("{it} stays until these are deleted: {} (ordering: Hold)", list(users));
         }
@@ -121,7 +121,7 @@ pub fn user_names(world: &World, it: &Override) -> BTreeSet<String> {
 
 /// The refusal under `ordering: Deny`.
 pub fn in_use(config: &Config, it: &Override, users: &BTreeSet<String>) -> Option<String> {
-    let denied = config.with(&it.settings).ordering() == Ordering::Deny && !users.is_empty();
+    let denied = config.of(it).ordering() == Ordering::Deny && !users.is_empty();
     denied.then(|| format!("{it} is in use, and moorline.dev/ordering is Deny; delete these first: {}", list(users)))
 }
 

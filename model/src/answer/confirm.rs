@@ -17,6 +17,8 @@ pub enum Confirm {
     Policies(String, Vec<Meta>),
     /// These are all the bindings that this override may select, each with its generation.
     Reach(Box<Override>, BTreeMap<Key, i64>),
+    /// This binding is at this version, or with none, does not exist.
+    Binding(Key, Option<Box<str>>),
     /// The API server does not serve one of these kinds. Only its discovery can bear that out.
     Unserved(Vec<Kind>),
 }
@@ -30,6 +32,7 @@ impl Confirm {
     pub fn is_borne_out(&self, live: &[RawMeta]) -> bool {
         match self {
             Self::Unserved(_) => false,
+            Self::Binding(_, version) => live.first().map(|it| &*it.resource_version) == version.as_deref(),
             Self::Deleted(_, uid) => live.iter().all(|it| *it.uid != **uid || it.deletion_timestamp.is_some()),
             Self::Policy(cached) => {
                 live.iter().any(|it| it.key() == cached.key && *it.resource_version == *cached.version)

@@ -41,11 +41,15 @@ pub enum State {
     Failed,
     /// A stage has failed, and the members are back at the proven revision.
     RolledBack,
+    /// It had ready replicas, and has none in any reachable cluster.
+    Down,
+    /// A Work without its binding, or a copy without its Work.
+    Leftover,
 }
 
 impl State {
-    /// Those that the controller reports. The others are Karmada's affair, and only the command line names them.
-    pub const ALL: [Self; 17] = {
+    /// Those that the controller reports. Only the command line names the others.
+    pub const ALL: [Self; 20] = {
         use State::*;
         [
             Held,
@@ -65,6 +69,9 @@ impl State {
             Stalled,
             Failed,
             RolledBack,
+            Down,
+            Refused,
+            Unscheduled,
         ]
     };
 
@@ -95,6 +102,12 @@ impl State {
     pub fn needs_attention(self) -> bool {
         use State::*;
         matches!(self, OverBudget | Frozen | NotMoving | Invalid | NotCopied | Stalled | Failed | RolledBack)
+            || self.is_the_templates()
+    }
+
+    /// Whether its Event goes on the template, where the workload's owner looks first.
+    pub fn is_the_templates(self) -> bool {
+        matches!(self, Self::Down | Self::Refused | Self::Unscheduled)
     }
 
     pub fn name(self) -> &'static str {
@@ -119,6 +132,8 @@ impl State {
             Self::Suspended => "Suspended",
             Self::Failed => "Failed",
             Self::RolledBack => "RolledBack",
+            Self::Down => "Down",
+            Self::Leftover => "Leftover",
         }
     }
 }

@@ -1,9 +1,14 @@
 //! Whether a copy is what its template says now.
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::answer::{Report, State};
 use crate::deletion::claim;
-use crate::objects::Binding;
+use crate::manifest::{fingerprint, items};
+use crate::objects::{Binding, Override, Target, Work};
+use crate::plan::render::REPLICAS;
 use crate::plan::{Estate, drift};
+use crate::settings::later;
 use crate::text::list;
 
 /// The clusters whose copies the gate waits for: those that are ready, and that nobody has suspended.
@@ -21,8 +26,10 @@ pub fn awaited<'a>(estate: &Estate, binding: &'a Binding) -> Vec<&'a str> {
 }
 
 /// Why the Work in this cluster is not what would be rendered now.
-pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str) -> Option<Report> {
-    let (work, _) = estate.work(&binding.meta.key, cluster)?;
+pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str, now: Timestamp) -> Option<Report> {
+    let Some((work, _)) = estate.work(&binding.meta.key, cluster) else {
+        return by_summary(estate, binding, estate.world.work(binding, cluster)?, now);
+    };
     let drift = drift::of(estate, binding, estate.world.cluster(cluster)?).filter(|it| !it.fields.is_empty())?;
     let paths = list(drift.fields.iter().map(|it| &it.path));
     Some(match &drift.retargeted[..] {
@@ -38,4 +45,55 @@ pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str) -> Option<Re
             ),
         ),
     })
+}
+
+/// How long a Secret that is newer than its Work is waited for. Some writes change nothing in a copy.
+const FOR_A_SECRET: SignedDuration = SignedDuration::from_mins(15);
+
+/// The same for someone who has only the summary of the Work, which cannot say in which field they differ.
+fn by_summary(estate: &Estate, binding: &Binding, work: &Work, now: Timestamp) -> Option<Report> {
+    let (world, kind, cluster) = (&estate.world, &binding.workload.kind, work.cluster());
+    let unsure = |why: &str| {
+        Some(Report::new(State::Unconfirmed, format!("whether its copy in {cluster} is current cannot be told {why}")))
+    };
+    let Some(rendered) = estate.render(&binding.workload, world.cluster(cluster)?) else {
+        return unsure("without the right to list its kind");
+    };
+    let (copy, template) = (rendered.copy.ok()?, world.template(&binding.workload)?);
+    let is_divided = binding.placement.as_ref().is_some_and(|it| it.divides());
+    let is_predicted = kind.is("Deployment") || kind.is("StatefulSet");
+    let has_count =
+        work.gate.is_none() && (!is_divided || (is_predicted && binding.is_divided() && binding.is_in(cluster)));
+    let is_rescaled = has_count && copy.pointer(REPLICAS).and_then(|it| it.as_i64()) != work.replicas.map(i64::from);
+    let rewrites_text = |it: &&Override| {
+        let spec = estate.object(&Target::Override(it.meta.key.clone())).map(|it| &it["spec"]);
+        let rules = spec.into_iter().flat_map(|spec| items(&spec["overrideRules"]).iter().chain([spec]));
+        rules.into_iter().any(|rule| !rule["overriders"]["fieldOverrider"].is_null())
+    };
+    let may_differ =
+        rendered.overrides.iter().any(rewrites_text) || (is_divided && !is_predicted && binding.replicas > 0);
+    let is_retargeted = |it: &Override| {
+        let applies = rendered.overrides.iter().any(|applied| applied.meta.key == it.meta.key);
+        drift::is_aimed_by_label(it) && applies != work.names_override(&it.meta.key)
+    };
+    let is_current = match kind.is_secret() {
+        true => (template.meta.version.len(), &template.meta.version) < (work.version.len(), &work.version),
+        false => !is_rescaled && fingerprint(copy) == work.fingerprint,
+    };
+    let is_recent = now < later(template.edited.unwrap_or(template.meta.created), FOR_A_SECRET);
+    let is_behind = binding.delivery.generation.is_some_and(|sent| sent < template.generation);
+    match is_current {
+        true if kind.is_secret() && !rendered.overrides.is_empty() => {
+            unsure("of a Secret with overrides, without its Work")
+        }
+        true => None,
+        false if work.terms().may_withhold() || work.holds_an_edit() => {
+            Some(Report::new(State::Waiting, format!("Moorline holds back an edit in {cluster}")))
+        }
+        false if (kind.is_secret() && !is_recent) || (may_differ && !is_behind) => unsure("without its Work"),
+        false if world.rules.overrides_reaching(&binding.workload.key.namespace).any(is_retargeted) => {
+            unsure("since that cluster may have been relabelled")
+        }
+        false => Some(Report::new(State::Waiting, format!("Karmada has yet to render its latest edit for {cluster}"))),
+    }
 }

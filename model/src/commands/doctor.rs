@@ -19,7 +19,7 @@ pub fn is_stuck(report: &Report, now: Timestamp) -> bool {
 }
 
 pub fn relies_on_failover(world: &World, policy: &Policy) -> bool {
-    policy.placement.groups().len() > 1 && world.rules.config.with(&policy.settings).failback() != Failback::Off
+    policy.placement.groups().len() > 1 && world.rules.config.of(policy).failback() != Failback::Off
 }
 
 /// Whether the workload sits in a cluster that is down, with no eviction, although its policy relies on failover.

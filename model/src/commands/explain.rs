@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::{Value, json};
 
+use super::fleet::Copy;
+use super::status::Presence;
 use super::{delivery, status};
 use crate::admission::forecast::forecast;
 use crate::admission::policies as checks;
@@ -24,10 +27,19 @@ pub struct Node {
     pub text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Node>,
+    /// What `text` says, as fields.
+    #[serde(flatten)]
+    pub data: Option<Value>,
+}
+
+impl Node {
+    pub fn with(self, data: impl Serialize) -> Self {
+        Self { data: Some(json!(data)), ..self }
+    }
 }
 
 pub fn node(role: &'static str, text: impl ToString, children: impl IntoIterator<Item = Node>) -> Node {
-    Node { role, text: text.to_string(), children: children.into_iter().collect() }
+    Node { role, text: text.to_string(), children: children.into_iter().collect(), data: None }
 }
 
 /// What else must be read, once the object and its neighbours have been.
@@ -57,13 +69,14 @@ pub fn reach(world: &World, target: &Target) -> Reach {
 }
 
 fn limit(world: &World, policy: &Policy) -> Option<usize> {
-    world.rules.config.with(&policy.settings).limit(&MAX_WITHDRAW)
+    world.rules.config.of(policy).limit(&MAX_WITHDRAW)
 }
 
 pub struct Explainer<'a> {
     pub estate: &'a Estate,
     /// Without them, nothing is said of what Moorline waits for, since that rests on them.
     pub has_works: bool,
+    pub presence: Presence,
     pub now: Timestamp,
 }
 
@@ -84,7 +97,8 @@ impl Explainer<'_> {
 
     fn states(&self, task: &Task) -> Vec<Node> {
         let world = &self.estate.world;
-        let mut reports = if self.has_works { status::reports(world, task, self.now) } else { Vec::new() };
+        let mut reports =
+            if self.has_works { status::reports(world, task, self.presence, self.now) } else { Vec::new() };
         let binding =
             world.binding(task.target().key()).filter(|_| matches!(task, Task::Binding(_)) && reports.is_empty());
         reports.extend(binding.into_iter().flat_map(|it| delivery::of_binding(world, it, false)));
@@ -94,6 +108,7 @@ impl Explainer<'_> {
                 .map(|until| format!(" ({}s left)", until.duration_since(self.now).as_secs()))
                 .unwrap_or_default();
             node("state", format!("{}: {}{left}", report.state.name(), report.reason), [])
+                .with(json!({"state": report.state, "since": report.since}))
         });
         states.collect()
     }
@@ -216,7 +231,9 @@ impl Explainer<'_> {
         let parts =
             group.into_iter().chain(self.clusters(binding)).chain(self.passed_over(binding)).chain(dependencies);
         children.push(node("binding", Target::Binding(key.clone()), parts));
-        node("template", &binding.workload, children)
+        let copies: Vec<Copy> = world.works(key).iter().map(|it| Copy::of(world, it)).collect();
+        let data = json!({"workload": binding.workload, "copies": self.has_works.then_some(copies)});
+        node("template", &binding.workload, children).with(data)
     }
 
     fn overrides(&self, workload: &Workload, cluster: &Cluster) -> Vec<Node> {
@@ -243,10 +260,11 @@ impl Explainer<'_> {
         let describe = |name: &str| {
             let (work, assigned, lag) =
                 (world.work(binding, name), Share::of(&binding.clusters, name), binding.delivery.lag(name));
+            let copy = work.map(|it| Copy::of(world, it));
             let facts = [
                 assigned.filter(|replicas| *replicas > 0).map(|replicas| format!("{replicas} assigned")),
                 work.and_then(|work| work.replicas).map(|replicas| format!("{replicas} rendered")),
-                work.and_then(|work| work.ready_replicas).map(|replicas| format!("{replicas} ready")),
+                copy.as_ref().and_then(|it| it.ready).map(|replicas| format!("{replicas} ready")),
                 Some(String::from(match work {
                     None if self.has_works => "no Work yet",
                     None if lag.is_none_or(|it| matches!(it, Lag::Unhealthy | Lag::Unassessed)) => "applied",
@@ -263,9 +281,14 @@ impl Explainer<'_> {
                 None
             };
             let overrides = world.cluster(name).map(|it| self.overrides(&binding.workload, it)).unwrap_or_default();
-            let details =
-                [node("because", why_in(world, binding, name), [])].into_iter().chain(overrides).chain(refusal);
-            node("cluster", format!("{name} ({})", facts.into_iter().flatten().collect::<Vec<_>>().join(", ")), details)
+            let images = work.filter(|it| !it.images.is_empty()).map(|it| node("images", it.images.join(", "), []));
+            let details = [node("because", why_in(world, binding, name), [])]
+                .into_iter()
+                .chain(images)
+                .chain(overrides)
+                .chain(refusal);
+            let text = format!("{name} ({})", facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+            node("cluster", text, details).with(copy.map_or_else(|| json!({"cluster": name}), |it| json!(it)))
         };
         names.into_iter().map(describe).collect()
     }

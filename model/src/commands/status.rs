@@ -4,25 +4,64 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::delivery;
 use crate::answer::{Decision, Report, State};
 use crate::decide::decide;
 use crate::deletion::standing::is_unsettled;
 use crate::moves::application;
-use crate::objects::{Binding, Task};
+use crate::objects::{Binding, Lag, Task};
+use crate::outage;
 use crate::world::World;
 
-pub fn reports(world: &World, task: &Task, now: Timestamp) -> Vec<Report> {
+/// Whether a controller is there to take the next step.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Presence {
+    Leading,
+    Leaderless,
+    NotInstalled,
+    /// The user may not read the Lease.
+    #[default]
+    Unknown,
+}
+
+impl Presence {
+    /// What is wrong, if that is known.
+    pub fn problem(self) -> Option<&'static str> {
+        match self {
+            Self::Leaderless => Some("no Moorline controller is running"),
+            Self::NotInstalled => Some("Moorline is not installed in this control plane"),
+            Self::Leading | Self::Unknown => None,
+        }
+    }
+}
+
+/// What is wrong with a workload through no doing of Moorline's. The controller tells its template.
+pub fn troubles(world: &World, binding: &Binding) -> Vec<Report> {
+    let is_faulty =
+        binding.scheduling.failed || binding.delivery.lagging.iter().any(|it| matches!(it.1, Lag::Refused(_)));
+    let faults = if is_faulty { delivery::of_binding(world, binding, false) } else { Vec::new() };
+    outage::down(world, binding)
+        .into_iter()
+        .chain(faults.into_iter().filter(|it| it.state.is_the_templates()))
+        .collect()
+}
+
+pub fn reports(world: &World, task: &Task, presence: Presence, now: Timestamp) -> Vec<Report> {
     let mut decision = decide(world, task, now);
     if let Some(step) = decision.step.filter(|_| !decision.reports.iter().any(|report| report.state.is_pending())) {
         let next = step.notes.first().map(|note| format!(" ({})", note.reason)).unwrap_or_default();
-        decision
-            .reports
-            .push(Report::new(State::Waiting, format!("the controller has yet to take its next step{next}")));
+        let reason = presence
+            .problem()
+            .map_or_else(|| format!("the controller has yet to take its next step{next}"), String::from);
+        decision.reports.push(Report::new(State::Waiting, reason));
+    }
+    if let Task::Binding(key) = task {
+        decision.reports.splice(0..0, world.binding(key).and_then(|it| outage::down(world, it)));
     }
     // Its bindings may not exist yet, and a pipeline that has just applied it should wait for them.
     if let Task::Policy(key) = task
         && let Some(policy) = world.rules.policy(key).filter(|policy| policy.live())
-        && let until = world.rules.config.with(&policy.settings).settled_after(policy.meta.created)
+        && let until = world.rules.config.of(policy).settled_after(policy.meta.created)
         && now < until
     {
         decision.reports.push(Report::new(State::Waiting, "it is new, and its workloads wait for settle").until(until));
@@ -35,7 +74,7 @@ pub fn needing_works(world: &World, now: Timestamp) -> impl Iterator<Item = &Bin
     let reported = world.bindings().filter(move |binding| {
         let task = Task::Binding(binding.meta.key.clone());
         let has_a_say = |it: Decision| it.step.is_some() || !it.reports.is_empty();
-        is_unsettled(world, &task) || has_a_say(decide(world, &task, now))
+        is_unsettled(world, &task) || outage::may_be_down(world, binding) || has_a_say(decide(world, &task, now))
     });
     let mut namespaces = BTreeSet::new();
     reported.flat_map(move |binding| {

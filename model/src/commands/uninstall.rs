@@ -84,7 +84,9 @@ pub fn steps(world: &World) -> Vec<Step> {
     let gated = unmarked
         .flat_map(|binding| world.works(&binding.meta.key))
         .filter(|work| work.gate.is_some() || work.marked.is_some());
+    let empty = world.outlived().flat_map(|key| world.works(key).iter().filter(move |work| work.key == *key));
     bindings
+        .chain(empty.map(|work| Step::new(Target::Work(work.key.clone()), &work.version, Change::Delete)))
         .chain(gated.map(|work| Step::on_work(work, writes::unmark(Edit::default().forget::<Gate>()))))
         .chain(pins)
         .chain(marked.map(|(target, meta, finalizers)| writes::set_finalizer(target, meta, finalizers, false)))

@@ -34,9 +34,7 @@ pub fn is_involved(world: &World, crd: &Template) -> bool {
 }
 
 pub fn is_wanted(world: &World, crd: &Template) -> bool {
-    crd.meta.deleted.is_none()
-        && !is_karmadas(&crd.meta.key.name)
-        && world.rules.config.with(&crd.settings).is_on(&DISTRIBUTE)
+    crd.meta.deleted.is_none() && !is_karmadas(&crd.meta.key.name) && world.rules.config.of(crd).is_on(&DISTRIBUTE)
 }
 
 fn binding_key(crd: &str) -> Key {

@@ -12,7 +12,7 @@ use crate::world::World;
 
 /// What `policy` wants for this binding as things stand.
 pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
-    let settings = config.with(&policy.settings);
+    let settings = config.of(policy);
     let relevant = policy.selectors.iter().filter(|selector| selector.matches(&binding.workload, None) != Match::No);
     let action = |setting| match settings.action(setting) {
         // Withdrawing preserved Works would detach them, which nobody asked for.

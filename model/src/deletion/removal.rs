@@ -18,7 +18,7 @@ pub const AFTER_PRESERVING: SignedDuration = SignedDuration::from_secs(2);
 
 /// Why an object must not be removed by `action`, whatever its policy says.
 pub fn protection(world: &World, binding: &Binding, action: Action) -> Option<&'static str> {
-    let marked = world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).keeps());
+    let marked = world.template(&binding.workload).is_some_and(|it| world.rules.config.of(it).keeps());
     (marked && action != Action::Keep)
         .then_some("its template is marked moorline.dev/keep, or has a setting that cannot be read")
 }

@@ -6,9 +6,9 @@ use super::causes::deleted;
 use super::entry::{Entry, What, cleanup_link, deletion_link, drain_link, edit_link};
 use crate::answer::{Note, Step};
 use crate::deletion::claim::{governor, owner};
-use crate::names::MOORLINE;
+use crate::names::{MOORLINE, binding_name};
 use crate::objects::records::{Cause, Loss, Mover};
-use crate::objects::{Binding, Placement, Share, Target};
+use crate::objects::{Binding, Key, Placement, Share, Target, Workload};
 use crate::settings::Action;
 use crate::text::list;
 use crate::world::{Departure, World};
@@ -34,6 +34,7 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
         "MoveStarted" => What::Moving,
         "Moved" | "MoveDeclined" | "NotHeld" => What::Moved,
         "MoveRolledBack" => What::RolledBack,
+        "Pruned" => return Some(pruned(binding, note, now)),
         _ => return of_rollout(world, binding, note, now),
     };
     let id = format!("{}/{}/{}", note.reason, binding.meta.uid, now.as_millisecond());
@@ -81,6 +82,24 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
     })
 }
 
+fn pruned(binding: &Binding, note: &Note, now: Timestamp) -> Entry {
+    let (id, target) = (format!("prune/{}", binding.meta.uid), Target::Template(binding.workload.clone()));
+    let stamp = binding.records.stamp.as_deref();
+    Entry {
+        policy: stamp.map(|it| Target::Policy(it.policy.clone()).to_string()),
+        counts_for: Some(stamp.map(|it| it.policy_uid.to_string()).unwrap_or_default()),
+        ..Entry::new(id, now, What::Removed, &target, &note.message)
+    }
+}
+
+/// Gives a new leader the removals that count against the budgets, and that no binding records any more.
+pub fn recall(world: &mut World, entries: &[Entry]) {
+    for (entry, policy) in entries.iter().filter_map(|it| Some((it, it.counts_for.as_deref()?))) {
+        let Workload { kind, key } = &entry.object;
+        world.recall_withdrawal(entry.time, Key::new(&key.namespace, &binding_name(&kind.name, &key.name)), policy);
+    }
+}
+
 fn of_rollout(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> Option<Entry> {
     let asker = || binding.run()?.request.as_ref().map(|it| &*it.by);
     let (action, actor) = match note.reason {
@@ -120,14 +139,23 @@ fn lost(world: &World, binding: &Binding, loss: &Loss, action: What, reason: &st
     let id =
         format!("remove/{}/{}/{}", binding.meta.uid, loss.policy_uid, loss.due.unwrap_or_default().as_millisecond());
     let policy = (!loss.policy.name.is_empty()).then(|| Target::Policy(loss.policy.clone()).to_string());
-    Entry { policy, links, ..Entry::new(id, time, action, &Target::Template(binding.workload.clone()), reason) }
+    let counts_for =
+        (action == What::Withdrawn && !binding.workload.kind.stores_data()).then(|| loss.policy_uid.to_string());
+    Entry {
+        policy,
+        links,
+        counts_for,
+        ..Entry::new(id, time, action, &Target::Template(binding.workload.clone()), reason)
+    }
 }
 
-/// The entry of a copy's deletion, unless Moorline has recorded the withdrawal or the move behind it.
+/// The entry of a copy's deletion, unless Moorline has recorded the withdrawal, the prune or the move behind it.
 pub fn departed(Departure { binding, cluster, at, is_member }: &Departure) -> Option<Entry> {
     let records = &binding.records;
     let is_withdrawn = records.loss.as_ref().is_some_and(|loss| loss.removed.is_some());
-    let cause = if binding.meta.deleted.is_some() || records.prune.is_some() {
+    let cause = if records.prune.is_some() && binding.is_in(cluster) {
+        return None;
+    } else if binding.meta.deleted.is_some() || records.prune.is_some() {
         "its template or its binding was deleted"
     } else if !is_member {
         "that cluster was unjoined"

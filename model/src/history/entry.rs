@@ -18,6 +18,8 @@ pub enum What {
     Released,
     Drained,
     Undrained,
+    /// Someone ran `moorline rebalance`.
+    Rebalanced,
     Withdrawn,
     Detached,
     Moving,
@@ -53,12 +55,15 @@ pub struct Entry {
     /// The writes that an entry with actors tells of, or those that would explain one without.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub links: Vec<String>,
+    /// For a removal that counts against the budgets: the UID of its policy.
+    #[serde(default, rename = "countsFor", skip_serializing_if = "Option::is_none")]
+    pub counts_for: Option<String>,
 }
 
 impl Entry {
-    pub(super) fn new(id: String, time: Timestamp, action: What, object: &Target, reason: &str) -> Self {
+    pub(crate) fn new(id: String, time: Timestamp, action: What, object: &Target, reason: &str) -> Self {
         let (object, reason) = (Workload { kind: object.kind(), key: object.key().clone() }, cut(reason));
-        Self { id, time, action, object, reason, policy: None, actors: Vec::new(), links: Vec::new() }
+        Self { id, time, action, object, reason, policy: None, actors: Vec::new(), links: Vec::new(), counts_for: None }
     }
 
     pub fn by(self, actor: Option<&str>) -> Self {

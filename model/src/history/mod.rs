@@ -7,8 +7,9 @@ mod causes;
 mod effects;
 mod entry;
 mod shelf;
+pub mod teams;
 
 pub use causes::{by_hand, deleted, edited, picked, refused, retainted};
-pub use effects::{departed, of_step, removal};
+pub use effects::{departed, of_step, recall, removal};
 pub use entry::{Entry, What};
 pub use shelf::{FORMAT, LARGEST_SHELF, SHELVES, append, read, shelf_name, shelf_of};

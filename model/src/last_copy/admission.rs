@@ -7,7 +7,7 @@ use crate::settings::catalog::KEEP_LAST_COPY;
 use crate::world::Rules;
 
 fn keeps_last_copy(rules: &Rules, policy: &Policy) -> bool {
-    policy.live() && !rules.config.observing() && rules.config.with(&policy.settings).is_on(&KEEP_LAST_COPY)
+    policy.live() && !rules.config.observing() && rules.config.of(policy).is_on(&KEEP_LAST_COPY)
 }
 
 /// The clusters to put back into a binding that the scheduler empties.

@@ -3,9 +3,12 @@
 pub mod apply;
 mod defaults;
 pub mod diff;
+mod fingerprint;
 mod image;
 pub mod overriders;
 pub mod references;
 mod shape;
 
+pub(crate) use fingerprint::{fingerprint, without_karmadas};
+pub(crate) use shape::images;
 pub use shape::{items, text, texts};

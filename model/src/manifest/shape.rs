@@ -32,3 +32,10 @@ pub fn texts(value: &Value) -> Vec<&str> {
     let inner = value.as_object().into_iter().flat_map(|it| it.values()).chain(items(value));
     value.as_str().into_iter().chain(inner.flat_map(texts)).collect()
 }
+
+/// Those of its containers, without the init containers.
+pub(crate) fn images(object: &Value) -> impl Iterator<Item = &str> {
+    let pod =
+        pod_spec(object).and_then(|pointer| object.pointer(pointer)).unwrap_or(&object["spec"]["template"]["spec"]);
+    items(&pod["containers"]).iter().filter_map(|it| it["image"].as_str())
+}

@@ -11,7 +11,7 @@ use crate::world::World;
 
 /// Whether its template vouches that it may run twice and start afresh.
 pub(crate) fn is_marked_movable(world: &World, binding: &Binding) -> bool {
-    world.template(&binding.workload).is_some_and(|it| world.rules.config.with(&it.settings).is_on(&MOVABLE))
+    world.template(&binding.workload).is_some_and(|it| world.rules.config.of(it).is_on(&MOVABLE))
 }
 
 /// A custom resource counts as one if it has no replicas and is marked `movable`.

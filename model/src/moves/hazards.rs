@@ -10,7 +10,7 @@ use crate::world::World;
 /// The part of [`against_two_copies`] that the binding and its template show.
 pub(crate) fn by_binding(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
     let kind = &binding.workload.kind;
-    let is_vouched_for = kind.is_movable() || template.is_some_and(|it| config.with(&it.settings).is_on(&MOVABLE));
+    let is_vouched_for = kind.is_movable() || template.is_some_and(|it| config.of(it).is_on(&MOVABLE));
     if kind.is("Job") && !is_vouched_for {
         Some("a Job would run again; if it may, mark it moorline.dev/movable")
     } else if !is_vouched_for {

@@ -1,7 +1,9 @@
 //! A change of clusters with no dip: `make-before-break`, `rebalance` and `failback`.
 
 pub mod admission;
+pub(crate) mod afresh;
 pub mod application;
+pub mod command;
 pub mod eligibility;
 pub mod hazards;
 pub mod moving;

@@ -9,6 +9,7 @@ use crate::objects::records::{Goal, Move, Mover};
 use crate::objects::{Affinity, Binding, Eviction, Placement, Policy, Share, Work};
 use crate::settings::catalog::{MAX_MOVES, MOVE_TIMEOUT, STABLE_FOR};
 use crate::settings::{Settings, later};
+use crate::text::list;
 use crate::world::World;
 
 /// Workloads that fall due together all join the queue before the first one starts, so that no namespace gets ahead.
@@ -32,7 +33,7 @@ impl<'a> Case<'a> {
         // The scheduler does not queue a binding that lacks the claim, as under a Lazy policy.
         let is_scheduled = binding.claim.is_some() && !binding.scheduling.elsewhere && !claim::is_going(world, binding);
         let placement = binding.placement.as_deref().filter(|_| is_scheduled)?;
-        Some(Self { world, binding, placement, settings: world.rules.config.with(&policy.settings), now })
+        Some(Self { world, binding, placement, settings: world.rules.config.of(policy), now })
     }
 
     /// The groups before the one that the scheduler last used, and the rest.
@@ -72,8 +73,10 @@ impl<'a> Start<'a> {
         let ready_since =
             goal.clusters.iter().filter_map(|name| world.cluster(name).and_then(|it| it.ready.max(it.retainted)));
         let stable = match by {
-            Mover::Setting => later(ready_since.fold(since, Timestamp::max), settings.duration(&STABLE_FOR)),
-            Mover::Drain | Mover::Other => since,
+            Mover::Setting if course.asked.is_none() => {
+                later(ready_since.fold(since, Timestamp::max), settings.duration(&STABLE_FOR))
+            }
+            Mover::Setting | Mover::Drain | Mover::Other => since,
         };
         let backoff = course.not_before.filter(|until| now < *until && course.drain_failed == (by == Mover::Drain));
         // An eviction that Moorline holds back lasts as long as the outage.
@@ -104,6 +107,18 @@ impl<'a> Start<'a> {
             Self::Open
         } else {
             Self::Full
+        }
+    }
+
+    /// What no short wait will get out of the way.
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        match self {
+            Self::Hazard(why) => Some((*why).into()),
+            Self::ClustersDown(down) => Some(format!("{} is not ready", list(down))),
+            Self::Evicting(name) => Some(format!("{name} has a NoExecute taint that would evict it again")),
+            Self::Tied(other, why) => Some(format!("{} of the same policy stays: {why}", other.workload)),
+            Self::BackingOff(_) | Self::Follows(_) | Self::OldWork(_) | Self::Unstable(_) => None,
+            Self::Occupied | Self::Gathering(_) | Self::Full | Self::Open => None,
         }
     }
 }
@@ -172,7 +187,8 @@ fn has_place(Case { world, binding, .. }: Case) -> bool {
     let moves = world.moves();
     let under_way = |namespace: &str| moves.iter().filter(|key| *key.namespace == *namespace).count();
     let here = under_way(&binding.meta.key.namespace);
-    moves.len() < world.rules.config.global().limit(&MAX_MOVES).unwrap_or(0)
+    !world.is_partial
+        && moves.len() < world.rules.config.global().limit(&MAX_MOVES).unwrap_or(0)
         && !moves.contains(&binding.meta.key)
         && world.queue_heads().all(|head| here <= under_way(&head.namespace))
 }

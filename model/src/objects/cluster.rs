@@ -20,8 +20,8 @@ pub struct Cluster {
     pub taints: Vec<Taint>,
     /// Since when it has been ready, if it is.
     pub ready: Option<Timestamp>,
-    /// Karmada has reported on its readiness at least once.
-    probed: bool,
+    /// Since when it has not been ready, once Karmada has found that.
+    pub down: Option<Timestamp>,
     pub pull_mode: bool,
     provider: String,
     region: String,
@@ -119,7 +119,8 @@ impl From<Raw> for Cluster {
             labels: metadata.labels.into(),
             taints: spec.taints,
             ready: when_true("Ready").map(|ready| ready.last_transition_time.unwrap_or_default()),
-            probed: status.conditions.iter().any(|condition| condition.r#type == "Ready"),
+            down: (status.conditions.iter().find(|it| it.r#type == "Ready" && it.status != "True"))
+                .map(|it| it.last_transition_time.unwrap_or_default()),
             pull_mode: spec.sync_mode == "Pull",
             provider: spec.provider,
             region: spec.region,
@@ -138,7 +139,7 @@ impl Cluster {
     }
 
     pub fn is_joining(&self) -> bool {
-        !self.probed
+        self.ready.is_none() && self.down.is_none()
     }
 
     pub(crate) fn drain_taint(&self) -> Option<&Taint> {

@@ -2,19 +2,16 @@
 //!
 //! A custom resource may use any of these field names for something else, and then reads as having none of them.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::data::Storage;
-use crate::manifest::references::references;
+use crate::text;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Manifest {
-    kind: String,
     spec: Spec,
 }
 
@@ -73,23 +70,14 @@ impl Manifest {
             _ => surge.as_i64().or_else(percent).map(|surge| surge > 0),
         }
     }
-
-    /// Digests of the objects that it refers to. `json` is its own text, which is read again only if it may have some.
-    pub fn references(&self, json: &str) -> Box<[u32]> {
-        let may_refer = self.spec.template.is_some() || matches!(&*self.kind, "Pod" | "CronJob" | "Ingress");
-        let whole: Value = may_refer.then(|| serde_json::from_str(json).ok()).flatten().unwrap_or_default();
-        references(&whole).into_iter().map(|(kind, name)| digest(kind, name)).collect()
-    }
 }
 
 /// Names would cost a large fleet megabytes. A collision only keeps an object for longer than it is needed.
 pub(super) fn digest(kind: &str, name: &str) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    (kind, name).hash(&mut hasher);
-    hasher.finish() as u32
+    text::digest(&format!("{kind}/{name}"))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct DeletesClaims(bool, bool);
 
 impl DeletesClaims {
@@ -109,6 +97,8 @@ pub(super) struct Counts {
     ready_replicas: Option<i32>,
     /// A DaemonSet's name for the same.
     number_ready: Option<i32>,
+    pub replicas: Option<i32>,
+    pub desired_number_scheduled: Option<i32>,
     /// A CronJob's running Jobs.
     pub active: Value,
 }

@@ -220,7 +220,11 @@ impl Placement {
     /// Whether Karmada evicts the workload from this cluster, at once or after `tolerationSeconds`.
     pub(crate) fn is_evicted_by(&self, cluster: &Cluster) -> bool {
         let mut evicting = cluster.taints.iter().filter(|taint| taint.effect == "NoExecute");
-        evicting.any(|taint| self.toleration(taint).is_none_or(|it| it.toleration_seconds.is_some()))
+        evicting.any(|taint| !self.tolerates_for_good(taint))
+    }
+
+    pub(crate) fn tolerates_for_good(&self, taint: &Taint) -> bool {
+        self.toleration(taint).is_some_and(|it| it.toleration_seconds.is_none())
     }
 
     /// Karmada goes by the first that matches.

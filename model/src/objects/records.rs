@@ -467,12 +467,18 @@ pub struct Course {
     /// Its template went while it was to be detached. Its Works are preserved, and the binding may go at this time.
     #[serde(skip_serializing_if = "is_default")]
     pub may_go: Option<Timestamp>,
+    /// When it lost its last ready replica, for as long as it has none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub down: Option<Timestamp>,
+    /// When someone ran `moorline rebalance` for it, until that move has ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub asked: Option<Timestamp>,
 }
 
 impl Course {
     /// Without the wish for a move, and without the failures of earlier ones.
     pub(crate) fn fulfilled(self) -> Self {
-        Self { wanted: None, failures: 0, not_before: None, nudged: None, drain_failed: false, ..self }
+        Self { wanted: None, asked: None, failures: 0, not_before: None, nudged: None, drain_failed: false, ..self }
     }
 }
 

@@ -1,11 +1,12 @@
 //! Whether a copy has rolled out, as `kubectl rollout status` means that.
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::template::Kind;
 use crate::manifest::{items, text};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Rollout {
     Done,
     Waiting(String),
@@ -87,16 +88,16 @@ pub fn of(kind: &Kind, copy: &Value) -> Option<Rollout> {
 }
 
 /// As much of the member's object as a Work shows: its manifest, and the status that Karmada reflects.
-pub fn reflected(manifest: &Value, status: &Value, is_autoscaled: bool) -> Value {
-    let mut copy = manifest.clone();
-    if let Some(copy) = copy.as_object_mut() {
-        copy.extend([
-            ("metadata".into(), serde_json::json!({"generation": status["generation"]})),
-            ("status".into(), status.clone()),
-        ]);
-    }
-    if let Some(count) = copy.pointer_mut("/spec/replicas").filter(|_| is_autoscaled) {
-        *count = status["updatedReplicas"].as_i64().unwrap_or(0).max(1).into();
-    }
-    copy
+pub(super) fn reflected(manifest: &Value, status: &Value, is_autoscaled: bool) -> Value {
+    let spec = &manifest["spec"];
+    let by_member = || json!(status["updatedReplicas"].as_i64().unwrap_or(0).max(1));
+    json!({
+        "metadata": {"generation": status["generation"]},
+        "spec": {
+            "replicas": if is_autoscaled { by_member() } else { spec["replicas"].clone() },
+            "updateStrategy": spec["updateStrategy"],
+            "suspend": spec["suspend"],
+        },
+        "status": status,
+    })
 }

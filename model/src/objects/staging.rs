@@ -9,10 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record::{Record, is_default};
-use super::rollout::{self, Rollout};
-use super::template::Kind;
-use crate::manifest::text;
-use crate::names::RETAIN_REPLICAS;
+use super::rollout::Rollout;
 
 /// While a Work has this, the webhook lets no other revision into it than the one that it `admits`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +44,9 @@ pub struct Mark {
     /// It came during a roll-out, and could not be given the proven revision.
     #[serde(skip_serializing_if = "is_default")]
     pub late: bool,
+    /// When the webhook made the Work, for as long as that is empty.
+    #[serde(skip_serializing_if = "is_default")]
+    pub made: Option<Timestamp>,
 }
 
 impl Record for Mark {
@@ -66,7 +66,7 @@ pub const UNDO_TRIAL: &str = "moorline.dev/undo-trial";
 pub const UNDO_OFFERED: &str = "moorline.dev/undo-offered";
 
 /// What is read of a Work that has a mark.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Marked {
     pub mark: Mark,
     pub rollout: Option<Rollout>,
@@ -76,14 +76,9 @@ pub struct Marked {
 
 impl Marked {
     /// A mark that cannot be read still holds every edit.
-    pub(super) fn read(mark: &str, manifest: &Value, status: &Value) -> Self {
-        let kind = Kind::new(text(&manifest["apiVersion"]), text(&manifest["kind"]));
-        let is_autoscaled = manifest["metadata"]["labels"][RETAIN_REPLICAS] == "true";
-        Self {
-            mark: Mark::decode(mark).unwrap_or_default(),
-            rollout: rollout::of(&kind, &rollout::reflected(manifest, status, is_autoscaled)),
-            generation: status["generation"].as_i64(),
-        }
+    pub(super) fn read(mark: &str, rollout: &Option<Rollout>, status: &Value) -> Self {
+        let mark = Mark::decode(mark).unwrap_or_default();
+        Self { mark, rollout: rollout.clone(), generation: status["generation"].as_i64() }
     }
 }
 

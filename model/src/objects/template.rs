@@ -132,7 +132,13 @@ pub struct Template {
 
 impl Template {
     pub fn new(kind: &Kind, raw: RawMeta) -> Self {
-        let place = if kind.is_crd() { Place::Crd } else { Place::Template };
+        let place = if kind.is_crd() {
+            Place::Crd
+        } else if kind.is("Namespace") {
+            Place::Namespace
+        } else {
+            Place::Template
+        };
         Self {
             meta: Meta::from(&raw),
             generation: raw.generation,

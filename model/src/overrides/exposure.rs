@@ -76,7 +76,7 @@ pub fn user<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
 pub(crate) fn ends_preserved(world: &World, binding: &Binding) -> bool {
     let detaches = |it: &Binding| match owner(world, it) {
         Some(policy) => {
-            let settings = world.rules.config.with(&policy.settings);
+            let settings = world.rules.config.of(policy);
             policy.preserves || [&ON_DELETE, &ON_UNMATCH].iter().any(|key| settings.action(key) == Action::Detach)
         }
         None => known_loss(world, it).loss().is_some_and(|loss| fate(world, it, loss) == Action::Detach),
@@ -89,7 +89,7 @@ pub(crate) fn ends_preserved(world: &World, binding: &Binding) -> bool {
 pub fn settled(world: &World, workload: &Workload, it: &Override, now: Timestamp) -> Timestamp {
     let deleted = it.meta.deleted.unwrap_or(now);
     let batch = world.rules.batch(workload).open_until.min(later(deleted, LONGEST_BATCH));
-    let own = world.rules.config.with(&it.settings).settled_after(deleted);
+    let own = world.rules.config.of(it).settled_after(deleted);
     if own == Timestamp::MIN { own } else { own.max(batch) }
 }
 
@@ -116,7 +116,7 @@ fn alone<'a>(world: &'a World, binding: &'a Binding, it: &Override, now: Timesta
     if is_going || world.rules.config.observing() || !touches(world, binding, it) {
         return Exposure::Safe;
     }
-    let (settings, user) = (world.rules.config.with(&it.settings), user(world, binding));
+    let (settings, user) = (world.rules.config.of(it), user(world, binding));
     let is_damaged = !binding.records.unreadable.is_empty();
     if !world.rules.is_closing(&it.meta.key.namespace) {
         let settled = settled(world, &binding.workload, it, now);

@@ -35,7 +35,7 @@ pub fn selected(world: &World, it: &Override) -> Option<Vec<Workload>> {
 
 /// Whether Namespaces keep this deleted override in place for as long as they exist, by its `ordering`.
 pub fn keep(world: &World, it: &Override) -> bool {
-    world.rules.config.with(&it.settings).ordering() != Ordering::Settle
+    world.rules.config.of(it).ordering() != Ordering::Settle
         && !it.reapplied
         && selected(world, it).is_some_and(|selected| !selected.is_empty())
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::estate::Estate;
 use super::render::{REPLICAS, Rendered};
 use crate::manifest::diff::{Difference, differences};
+use crate::manifest::without_karmadas;
 use crate::objects::{Binding, Cluster, Match, Override, Work};
 
 pub struct Drift<'a> {
@@ -20,9 +21,9 @@ pub fn of<'a>(estate: &'a Estate, binding: &Binding, cluster: &Cluster) -> Optio
     let (work, whole) = estate.work(&binding.meta.key, cluster.name())?;
     let Rendered { copy, overrides, .. } = estate.render(&binding.workload, cluster)?;
     let (manifest, copy) = (&whole["spec"]["workload"]["manifests"][0], copy.ok()?);
-    let mut fields = differences(manifest, &copy);
+    let mut fields = differences(&without_karmadas(manifest.clone()), &without_karmadas(copy));
     let may_be_rewritten = !overrides.is_empty();
-    fields.retain(|it| !(is_karmadas(binding, work, &copy, it) || (may_be_rewritten && is_same_document(it))));
+    fields.retain(|it| !(is_count(binding, work, it) || (may_be_rewritten && is_same_document(it))));
     let disagrees = |it: &&Override| {
         let applies = overrides.iter().any(|applied| applied.meta.key == it.meta.key);
         is_aimed_by_label(it) && (applies != work.names_override(&it.meta.key) || (applies && it.rules.len() > 1))
@@ -38,34 +39,14 @@ pub fn is_aimed_by_label(it: &Override) -> bool {
     it.rules.iter().any(|rule| rule.target.label_selector.is_some() || rule.target.field_selector.is_some())
 }
 
-/// Whether it is a field that Karmada adds, prunes or divides as it renders, or that a gate holds.
-fn is_karmadas(binding: &Binding, work: &Work, copy: &Value, it: &Difference) -> bool {
+/// Whether it is a count that Karmada divides as it renders, or that a gate holds.
+fn is_count(binding: &Binding, work: &Work, it: &Difference) -> bool {
     let (path, kind) = (it.path.as_str(), &binding.workload.kind);
-    let is_under = |roots: &[&str]| roots.iter().any(|root| path.starts_with(root));
-    let is_mark = path.starts_with("/metadata/")
-        && [
-            "karmada.io~1",
-            "/deployment.kubernetes.io~1",
-            "/volume.kubernetes.io~1",
-            "/kubernetes.io~1service-account",
-        ]
-        .iter()
-        .any(|key| path.contains(key));
-    let is_pruned = match &*kind.name {
-        _ if !kind.is_known() => false,
-        "Job" => is_under(&["/spec/selector", "/spec/template/metadata/labels", "/spec/ttlSecondsAfterFinished"]),
-        "Service" => is_under(&["/spec/clusterIP"]),
-        "ServiceAccount" => is_under(&["/secrets"]),
-        "Secret" => copy["type"] == "kubernetes.io/service-account-token",
-        _ => false,
-    };
     // Only Karmada's interpreter knows where other kinds have their count.
     let is_divided = binding.placement.as_ref().is_some_and(|it| it.divides());
     let is_predicted =
         (kind.is("Deployment") || kind.is("StatefulSet")) && binding.is_divided() && binding.is_in(work.cluster());
-    let is_count =
-        it.before.is_i64() && if is_predicted { path == REPLICAS && work.gate.is_some() } else { is_divided };
-    is_mark || is_pruned || is_count
+    it.before.is_i64() && if is_predicted { path == REPLICAS && work.gate.is_some() } else { is_divided }
 }
 
 /// A `fieldOverrider` writes its text in another layout than Karmada's.

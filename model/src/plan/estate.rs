@@ -149,7 +149,7 @@ impl Estate {
             else {
                 continue;
             };
-            let by_default = Config::default().with(&policy.settings).make_before_break();
+            let by_default = Config::default().of(policy).make_before_break();
             let stamped = [
                 (&ON_DELETE, format!("{:?}", stamp.on_delete), !policy.preserves),
                 (&ON_UNMATCH, format!("{:?}", stamp.on_unmatch), !policy.preserves),

@@ -190,7 +190,7 @@ impl<'a> Future<'a> {
             );
         }
         let destination = schedule(world, binding, &policy.placement, self.size(binding));
-        let settings = world.rules.config.with(&policy.settings);
+        let settings = world.rules.config.of(policy);
         let left =
             list(binding.clusters.iter().map(|it| &it.name).filter(|it| !destination.clusters.contains_key(*it)));
         if let Some(why) = self.delay(binding, policy).filter(|_| {
@@ -286,9 +286,9 @@ impl<'a> Future<'a> {
     /// What `failback` or `rebalance` would do on top of the scheduler, if the change sets them off.
     fn moved_by_moorline(&self, binding: &Binding, policy: &Policy, destination: &Destination) -> Option<String> {
         let (world, placement) = (&self.world, &policy.placement);
-        let settings = world.rules.config.with(&policy.settings);
+        let settings = world.rules.config.of(policy);
         let had = claim::owner(&self.estate.world, binding)?;
-        let before = self.estate.world.rules.config.with(&had.settings);
+        let before = self.estate.world.rules.config.of(had);
         let earlier = eligibility::first_fit(world, binding, placement, &placement.groups()[..destination.group]);
         let is_new = |was_on: bool| {
             !world.rules.config.observing() && (!was_on || had.placement.canonical() != placement.canonical())
@@ -376,7 +376,7 @@ impl<'a> Future<'a> {
     /// Whether `make-before-break` would hold the workload, and if not, why.
     pub fn guard(&self, binding: &Binding, policy: Option<&Policy>) -> Result<(), String> {
         let config = &self.world.rules.config;
-        let setting = |it: &Policy| config.with(&it.settings).make_before_break();
+        let setting = |it: &Policy| config.of(it).make_before_break();
         let policy = policy.filter(|it| setting(it) != MakeBeforeBreak::Off).ok_or("make-before-break is off")?;
         let edited =
             Binding { placement: Some(policy.placement.clone()), preserves: policy.preserves, ..binding.clone() };

@@ -14,7 +14,7 @@ mod notices;
 pub mod render;
 mod report;
 mod request;
-mod scheduler;
+pub(crate) mod scheduler;
 mod selectors;
 
 pub use compare::plan;

@@ -12,7 +12,7 @@ use crate::admission::policies as checks;
 use crate::deletion::claim;
 use crate::manifest::{items, text};
 use crate::names::LAST_APPLIED;
-use crate::objects::{Binding, Key, Kind, Lag, Selector, Target, Workload, is_collision};
+use crate::objects::{Binding, Key, Kind, Lag, Namespace, Selector, Target, Workload, is_collision};
 use crate::prune::admission::Contents;
 use crate::settings::Config;
 use crate::settings::catalog::{REBALANCE, WITHDRAW_BUDGET};
@@ -85,6 +85,14 @@ pub fn add(
             map,
             "the moves that a new default of rebalance or failback, or a new mode, starts in the fleet are not planned",
         );
+    }
+    for (target, object) in edits.objects.iter().filter(|(it, _)| it.kind() == Kind::namespace()) {
+        let (name, stated) = (&target.key().name, serde_json::from_value::<Namespace>(object.clone()).ok());
+        if stated.and_then(|it| it.defaults).as_ref() != future.estate.world.rules.config.namespaces.get(name) {
+            let why =
+                "the moves and removals that its new settings start for the objects already in it are not planned";
+            plan.doubt(&Workload { kind: target.kind(), key: target.key().clone() }, why);
+        }
     }
     for (workload, prospect) in prospects {
         let lagging = world.binding_of(workload).into_iter().flat_map(|it| &it.delivery.lagging);
@@ -223,10 +231,9 @@ fn staged(future: &Future, plan: &mut Plan) {
         let Some(policy) = world.binding_of(&change.workload).and_then(|it| staging::policy(world, it)) else {
             continue;
         };
-        change.reason +=
-            &match staging::stages(world, world.rules.config.with(&policy.settings), &clusters[&change.workload]) {
-                Ok(stages) => format!("; staged: {}", stages.iter().map(list).collect::<Vec<_>>().join(", then ")),
-                Err(why) => format!("; staged, and held since {why}"),
-            };
+        change.reason += &match staging::stages(world, world.rules.config.of(policy), &clusters[&change.workload]) {
+            Ok(stages) => format!("; staged: {}", stages.iter().map(list).collect::<Vec<_>>().join(", then ")),
+            Err(why) => format!("; staged, and held since {why}"),
+        };
     }
 }

@@ -16,6 +16,7 @@ const HIDDEN: &str = "(hidden)";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Deed {
+    Down,
     Withdraw,
     Detach,
     Leave,
@@ -30,13 +31,14 @@ pub enum Deed {
 
 impl Deed {
     /// The gravest first.
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 11] = {
         use Deed::*;
-        [Withdraw, Detach, Leave, Revert, Freeze, Rescale, Change, Arrive, HandOver, Keep]
+        [Down, Withdraw, Detach, Leave, Revert, Freeze, Rescale, Change, Arrive, HandOver, Keep]
     };
 
     pub fn verb(self) -> &'static str {
         match self {
+            Self::Down => "down",
             Self::Withdraw => "withdraw",
             Self::Detach => "detach",
             Self::Leave => "leave",
@@ -52,7 +54,7 @@ impl Deed {
 
     /// Whether a copy goes from a member, or from Karmada's care.
     pub fn removes(self) -> bool {
-        matches!(self, Self::Withdraw | Self::Detach | Self::Leave)
+        matches!(self, Self::Down | Self::Withdraw | Self::Detach | Self::Leave)
     }
 }
 
@@ -81,7 +83,7 @@ impl Change {
         self.guarded.map_or(self.action.removes(), |guarded| !guarded && self.action != Deed::Keep)
     }
 
-    pub(super) fn new(workload: &Workload, action: Deed, cluster: &str, reason: impl Into<String>) -> Self {
+    pub(crate) fn new(workload: &Workload, action: Deed, cluster: &str, reason: impl Into<String>) -> Self {
         let (workload, clusters, reason) = (workload.clone(), vec![cluster.into()], reason.into());
         Self { workload, action, clusters, reason, fields: Vec::new(), replicas: None, guarded: None, among: None }
     }
@@ -152,7 +154,7 @@ impl Plan {
     }
 
     /// Joins the change to an earlier one of the same workload that differs only in its cluster.
-    pub(super) fn add(&mut self, change: Change) {
+    pub(crate) fn add(&mut self, change: Change) {
         let mut of_workload = self.changes.iter_mut().rev().take_while(|it| it.workload == change.workload);
         let is_alike = |it: &&mut Change| {
             (it.action, &it.reason, &it.fields, it.replicas, it.guarded)
@@ -164,7 +166,7 @@ impl Plan {
         }
     }
 
-    pub(super) fn doubt(&mut self, workload: &Workload, reason: impl Into<String>) {
+    pub(crate) fn doubt(&mut self, workload: &Workload, reason: impl Into<String>) {
         let doubt = Unjudged { workload: workload.clone(), reason: reason.into() };
         if !self.unjudged.iter().rev().take_while(|it| it.workload == *workload).any(|it| *it == doubt) {
             self.unjudged.push(doubt);

@@ -94,7 +94,11 @@ impl Request {
                 Proposal::Override(it) if edits.touches(&Target::Override(it.meta.key.clone())) => {
                     reach.add_override(it)
                 }
-                Proposal::Policy(_) | Proposal::Override(_) | Proposal::Template(..) | Proposal::Config(_) => {}
+                Proposal::Policy(_)
+                | Proposal::Override(_)
+                | Proposal::Template(..)
+                | Proposal::Config(_)
+                | Proposal::Namespace(_) => {}
                 Proposal::DeletePolicy(_) | Proposal::DeleteOverride(_) | Proposal::DeleteTemplate(_) => {}
             }
         }
@@ -218,6 +222,9 @@ impl Request {
                 }
                 Target::Template(workload) => {
                     let Some(MetaOnly { metadata }) = decode(&object) else { continue };
+                    edits.proposals.extend(
+                        decode(&object).filter(|_| workload.kind == Kind::namespace()).map(Proposal::Namespace),
+                    );
                     edits.unsure.extend((!unsure.is_empty()).then(|| (workload.clone(), unsure)));
                     if live.is_some_and(|live| differences(live, &object).is_empty()) {
                         continue;

@@ -20,7 +20,7 @@ pub(crate) fn by_settings(config: &Config, settings: Settings) -> Guard {
 /// What its template's mark and its parents ask for. `None` if the template has not been read.
 pub(crate) fn by_others(world: &World, binding: &Binding) -> Option<Guard> {
     let own = Guard {
-        keep: world.rules.config.with(&world.template(&binding.workload)?.settings).keeps(),
+        keep: world.rules.config.of(world.template(&binding.workload)?).keeps(),
         budgeted: staging::can_be_mounted(binding)
             && (binding.records.staged.is_some() || staging::policy(world, binding).is_some()),
         ..Guard::default()

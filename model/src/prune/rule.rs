@@ -89,7 +89,7 @@ fn hold(world: &World, binding: &Binding, now: Timestamp) -> Step {
 
 fn take_over(world: &World, binding: &Binding, prune: &Prune, template: &Template, now: Timestamp) -> Step {
     let config = &world.rules.config;
-    let settle = claim::successor(world, binding).map_or(config.global(), |it| config.with(&it.settings)).settle();
+    let settle = claim::successor(world, binding).map_or(config.global(), |it| config.of(it)).settle();
     let pause = pause::extended(binding, PauseReason::DeletedTemplate, later(now, settle), now);
     let pause = Pause { since: now, awaits: prune.overrides.clone(), ..pause };
     let edit = Edit::default()
@@ -113,7 +113,9 @@ fn wait_or_go(world: &World, binding: &Binding, prune: &Prune, now: Timestamp) -
             binding,
             Some(&binding.template_uid),
         );
-        Decision::from(Step::on(binding, edit).exclusively(true))
+        let step = Step::on(binding, edit).exclusively(true);
+        let message = format!("its template was deleted; withdrawn from {clusters}");
+        Decision::from(if binding.clusters.is_empty() { step } else { step.saying("Pruned", message) })
     };
     let is_needed_by =
         |it: &&Binding| held(it).is_some() || (is_guarded(it) && is_deleted(world, it) && it.records.prune.is_none());

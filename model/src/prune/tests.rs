@@ -1,6 +1,7 @@
 //! The copies of a deleted template are held, taken over, or let go.
 
 use crate::prune::admission::{self, Contents};
+use crate::history::{self, Entry, What};
 use crate::tests::fixtures::*;
 
 fn guarded_by(guard: Value) -> Scene {
@@ -13,7 +14,7 @@ fn held(guard: Value) -> Scene {
 }
 
 const HOLDS: &[&str] = &["patch binding web: *+pause(*why=DeletedTemplate) +prune(*) *suspension.dispatching=true", "confirm *"];
-const GOES: &[&str] = &["patch binding web: *prune(removed=now)", "exclusive"];
+const GOES: &[&str] = &["patch binding web: *prune(removed=now)", "exclusive", "event Pruned: *"];
 
 #[test]
 fn the_guard_is_noted_beforehand() {
@@ -100,4 +101,23 @@ fn a_namespace_is_refused_where_a_hold_would_be_needed() {
         ("past it", two().config("withdraw-budget", "1"), &["refused: * withdraw-budget allows 1. *"]),
         ("past max-withdraw", ordinary().stamp(json!({"onPrune": {"maxWithdraw": 0}})), &["refused: * max-withdraw of PropagationPolicy team/place allows 0. *"]),
     ]);
+}
+
+#[test]
+fn a_new_leader_counts_the_removals_that_the_history_has() {
+    let decided = |name: &str, seconds: i64, counts: bool| {
+        let scene = held(json!({"budgeted": true})).config("withdraw-budget", "1");
+        let gone = Target::Template(Workload { key: Key::new("team", name), ..scene.in_focus().workload });
+        let entry = Entry::new("id".into(), time(seconds), What::Removed, &gone, "its template is deleted");
+        let mut world = scene.world();
+        history::recall(&mut world, &[Entry { counts_for: counts.then(String::new), ..entry }]);
+        scene.lines(&decide(&world, &scene.task("binding web"), now())).remove(0)
+    };
+    for (case, step, expected) in [
+        ("a recent removal", decided("api", -60, true), "overBudget=true"),
+        ("an old one", decided("api", -660, true), "removed=now"),
+        ("one that no budget counted", decided("api", -60, false), "removed=now"),
+    ] {
+        assert!(step.contains(expected), "{case}: {step}");
+    }
 }

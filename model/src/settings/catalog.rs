@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// What kind of object carries a setting. The ConfigMap may give a default for any of them.
+/// What kind of object carries a setting. The ConfigMap may give a default for any of them, and a Namespace for those
+/// of the objects in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     Policy,
@@ -10,6 +11,7 @@ pub enum Place {
     Template,
     Cluster,
     Crd,
+    Namespace,
     ConfigMap,
 }
 
@@ -21,6 +23,7 @@ impl fmt::Display for Place {
             Self::Template => "template",
             Self::Cluster => "Cluster",
             Self::Crd => "CRD",
+            Self::Namespace => "Namespace",
             Self::ConfigMap => "ConfigMap",
         })
     }
@@ -128,6 +131,16 @@ settings! {
 }
 
 impl Setting {
+    pub fn may_stand_on(&self, place: Place) -> bool {
+        match place {
+            Place::ConfigMap => true,
+            Place::Namespace => {
+                self.on.iter().any(|it| matches!(it, Place::Policy | Place::Override | Place::Template))
+            }
+            Place::Policy | Place::Override | Place::Template | Place::Cluster | Place::Crd => self.on.contains(&place),
+        }
+    }
+
     /// The values in words, to finish the sentence "use ...".
     pub fn expects(&self) -> String {
         match self.form {

@@ -1,10 +1,11 @@
-//! Settings: an annotation on the object, else the ConfigMap, else the default.
+//! Settings: an annotation on the object, else one on its Namespace, else the ConfigMap, else the default.
 
 pub mod catalog;
 pub mod value;
 pub mod window;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,7 @@ impl Declared {
 
     fn read<'a>(place: Place, entries: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
         let prefix = if place == Place::ConfigMap { "" } else { PREFIX };
-        let allowed = || catalog::ALL.iter().copied().filter(|s| place == Place::ConfigMap || s.on.contains(&place));
+        let allowed = || catalog::ALL.iter().copied().filter(|it| it.may_stand_on(place));
         let (mut declared, mut mistyped) = (Self::default(), Vec::new());
         for (key, text) in entries {
             if let Some(setting) = allowed().find(|setting| setting.key == key) {
@@ -80,13 +81,44 @@ fn bad_value(prefix: &str, setting: &Setting, text: &str) -> String {
     format!("{prefix}{} is {}, but must be {}{hint}", setting.key, quoted(text), setting.expects())
 }
 
-/// The ConfigMap.
+/// An object that can state settings.
+pub trait Stating {
+    /// Its namespace, and what it states.
+    fn stated(&self) -> (&str, &Declared);
+}
+
+impl<T: Stating> Stating for &T {
+    fn stated(&self) -> (&str, &Declared) {
+        T::stated(self)
+    }
+}
+
+/// The settings on a Namespace.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Defaults {
+    pub settings: Declared,
+    /// The annotations that they were read from.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Defaults {
+    /// `None` if it states none.
+    pub fn read(mut annotations: BTreeMap<String, String>) -> Option<Self> {
+        annotations.retain(|key, _| key.get(..PREFIX.len()).is_some_and(|it| it.eq_ignore_ascii_case(PREFIX)));
+        (!annotations.is_empty())
+            .then(|| Self { settings: Declared::from_annotations(Place::Namespace, &annotations), annotations })
+    }
+}
+
+/// The ConfigMap, and the settings on Namespaces.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "RawConfig")]
 pub struct Config {
     pub settings: Declared,
     /// When it was last written, to the second.
     pub written: Timestamp,
+    pub data: Arc<BTreeMap<String, String>>,
+    pub namespaces: Arc<BTreeMap<Arc<str>, Defaults>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -112,18 +144,21 @@ impl From<RawConfig> for Config {
         Self {
             settings: Declared::read(Place::ConfigMap, raw.data.iter().map(|(key, text)| (&**key, &**text))),
             written: raw.metadata.managed_fields.iter().filter_map(|writer| writer.time).max().unwrap_or_default(),
+            data: Arc::new(raw.data),
+            namespaces: Arc::default(),
         }
     }
 }
 
 impl Config {
-    /// The settings in force for an object that states these.
-    pub fn with<'a>(&'a self, stated: &'a Declared) -> Settings<'a> {
-        Settings { stated, defaults: &self.settings }
+    /// The settings in force for this object.
+    pub fn of<'a>(&'a self, object: &'a impl Stating) -> Settings<'a> {
+        let (namespace, stated) = object.stated();
+        Settings { stated, namespace: self.namespaces.get(namespace).map(|it| &it.settings), defaults: &self.settings }
     }
 
     pub fn global(&self) -> Settings<'_> {
-        self.with(&self.settings)
+        Settings { stated: &self.settings, namespace: None, defaults: &self.settings }
     }
 
     pub fn observing(&self) -> bool {
@@ -165,12 +200,13 @@ pub enum MakeBeforeBreak {
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     stated: &'a Declared,
+    namespace: Option<&'a Declared>,
     defaults: &'a Declared,
 }
 
 impl Settings<'_> {
     fn given(&self, setting: &Setting) -> Option<&Option<Value>> {
-        self.stated.get(setting).or_else(|| self.defaults.get(setting))
+        self.stated.get(setting).or_else(|| self.namespace?.get(setting)).or_else(|| self.defaults.get(setting))
     }
 
     fn value(&self, setting: &Setting) -> Option<Value> {
@@ -252,7 +288,7 @@ impl Settings<'_> {
         self.is_on(&catalog::REBALANCE) || self.failback() == Failback::Auto
     }
 
-    /// Whether the object or the ConfigMap gives a value, so that the default does not count.
+    /// Whether the object, its Namespace or the ConfigMap gives a value, so that the default does not count.
     pub(crate) fn is_stated(&self, setting: &Setting) -> bool {
         self.given(setting).is_some()
     }

@@ -1,5 +1,6 @@
 //! Keeps a new revision out of a marked Work until it is admitted, and gives a new cluster the proven one.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::revision::{self, KARMADAS, Undo, bare};
@@ -112,12 +113,17 @@ pub fn enforce(old: &Value, new: &Value, mut edit: Edit) -> Edit {
     if mark.offered.is_some() && gated["spec"][SUSPENDED] == false {
         edit = edit.spec(SUSPENDED, Value::Null);
     }
-    edit.set(&["spec", "workload", "manifests"], [kept]).record(&Mark { restores: false, awaited: false, ..mark })
+    edit.set(&["spec", "workload", "manifests"], [kept]).record(&Mark {
+        restores: false,
+        awaited: false,
+        made: None,
+        ..mark
+    })
 }
 
 /// The Work to make ahead of Karmada in a cluster that a staged binding is about to gain. It is empty, so the first render
 /// is an update, which the mark is there to meet. `others` are the binding's Works.
-pub fn placeholder(binding: &Binding, cluster: &str, others: &[Value], terms: Terms) -> Option<Value> {
+pub fn placeholder(binding: &Binding, cluster: &str, others: &[Value], terms: Terms, now: Timestamp) -> Option<Value> {
     let marked = || others.iter().filter(|it| annotation(it, Mark::ANNOTATION).is_some());
     // What an override gave to one cluster is no guide for another, and in a Secret it must not get there.
     let is_plain =
@@ -127,7 +133,7 @@ pub fn placeholder(binding: &Binding, cluster: &str, others: &[Value], terms: Te
     let undo =
         undo.filter(|_| binding.run().is_none_or(|it| !it.lacks_dependency && it.progress.end != Some(End::Done)));
     let is_due = binding.run().is_some_and(|it| it.due().next().is_some() && it.progress.end != Some(End::Done));
-    let mark = Mark { awaited: undo.is_some(), late: undo.is_none() && is_due, ..Mark::default() };
+    let mark = Mark { awaited: undo.is_some(), late: undo.is_none() && is_due, made: Some(now), ..Mark::default() };
     let mut work = json!({
         "apiVersion": "work.karmada.io/v1alpha1",
         "kind": "Work",

@@ -90,8 +90,7 @@ impl<'a> Batch<'a> {
 
     fn begin(&self, progress: Progress, clusters: BTreeSet<String>) -> Next<'a> {
         let Self { world, now, .. } = *self;
-        let settings =
-            || clusters.iter().filter_map(|name| Some((name, world.rules.config.with(&world.cluster(name)?.settings))));
+        let settings = || clusters.iter().filter_map(|name| Some((name, world.rules.config.of(world.cluster(name)?))));
         let closed =
             settings().filter_map(|(name, it)| Some((it.window()?.next(now), name))).max().filter(|(at, _)| now < *at);
         let unapproved: BTreeSet<String> = settings()

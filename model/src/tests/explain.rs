@@ -10,7 +10,7 @@ fn reasons(scene: &Scene) -> Vec<String> {
         is_reason.then(|| format!("{}: {}", node.role, node.text)).into_iter().chain(node.children.iter().flat_map(flat)).collect()
     }
     let target = Target::Template(Workload { kind: Kind::new("apps/v1", "Deployment"), key: scene.key("template web") });
-    flat(&Explainer { estate: &scene.estate(), has_works: true, now: now() }.explain(&target))
+    flat(&Explainer { estate: &scene.estate(), has_works: true, presence: Default::default(), now: now() }.explain(&target))
 }
 
 fn reported(scene: Scene, status: Value) -> Scene {

@@ -18,5 +18,6 @@ mod release;
 mod review;
 mod rollout;
 mod status;
+mod teams;
 mod uninstall;
 mod world;

@@ -45,7 +45,7 @@ fn a_work_must_be_what_renders_now() {
         manifest["metadata"]["labels"]["karmada.io/managed"] = "true".into();
         work["spec"]["workload"]["manifests"] = json!([manifest]);
         estate.learn_work(work);
-        commands::currency::staleness(&estate, &scene.in_focus(), "m1").map(|it| format!("{}: {}", it.state.name(), it.reason)).into_iter().collect()
+        commands::currency::staleness(&estate, &scene.in_focus(), "m1", now()).map(|it| format!("{}: {}", it.state.name(), it.reason)).into_iter().collect()
     };
     let web = || ordinary().template("spec", json!({"replicas": 2, "paused": false}));
     let rule = |target: Value| json!([{"targetCluster": target, "overriders": {"plaintext": [{"operator": "replace", "path": "/spec/paused", "value": true}]}}]);

@@ -4,7 +4,7 @@ use super::fixtures::*;
 use commands::{doctor, status};
 
 fn reported(scene: &Scene, id: &str) -> Vec<String> {
-    let reports = status::reports(&scene.world(), &scene.task(id), now());
+    let reports = status::reports(&scene.world(), &scene.task(id), Default::default(), now());
     reports.iter().map(|it| format!("{}: {}", it.state.name(), it.reason)).collect()
 }
 
@@ -23,6 +23,25 @@ fn a_step_that_is_due_and_a_new_policy_are_pending() {
 }
 
 #[test]
+fn a_step_that_nobody_will_take_says_why() {
+    let scene = ordinary().no_record("stamp");
+    let reason = |presence| status::reports(&scene.world(), &scene.task("binding web"), presence, now()).remove(0).reason;
+    assert_eq!(reason(status::Presence::NotInstalled), "Moorline is not installed in this control plane");
+    assert_eq!(reason(status::Presence::Leaderless), "no Moorline controller is running");
+}
+
+#[test]
+fn the_controller_reports_what_is_down_refused_or_unscheduled() {
+    let refused = ordinary().binding("status.aggregatedStatus", json!([{"clusterName": "m1", "appliedMessage": "no"}]));
+    check(|scene| status::troubles(&scene.world(), &scene.in_focus()).iter().map(|it| it.state.name().into()).collect(), &[
+        ("it is only on its way", ordinary(), &[]),
+        ("refused", refused.clone(), &["Refused"]),
+        ("by a cluster that is down since", refused.down("m1"), &["Down"]),
+        ("unscheduled", ordinary().unschedulable(), &["Unscheduled"]),
+    ]);
+}
+
+#[test]
 fn works_are_read_only_where_they_can_matter() {
     let needing = |scene: &Scene| status::needing_works(&scene.world(), now()).map(|it| it.workload.key.name.to_string()).collect();
     check(needing, &[
@@ -31,6 +50,7 @@ fn works_are_read_only_where_they_can_matter() {
         ("a hold, with the parent", ordinary().dependency("Secret", "token").held("passing", "m2"), &["web", "token"]),
         ("no policy", ordinary().without("policy place").scheduled(&[]), &["web"]),
         ("a deleted override", ordinary().override_deleted().relabelled().policy("spec.resourceSelectors", json!([{"apiVersion": "apps/v1", "kind": "Deployment"}])), &["web"]),
+        ("its cluster is down", ordinary().down("m1"), &["web"]),
         ("a report", ordinary().annotated("template web", "keep", "yes"), &["web"]),
     ]);
 }
@@ -65,6 +85,6 @@ fn doctor_notices_a_failover_that_does_not_come() {
 #[test]
 fn states_are_pending_or_call_for_attention() {
     let named = |test: fn(State) -> bool| State::ALL.into_iter().filter(|it| test(*it)).map(State::name).collect::<Vec<_>>().join(" ");
-    assert_eq!(named(State::is_pending), "Held Paused Waiting Leaving OverBudget Queued Moving Stalled Failed RolledBack");
-    assert_eq!(named(State::needs_attention), "OverBudget Frozen NotMoving Invalid NotCopied Stalled Failed RolledBack");
+    assert_eq!(named(State::is_pending), "Held Paused Waiting Leaving OverBudget Queued Moving Stalled Failed RolledBack Refused Unscheduled");
+    assert_eq!(named(State::needs_attention), "OverBudget Frozen NotMoving Invalid NotCopied Stalled Failed RolledBack Down Refused Unscheduled");
 }

@@ -7,8 +7,9 @@ mod batches;
 mod index;
 mod ranges;
 mod rules;
+mod serving;
+mod shared;
 mod state;
-mod texts;
 mod update;
 mod wake;
 

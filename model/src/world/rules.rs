@@ -26,7 +26,9 @@ pub struct Rules {
     pub(super) batches: Batches,
     /// The last time that this process could not reach the API server.
     pub outage: Option<Outage>,
-    /// Namespaces that are being deleted.
+    /// When each Namespace was created.
+    pub(super) namespaces: BTreeMap<Arc<str>, Timestamp>,
+    /// Those that are being deleted.
     pub(super) closing: BTreeSet<Arc<str>>,
 }
 
@@ -121,7 +123,12 @@ impl Rules {
         self.outage = Some(Outage { began: self.recent_outage(now).map_or(now, |it| it.began), lasted_until: now });
     }
 
-    pub(crate) fn is_closing(&self, namespace: &str) -> bool {
+    /// When the Namespace was created, unless it is gone or going.
+    pub fn open_since(&self, namespace: &str) -> Option<Timestamp> {
+        self.namespaces.get(namespace).copied().filter(|_| !self.is_closing(namespace))
+    }
+
+    pub fn is_closing(&self, namespace: &str) -> bool {
         self.closing.contains(namespace)
     }
 

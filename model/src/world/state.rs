@@ -8,10 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::index::Index;
 use super::ranges::paired;
 use super::rules::Rules;
-use super::texts::Texts;
+use super::shared::Shared;
 use crate::objects::records::Mover;
 use crate::objects::{
-    Binding, Cluster, Key, Kind, Labels, Match, Meta, Policy, Selector, Target, Task, Template, Work, Workload,
+    Binding, Cluster, Key, Kind, Labels, Match, Meta, Policy, Selector, Shape, Target, Task, Template, Work, Workload,
 };
 
 /// The span over which `withdraw-budget` counts.
@@ -23,6 +23,8 @@ pub struct World {
     /// Kinds that are served in a better version too, with that. Karmada sees every object in that version alone. Only
     /// the command line fills this in, since a binding never has any other.
     pub superseded: BTreeMap<Kind, Kind>,
+    /// It has one namespace alone, and so cannot tell what is left of a limit that the fleet shares.
+    pub is_partial: bool,
     pub(super) bindings: Index<Key, Binding>,
     /// By binding.
     pub(super) works: BTreeMap<Key, Vec<Work>>,
@@ -51,7 +53,10 @@ pub struct World {
     pub(super) withdrawals: BTreeMap<(Timestamp, Key), Box<str>>,
     /// Bindings that wait for a place among `max-moves`.
     pub(super) queued: BTreeSet<Key>,
-    pub(super) texts: Texts,
+    /// Bindings that were seen to lose their last ready replica, and have had none since.
+    pub(super) stopped: BTreeSet<Key>,
+    pub(super) texts: Shared<str>,
+    pub(super) shapes: Shared<Shape>,
 }
 
 /// The templates of one kind.
@@ -131,6 +136,17 @@ impl World {
 
     pub fn works(&self, binding: &Key) -> &[Work] {
         self.works.get(binding).map_or(&[], Vec::as_slice)
+    }
+
+    /// The bindings that are gone, and still have Works.
+    pub fn outlived(&self) -> impl Iterator<Item = &Key> {
+        self.works.keys().filter(|key| self.binding(key).is_none())
+    }
+
+    pub(crate) fn outlived_in(&self, namespace: &str) -> impl Iterator<Item = &Key> + use<'_> {
+        let first = Key::new(namespace, "");
+        let keys = self.works.range(first.clone()..).map(|(key, _)| key);
+        keys.take_while(move |key| key.namespace == first.namespace).filter(|key| self.binding(key).is_none())
     }
 
     pub fn work(&self, binding: &Binding, cluster: &str) -> Option<&Work> {
@@ -215,6 +231,16 @@ impl World {
         self.withdrawals.range((now - BUDGET_WINDOW, Key::default())..).map(|(_, policy)| &**policy)
     }
 
+    /// Counts a removal that an earlier controller made, whose binding may be gone.
+    pub fn recall_withdrawal(&mut self, at: Timestamp, binding: Key, policy_uid: &str) {
+        // An entry in the history is made a moment after the record that it tells of.
+        let before =
+            (at - SignedDuration::from_secs(10), Key::default())..(at + SignedDuration::from_secs(1), Key::default());
+        if !self.withdrawals.range(before).any(|((_, known), _)| *known == binding) {
+            self.withdrawals.insert((at, binding), policy_uid.into());
+        }
+    }
+
     /// The bindings whose move takes a place among `max-moves`.
     pub fn moves(&self) -> BTreeSet<&Key> {
         let is_ours = |key: &&Key| {
@@ -285,7 +311,10 @@ impl World {
     pub fn stray_problems(&self, home: &str) -> Vec<(Kind, Key, String)> {
         let config =
             (Kind::new("v1", "ConfigMap"), Key::new(home, crate::names::MOORLINE), &self.rules.config.settings);
-        let stated = self.clusters().map(|it| (Kind::cluster(), it.meta.key.clone(), &it.settings)).chain([config]);
+        let namespaces = self.rules.config.namespaces.iter();
+        let namespaces = namespaces.map(|(name, it)| (Kind::namespace(), Key::new("", name), &it.settings));
+        let clusters = self.clusters().map(|it| (Kind::cluster(), it.meta.key.clone(), &it.settings));
+        let stated = clusters.chain(namespaces).chain([config]);
         stated
             .flat_map(|(kind, key, it)| it.problems.iter().map(move |it| (kind.clone(), key.clone(), it.clone())))
             .collect()
@@ -295,9 +324,8 @@ impl World {
     pub fn tasks(&self) -> impl Iterator<Item = Task> {
         let policies = self.rules.policies().map(|policy| Task::Policy(policy.meta.key.clone()));
         let overrides = self.rules.overrides().map(|it| Task::Override(it.meta.key.clone()));
-        let outlived = self.works.keys().filter(|key| self.binding(key).is_none());
         overrides
             .chain(policies)
-            .chain(self.bindings().map(|it| &it.meta.key).chain(outlived).cloned().map(Task::Binding))
+            .chain(self.bindings().map(|it| &it.meta.key).chain(self.outlived()).cloned().map(Task::Binding))
     }
 }

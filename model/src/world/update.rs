@@ -9,7 +9,9 @@ use serde::Deserialize;
 use super::batches::Batch;
 use super::state::{BUDGET_WINDOW, World};
 use super::wake::{Departure, Wakes};
-use crate::objects::{Binding, Cluster, Key, Kind, Meta, MetaOnly, Override, Policy, Task, Template, Work, Workload};
+use crate::objects::{
+    Binding, Cluster, Key, Kind, Meta, MetaOnly, Namespace, Override, Policy, Task, Template, Work, Workload,
+};
 use crate::settings::{Action, Config};
 
 /// A collection that feeds the world.
@@ -35,7 +37,7 @@ pub enum Fact {
     Binding(Binding),
     Work(Work),
     Cluster(Cluster),
-    Namespace(Meta),
+    Namespace(Namespace),
     Config(Key, Config),
     RenderFailure(Key, Box<str>, Timestamp),
     Template(Kind, Template),
@@ -66,7 +68,7 @@ impl Source {
             Self::Bindings => Fact::Binding(serde_json::from_str(json)?),
             Self::Works => Fact::Work(serde_json::from_str(json)?),
             Self::Clusters => Fact::Cluster(serde_json::from_str(json)?),
-            Self::Namespaces => Fact::Namespace(Meta::from(&meta()?)),
+            Self::Namespaces => Fact::Namespace(serde_json::from_str(json)?),
             Self::Config => Fact::Config(meta()?.key(), serde_json::from_str(json)?),
             Self::RenderFailures => {
                 let event: Event = serde_json::from_str(json)?;
@@ -85,7 +87,7 @@ impl Fact {
             | Self::Binding(Binding { meta, .. })
             | Self::Cluster(Cluster { meta, .. })
             | Self::Template(_, Template { meta, .. })
-            | Self::Namespace(meta) => &meta.key,
+            | Self::Namespace(Namespace { meta, .. }) => &meta.key,
             Self::Work(Work { key, .. }) | Self::Config(key, _) | Self::RenderFailure(key, ..) => key,
         }
     }
@@ -121,7 +123,7 @@ impl World {
                 self.clusters.insert(key.name, Arc::new(cluster));
                 self.wake_all()
             }
-            Fact::Namespace(meta) => self.set_closing(&key, meta.deleted.is_some()),
+            Fact::Namespace(it) => self.set_namespace(&key, Some(it)),
             Fact::Config(_, config) => self.set_config(config),
             Fact::RenderFailure(_, uid, at) => {
                 let reported = self.render_failures.insert(key.clone(), (uid, at));
@@ -136,7 +138,11 @@ impl World {
     }
 
     /// The bindings that have a Work of this name.
-    pub(super) fn named_like(&self, work: &Key) -> impl Iterator<Item = &(Arc<str>, Key)> + use<'_> {
+    pub(crate) fn bindings_with_work(&self, work: &Key) -> impl Iterator<Item = &Key> + use<'_> {
+        self.named_like(work).map(|(_, binding)| binding)
+    }
+
+    fn named_like(&self, work: &Key) -> impl Iterator<Item = &(Arc<str>, Key)> + use<'_> {
         let name = work.name.clone();
         self.work_names.range((name.clone(), Key::default())..).take_while(move |(it, _)| *it == name)
     }
@@ -158,14 +164,15 @@ impl World {
     }
 
     fn note_batch(&mut self, fact: &Fact, now: Timestamp) {
+        let config = &self.rules.config;
         let (meta, selectors, settings, created) = match fact {
-            Fact::Policy(it) => (&it.meta, &it.selectors, &it.settings, None),
-            Fact::Override(it) if it.is_users() => (&it.meta, &it.selectors, &it.settings, Some(it.meta.created)),
+            Fact::Policy(it) => (&it.meta, &it.selectors, config.of(it), None),
+            Fact::Override(it) if it.is_users() => (&it.meta, &it.selectors, config.of(it), Some(it.meta.created)),
             Fact::Override(_) | Fact::Binding(_) | Fact::Work(_) | Fact::Cluster(_) | Fact::Namespace(_) => return,
             Fact::Config(..) | Fact::RenderFailure(..) | Fact::Template(..) => return,
         };
         let Some(at) = meta.deleted.or(created) else { return };
-        let open_until = self.rules.config.with(settings).settled_after(at);
+        let open_until = settings.settled_after(at);
         let batch = Batch { created: created.unwrap_or(Timestamp::MIN), open_until };
         self.rules.batches.note(&meta.key, selectors, batch, now);
     }
@@ -192,7 +199,7 @@ impl World {
             Source::Bindings => self.set_binding(key, None),
             Source::Works => self.set_work(key, None),
             Source::Clusters => self.clusters.remove(&key.name).map(|_| self.wake_all()).unwrap_or_default(),
-            Source::Namespaces => self.set_closing(key, false),
+            Source::Namespaces => self.set_namespace(key, None),
             Source::Config => self.set_config(Config::default()),
             Source::RenderFailures => self.render_failures.remove(key).map(|_| Wakes::default()).unwrap_or_default(),
             Source::Templates(kind) => self.set_template(Workload { kind: kind.clone(), key: key.clone() }, None),
@@ -250,17 +257,27 @@ impl World {
     }
 
     fn set_config(&mut self, config: Config) -> Wakes {
+        let config = Config { namespaces: self.rules.config.namespaces.clone(), ..config };
         let old = std::mem::replace(&mut self.rules.config, config);
         if old.settings == self.rules.config.settings { Wakes::default() } else { self.wake_all() }
     }
 
-    fn set_closing(&mut self, namespace: &Key, closing: bool) -> Wakes {
-        if !closing {
-            self.rules.closing.remove(&namespace.name);
-        } else if self.rules.closing.insert(namespace.name.clone()) {
-            return self.wake_namespace(&namespace.name);
+    fn set_namespace(&mut self, key: &Key, new: Option<Namespace>) -> Wakes {
+        let (rules, name) = (&mut self.rules, &key.name);
+        let is_closing = new.as_ref().is_some_and(|it| it.meta.deleted.is_some());
+        let mut has_changed = if is_closing { rules.closing.insert(name.clone()) } else { rules.closing.remove(name) };
+        has_changed |= match &new {
+            Some(it) => rules.namespaces.insert(name.clone(), it.meta.created).is_none(),
+            None => rules.namespaces.remove(name).is_some(),
+        };
+        let defaults = new.and_then(|it| it.defaults);
+        if rules.config.namespaces.get(name) != defaults.as_ref() {
+            let all = Arc::make_mut(&mut rules.config.namespaces);
+            all.remove(name);
+            all.extend(defaults.map(|it| (name.clone(), it)));
+            has_changed = true;
         }
-        Wakes::default()
+        if has_changed { self.wake_namespace(name) } else { Wakes::default() }
     }
 
     fn set_template(&mut self, workload: Workload, new: Option<Template>) -> Wakes {
@@ -280,9 +297,11 @@ impl World {
 
     fn set_work(&mut self, key: &Key, mut new: Option<Work>) -> Wakes {
         let has_it = |binding: &&Key| self.works(binding).iter().any(|work| work.key == *key);
-        let old_binding = self.named_like(key).map(|(_, binding)| binding).find(has_it).cloned();
+        let old_binding = self.bindings_with_work(key).find(has_it).cloned();
         let was_live =
             old_binding.iter().flat_map(|it| self.works(it)).any(|work| work.key == *key && !work.terminating());
+        let was_serving =
+            old_binding.iter().flat_map(|it| self.works(it)).any(|it| it.key == *key && it.serves() && was_live);
         let departure =
             new.as_ref().filter(|it| was_live && !it.preserves && it.is_executed).zip(old_binding.as_ref()).and_then(
                 |(work, binding)| {
@@ -314,6 +333,7 @@ impl World {
             works.insert(works.partition_point(|other| other.key < work.key), work);
         }
         let Some(bound_to) = bound_to.or(old_binding) else { return Wakes::default() };
+        self.note_replicas(&bound_to, was_serving);
         match self.binding(&bound_to) {
             Some(binding) => Wakes { departures: departure.into_iter().collect(), ..self.wake_around(binding) },
             None => Wakes { now: vec![Task::Binding(bound_to)], ..Wakes::default() },
@@ -338,6 +358,7 @@ impl World {
             wakes.join(self.wake_around(&new));
             self.bindings.insert(new);
         }
+        self.note_replicas(key, false);
         let mover = |it: &Binding| it.records.moving.as_ref().map(|moving| moving.by);
         let before = old.and_then(|old| mover(&old));
         if before.is_some() && before != self.binding(key).and_then(mover) {
@@ -429,6 +450,7 @@ impl World {
                     work.key.name = name.clone();
                 }
                 self.texts.share(&mut work.key.namespace);
+                self.shapes.share(&mut work.shape);
                 if let Some(bound_to) = &mut work.binding {
                     let stored = self.works.get_key_value(bound_to).map(|(key, _)| key);
                     if let Some(key) = stored.or_else(|| Some(&self.binding(bound_to)?.meta.key)) {

@@ -66,7 +66,8 @@ impl World {
     pub(super) fn wake_namespace(&self, namespace: &str) -> Wakes {
         let policies = self.rules.policies_reaching(namespace).map(|it| Task::Policy(it.meta.key.clone()));
         let overrides = self.rules.overrides_reaching(namespace).map(|it| Task::Override(it.meta.key.clone()));
-        let bindings = self.bindings.within(namespace).map(task);
+        let bindings = self.bindings.within(namespace).map(|it| &it.meta.key).chain(self.outlived_in(namespace));
+        let bindings = bindings.cloned().map(Task::Binding);
         Wakes { now: policies.chain(overrides).collect(), sweep: bindings.collect(), ..Wakes::default() }
     }
 

@@ -1,12 +1,20 @@
 use jiff::SignedDuration;
 use moorline_model::settings::catalog::{self, ALL, Form, HANDOVER, MAX_WITHDRAW, ON_DELETE};
 use moorline_model::settings::value::{self, Value};
-use moorline_model::settings::{Action, Config, Declared, Place};
+use moorline_model::settings::{Action, Config, Declared, Place, Stating};
 use proptest::prelude::*;
 use serde_json::json;
 
 fn on(place: Place, key: &str, text: &str) -> Declared {
     Declared::from_annotations(place, &[(format!("moorline.dev/{key}"), text.to_owned())].into())
+}
+
+struct Object(Declared);
+
+impl Stating for Object {
+    fn stated(&self) -> (&str, &Declared) {
+        ("team", &self.0)
+    }
 }
 
 fn config(data: serde_json::Value) -> Config {
@@ -50,19 +58,19 @@ fn a_mistake_is_named_with_its_nearest_spelling() {
 #[test]
 fn an_annotation_outranks_the_config_map_and_that_the_default() {
     let (withdrawing, unset) = (config(json!({"on-delete": "Withdraw"})), Declared::default());
-    assert_eq!(Config::default().with(&unset).action(&ON_DELETE), Action::Keep);
-    assert_eq!(withdrawing.with(&unset).action(&ON_DELETE), Action::Withdraw);
-    assert_eq!(withdrawing.with(&on(Place::Policy, "on-delete", "Detach")).action(&ON_DELETE), Action::Detach);
+    assert_eq!(Config::default().of(&Object(unset.clone())).action(&ON_DELETE), Action::Keep);
+    assert_eq!(withdrawing.of(&Object(unset.clone())).action(&ON_DELETE), Action::Withdraw);
+    assert_eq!(withdrawing.of(&Object(on(Place::Policy, "on-delete", "Detach"))).action(&ON_DELETE), Action::Detach);
 }
 
 #[test]
 fn a_mistake_never_falls_through_to_a_default_that_removes() {
     let withdrawing = config(json!({"on-delete": "Withdraw"}));
     for (key, text) in [("on-delete", "Kepe"), ("on_delete", "Keep"), ("handover", "soon"), ("handovr", "1h")] {
-        assert_eq!(withdrawing.with(&on(Place::Policy, key, text)).action(&ON_DELETE), Action::Keep, "{key}");
+        assert_eq!(withdrawing.of(&Object(on(Place::Policy, key, text))).action(&ON_DELETE), Action::Keep, "{key}");
     }
-    assert_eq!(withdrawing.with(&on(Place::Policy, "max-withdraw", "ten")).limit(&MAX_WITHDRAW), Some(0));
-    assert!(withdrawing.with(&on(Place::Template, "kep", "true")).keeps());
+    assert_eq!(withdrawing.of(&Object(on(Place::Policy, "max-withdraw", "ten"))).limit(&MAX_WITHDRAW), Some(0));
+    assert!(withdrawing.of(&Object(on(Place::Template, "kep", "true"))).keeps());
     assert!(config(json!({"mode": "Observ"})).observing());
 }
 

@@ -110,7 +110,7 @@ impl Controller {
             let live = api.list(match fact {
                 Confirm::Policy(_) | Confirm::Policies(..) => Table::Policies,
                 Confirm::Template(..) | Confirm::Deleted(..) | Confirm::Unserved(_) => Table::Templates,
-                Confirm::Reach(..) => Table::Bindings,
+                Confirm::Reach(..) | Confirm::Binding(..) => Table::Bindings,
             });
             fact.is_borne_out(&live.iter().map(|it| meta(it)).collect::<Vec<_>>())
         });

@@ -2,11 +2,13 @@
 
 pub mod diff;
 pub mod files;
+pub mod fleet;
 pub mod gates;
 pub mod incident;
 pub mod inspect;
 pub mod plan;
 pub mod repair;
+pub mod teams;
 
 /// The documented exit codes, other than 0.
 pub const ERROR: i32 = 1;

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use serde_json::json;
 
-use crate::bed::namespace;
 use crate::bed::object::Object;
 use crate::bed::shell::yaml;
+use crate::bed::{moorline, namespace};
 use crate::harness::fixtures::M1;
 use crate::harness::{Case, Scenario, Step};
 use crate::scenarios::cli::WOULD_REMOVE;
@@ -26,7 +26,11 @@ pub fn steady() -> Vec<Scenario> {
 }
 
 pub fn across_restarts() -> Vec<Scenario> {
-    scenarios![prune: a_guarded_delete_waits_for_moorline_to_return]
+    scenarios![prune: a_guarded_delete_waits_for_moorline_to_return, a_budget_outlasts_a_restart]
+}
+
+pub fn alone() -> Vec<Scenario> {
+    scenarios![prune: a_prune_past_the_fleets_budget_is_held_until_it_is_released]
 }
 
 /// A Deployment whose override sets two replicas, the ConfigMap that it brings, the override and the policy.
@@ -182,4 +186,37 @@ async fn a_guarded_delete_waits_for_moorline_to_return(t: Case) -> Result<()> {
     t.step(Step::StartMoorline).await?;
     t.sees(M1, &web, "2 gone").await?;
     t.sees(M1, &config, "plain gone").await
+}
+
+async fn a_budget_outlasts_a_restart(t: Case) -> Result<()> {
+    let [first, second] = ["first", "second"].map(|name| t.deployment(name, 3));
+    let policy = t.policy("place", &[&first, &second]).set("max-withdraw", "1");
+    t.ship(&first, &policy).await?;
+    t.ship(&second, &policy).await?;
+    t.comes_to_rest().await?;
+    t.delete(&[&first]).await?;
+    t.sees(M1, &first, "3 gone").await?;
+    t.gone(&[&first.binding()]).await?;
+    t.step(Step::StopController).await?;
+    t.step(Step::StartMoorline).await?;
+    t.delete(&[&second]).await?;
+    t.status_says(&second, &["OverBudget", "max-withdraw"]).await?;
+    t.moorline("release budget --yes")?.ok().await?;
+    t.sees(M1, &second, "3 gone").await
+}
+
+async fn a_prune_past_the_fleets_budget_is_held_until_it_is_released(t: Case) -> Result<()> {
+    t.api.apply(&moorline::config().with(json!({"data": {"withdraw-budget": "0"}}))).await?;
+    let outcome = async {
+        let all = application(&t, |all| all).await?;
+        t.delete(&all.each_ref()).await?;
+        t.status_says(&all[0], &["OverBudget", "withdraw-budget"]).await?;
+        t.linger(3).await?;
+        t.moorline("release budget --yes")?.ok().await?;
+        t.sees(M1, &all[0], "2 gone").await?;
+        t.sees(M1, &all[1], "plain gone").await
+    };
+    let outcome = outcome.await;
+    t.api.apply(&moorline::config().with(json!({"data": {}}))).await?;
+    outcome
 }

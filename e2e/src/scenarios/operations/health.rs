@@ -144,11 +144,15 @@ async fn alerts_and_the_dashboard_name_metrics_that_exist(t: Case) -> Result<()>
     let Pair { web, policy, zero } = t.pair("Withdraw").ship(&t).await?;
     t.delete(&[&zero, &policy]).await?;
     t.sees(M1, &web, "0 gone").await?;
+    let lost = t.deployment("lost", 1);
+    t.apply(&[&lost, &t.policy("lost", &[&lost]).on(&["m11"])]).await?;
+    t.event_says(&lost, &["Unscheduled"]).await?;
     let mut exposed = String::new();
     for replica in t.bed.moorline.replicas("moorline") {
         exposed += &replica.probes.fetch("/metrics").await?.ok()?.text;
     }
-    ensure!(!exposed.contains(&t.namespace), "a metric has a namespace for a label");
+    let by_namespace = |line: &&str| line.contains("namespace=") && !line.starts_with("moorline_namespace_objects{");
+    ensure!(exposed.lines().find(by_namespace).is_none(), "a metric with no bound has a namespace for a label");
     mentions(
         &exposed,
         &["admission", "queue", "held", "paused", "frozen", "oldest", "withdraw", "move", "certificate", "leader"],

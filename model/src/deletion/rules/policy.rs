@@ -79,7 +79,7 @@ fn blocker(world: &World, policy: &Policy, deleted: Timestamp, now: Timestamp) -
         return Some(waiting(format!("the binding of {} does not record its settings yet", binding.workload)));
     }
     let limit = later(deleted, LONGEST_WAIT_FOR_MEMBERS);
-    if now >= limit || !world.rules.config.with(&policy.settings).is_on(&WAIT_FOR_MEMBERS) {
+    if now >= limit || !world.rules.config.of(policy).is_on(&WAIT_FOR_MEMBERS) {
         return None;
     }
     let unfinished = left_behind(world, policy).find(|binding| {

@@ -72,7 +72,7 @@ impl Unguarded {
 }
 
 fn concern(world: &World, binding: &Binding, old: &Placement, new: &Policy, left: &[String]) -> Option<Concern> {
-    let settings = world.rules.config.with(&new.settings);
+    let settings = world.rules.config.of(new);
     let edited = Binding { placement: Some(new.placement.clone()), preserves: new.preserves, ..binding.clone() };
     let fits_nowhere = eligibility::first_fit(world, binding, &new.placement, new.placement.groups()).is_none();
     let may_shrink = binding.replicas > 0 && new.placement.divides() && !old.divides_as(&new.placement);

@@ -78,7 +78,7 @@ fn is_overruled(old: &Binding, new: &Binding, moving: &Move) -> bool {
 fn is_guarded(Write { new, .. }: Write, context: &Context) -> bool {
     let config = &context.rules.config;
     let by_stamp = || new.records.stamp.as_ref().map_or(MakeBeforeBreak::Off, |stamp| stamp.make_before_break());
-    let is_covered = match context.policy.map_or_else(by_stamp, |it| config.with(&it.settings).make_before_break()) {
+    let is_covered = match context.policy.map_or_else(by_stamp, |it| config.of(it).make_before_break()) {
         MakeBeforeBreak::Off => false,
         MakeBeforeBreak::IfItSurges => {
             hazards::surges_by_default(&new.workload.kind).is_some() && !new.course().never_surges
@@ -93,7 +93,7 @@ fn is_guarded(Write { new, .. }: Write, context: &Context) -> bool {
 }
 
 fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Context) -> Move {
-    let settings = policy.map_or(rules.config.global(), |policy| rules.config.with(&policy.settings));
+    let settings = policy.map_or(rules.config.global(), |policy| rules.config.of(policy));
     let was_divided = Placement::applied(old.applied_placement.as_deref()).is_none_or(|it| it.divides());
     let is_scaled_down = was_divided && new.is_divided() && Share::sum(&old.clusters) > new.replicas;
     let mut from = if is_scaled_down { Share::scaled(&old.clusters, new.replicas) } else { old.clusters.clone() };

@@ -1,4 +1,5 @@
 mod application;
+mod asked;
 mod edits;
 mod eligibility;
 mod guarded;

@@ -48,7 +48,7 @@ pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decisi
     for it in world.rules.deleted_overrides_reaching(&binding.meta.key.namespace) {
         match exposure::of(world, binding, it, now) {
             Exposure::NeedsPause => {
-                going.insert(it.meta.uid.to_string(), world.rules.config.with(&it.settings).settle());
+                going.insert(it.meta.uid.to_string(), world.rules.config.of(it).settle());
                 names.push(it);
             }
             Exposure::Settling(until) => decision = decision.then(Decision::at(until)),
@@ -106,7 +106,7 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
     }
     let resume = |policy: Option<&Policy>| {
         let config = &world.rules.config;
-        let settings = policy.map_or(config.global(), |policy| config.with(&policy.settings));
+        let settings = policy.map_or(config.global(), |policy| config.of(policy));
         let settled = policy.map_or(Timestamp::MIN, |policy| settings.settled_after(policy.meta.created));
         let (until, by) =
             (over(world, binding, pause, settings).max(settled), policy.map_or("Karmada".into(), Policy::to_string));

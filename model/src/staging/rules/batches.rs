@@ -19,7 +19,7 @@ use crate::text::list;
 use crate::world::World;
 
 pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
-    let settings = world.rules.config.with(&policy.settings);
+    let settings = world.rules.config.of(policy);
     if !settings.stages() {
         return Decision::default();
     }

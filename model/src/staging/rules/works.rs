@@ -1,9 +1,12 @@
 //! Marks the Works of a staged binding, and has each admit, keep or give back the revision that its roll-out calls for.
 
-use crate::answer::{Decision, Edit, Report, State, Step, writes};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::answer::{Change, Decision, Edit, Report, State, Step, writes};
 use crate::objects::records::Course;
 use crate::objects::staging::{End, Mark, Run, Staged, UNDO_TRIAL};
-use crate::objects::{Binding, Work};
+use crate::objects::{Binding, Key, Target, Work};
+use crate::settings::later;
 use crate::staging::facts::{self, describe, marked};
 use crate::text::list;
 use crate::world::World;
@@ -45,6 +48,20 @@ pub(crate) fn without_template(world: &World, binding: &Binding) -> Option<Step>
     let is_proven = binding.run().is_some_and(|it| it.progress.end == Some(End::Done));
     let (work, has) = marked(world, binding).find(|(_, it)| it.trial.is_some() && !it.irreversible && !is_proven)?;
     Some(Step::on_work(work, Edit::default().record(&Mark { restores: true, admits: None, ..has.clone() })))
+}
+
+/// Deletes the empty Work that was made for a write of a binding which then failed. It may have a Secret's old values.
+pub(crate) fn unused(world: &World, key: &Key, now: Timestamp) -> Option<Decision> {
+    /// Karmada fills it within moments of a write that succeeds, unless its controller manager is down.
+    const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+    let work = world.works(key).first().filter(|it| it.key == *key && !it.terminating())?;
+    let is_awaited = |it: &Key| world.binding(it).is_some_and(|it| it.targets().contains(work.cluster()));
+    let due = later(work.mark()?.made?, PATIENCE);
+    Some(if now < due || world.bindings_with_work(&work.key).any(is_awaited) {
+        Decision::at(due.max(later(now, PATIENCE)))
+    } else {
+        Step::new(Target::Work(work.key.clone()), &work.version, Change::Delete).into()
+    })
 }
 
 /// Karmada renders again only when the binding changes, so that is noted before a Work is opened to a revision.

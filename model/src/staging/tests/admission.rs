@@ -56,7 +56,7 @@ fn only_the_admitted_revision_passes_and_it_can_be_taken_back() {
 #[test]
 fn a_new_cluster_starts_at_the_proven_revision() {
     let (scene, held) = (staged(), rendered(staged().object("work web m1"), manifest("app:2", 2)));
-    let empty = placeholder(&scene.in_focus(), "m4", &[held], Default::default()).unwrap();
+    let empty = placeholder(&scene.in_focus(), "m4", &[held], Default::default(), now()).unwrap();
     for (case, image, expected) in [("the same", "app:2", "app:1"), ("another registry", "eu.test/app:2", "eu.test/app:1"), ("an override pins it", "own:9", "own:9")] {
         let born = rendered(&empty, manifest(image, 7));
         assert_eq!((sent(&born), mark(&born).offered.is_some()), (&manifest(expected, 7), image != expected), "{case}");
@@ -95,6 +95,6 @@ fn an_undo_leaves_another_clusters_own_values() {
 fn a_secrets_overridden_values_reach_no_other_cluster() {
     let mut held = rendered(staged().object("work web m1"), manifest("app:2", 2));
     held["metadata"]["annotations"][names::APPLIED_OVERRIDES] = "[]".into();
-    let lends = |kind| mark(&placeholder(&Scene::of("v1", kind, "team").in_focus(), "m4", std::slice::from_ref(&held), Default::default()).unwrap()).awaited;
+    let lends = |kind| mark(&placeholder(&Scene::of("v1", kind, "team").in_focus(), "m4", std::slice::from_ref(&held), Default::default(), now()).unwrap()).awaited;
     assert_eq!(["ConfigMap", "Secret"].map(lends), [true, false]);
 }

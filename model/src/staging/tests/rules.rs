@@ -101,3 +101,18 @@ fn the_works_follow_their_binding() {
         ("it is turned off", rendering(offered().setting("rollout", "AllAtOnce")), &["patch work web m1: -annotations.moorline.dev/staging"]),
     ]);
 }
+
+#[test]
+fn an_empty_work_that_karmada_never_fills_is_deleted() {
+    let empty = |cluster: &str, seconds: i64| {
+        let scene = staged();
+        let work = crate::staging::admission::placeholder(&scene.in_focus(), cluster, &[scene.object("work web m1").clone()], Default::default(), time(seconds)).unwrap();
+        let name = work["metadata"]["name"].as_str().unwrap().to_owned();
+        scene.add("work empty", &format!("karmada-es-{cluster}"), &name, work)
+    };
+    check(|scene| scene.lines(&decide(&scene.world(), &Task::Binding(scene.key("work empty")), now())), &[
+        ("it is new", empty("m4", -10), &["wake +60s"]),
+        ("its binding was never written", empty("m4", -61), &["delete work empty"]),
+        ("Karmada has yet to fill it", empty("m4", -61).scheduled(&[("m4", 2)]), &["wake +60s"]),
+    ]);
+}

@@ -70,7 +70,10 @@ fn objection(world: &World, binding: &Binding, moving: &Move, policy: &Policy, n
         let has_failed = binding.scheduling.failed && refusal_counts(moving).is_some_and(|at| at <= now);
         let is_called_off = !moving.from.iter().any(|share| world.is_draining(&share.name));
         is_called_off.then_some("the drain has ended").or(has_failed.then_some("the scheduler finds no room for it"))
-    } else if (has_strayed || may_stray) && world.rules.config.with(&policy.settings).failback() != Failback::Auto {
+    } else if (has_strayed || may_stray)
+        && binding.course().asked.is_none()
+        && world.rules.config.of(policy).failback() != Failback::Auto
+    {
         Some("it would go to an earlier group, against failback")
     } else {
         None

@@ -32,7 +32,7 @@ pub(crate) fn decide(
     let is_covered = |old: &Share| Share::of(&binding.clusters, &old.name) >= Some(old.replicas);
     let can_judge = owner.is_some() && world.template(&binding.workload).is_some();
     // A move that has been caught goes on although the setting is turned off meanwhile.
-    let setting = owner.map(|policy| world.rules.config.with(&policy.settings).make_before_break());
+    let setting = owner.map(|policy| world.rules.config.of(policy).make_before_break());
     let hazard = match setting {
         Some(setting @ MakeBeforeBreak::IfItSurges) => hazards::against_holding(world, binding, setting),
         Some(MakeBeforeBreak::On | MakeBeforeBreak::Off) | None => hazards::against_two_copies(world, binding),
@@ -95,6 +95,6 @@ fn way_home(world: &World, binding: &Binding, moving: &Move, policy: &Policy) ->
     let home = eligibility::first_fit(world, binding, placement, earlier)?;
     let is_home =
         |old: &Share| home.clusters.contains(&old.name) && eligibility::is_lasting(world, placement, &old.name);
-    (world.rules.config.with(&policy.settings).failback() == Failback::Auto && moving.from.iter().all(is_home))
+    (world.rules.config.of(policy).failback() == Failback::Auto && moving.from.iter().all(is_home))
         .then(|| writes::set_group(binding, &home.group).saying("FailingBack", format!("it returns to {home}")))
 }

@@ -29,7 +29,7 @@ pub(crate) fn backed_off(binding: &Binding, moving: &Move, now: Timestamp) -> Co
     let first = moving.deadline.duration_since(moving.started).clamp(FIRST_BACKOFF[0], FIRST_BACKOFF[1]);
     let wait = (first * (1 << course.failures.min(8))).min(LONGEST_BACKOFF);
     let (failures, drain_failed) = (course.failures.saturating_add(1), moving.by == Mover::Drain);
-    Course { failures, not_before: Some(later(now, wait)), drain_failed, ..course }
+    Course { failures, not_before: Some(later(now, wait)), drain_failed, asked: None, ..course }
 }
 
 /// Starts to roll the move back, and backs off before the next.

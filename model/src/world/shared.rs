@@ -1,19 +1,31 @@
-//! One copy of each name that a whole fleet repeats: namespaces, kinds and policies.
+//! One copy of each value that a fleet repeats, such as the names of namespaces, kinds and policies.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::objects::{Binding, Key};
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct Texts {
-    known: BTreeSet<Arc<str>>,
+#[derive(Debug)]
+pub(super) struct Shared<T: ?Sized> {
+    known: BTreeSet<Arc<T>>,
     /// At this size, those that nothing uses are dropped.
     sweep_at: usize,
 }
 
-impl Texts {
-    pub(super) fn share(&mut self, text: &mut Arc<str>) {
+impl<T: ?Sized> Default for Shared<T> {
+    fn default() -> Self {
+        Self { known: BTreeSet::new(), sweep_at: 0 }
+    }
+}
+
+impl<T: ?Sized> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self { known: self.known.clone(), sweep_at: self.sweep_at }
+    }
+}
+
+impl<T: Ord + ?Sized> Shared<T> {
+    pub(super) fn share(&mut self, text: &mut Arc<T>) {
         if let Some(known) = self.known.get(text) {
             *text = known.clone();
             return;
@@ -24,7 +36,9 @@ impl Texts {
         }
         self.known.insert(text.clone());
     }
+}
 
+impl Shared<str> {
     pub(super) fn share_policy(&mut self, key: &mut Key) {
         self.share(&mut key.namespace);
         self.share(&mut key.name);
@@ -43,7 +57,7 @@ impl Texts {
 
 #[test]
 fn a_name_is_kept_once_and_only_while_it_is_used() {
-    let (mut texts, mut first, mut second) = (Texts::default(), Arc::from("used"), Arc::from("used"));
+    let (mut texts, mut first, mut second) = (Shared::<str>::default(), Arc::from("used"), Arc::from("used"));
     texts.share(&mut first);
     (0..1000).for_each(|it| texts.share(&mut it.to_string().into()));
     texts.share(&mut second);

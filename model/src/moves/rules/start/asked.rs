@@ -1,0 +1,39 @@
+//! Makes the one move that `moorline rebalance` has asked for, whatever the policy's settings.
+
+use jiff::SignedDuration;
+
+use super::timing::timing;
+use crate::answer::{Decision, Edit, Report, State, Step};
+use crate::moves::afresh;
+use crate::moves::moving::{Case, Start};
+use crate::objects::records::{Course, Mover};
+use crate::settings::later;
+
+/// How long a request outlasts something that stands in its way. The command marks one object after another, so a
+/// Service may be asked before the workload that it follows.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+
+/// `None` unless it was asked for.
+pub(crate) fn decide(case: Case) -> Option<Decision> {
+    let Case { binding, now, .. } = case;
+    let (course, asked) = (binding.course(), binding.records.course.as_ref()?.asked?);
+    let done = || Step::on(binding, Edit::default().update(&Course { asked: None, wanted: None, ..course.clone() }));
+    let Some(goal) = afresh::goal(case) else { return Some(done().into()) };
+    let start = Start::of(case, &goal, asked, Mover::Setting);
+    let is_left_out = matches!(start, Start::Follows(it) if it.course().asked.is_none() && it.records.moving.is_none());
+    let obstacle = start.obstacle().or(is_left_out.then(|| "the workloads of its policy stay".into()));
+    let decision = match obstacle {
+        Some(why) if now >= later(asked, PATIENCE) => {
+            done().warning("NotMoved", format!("`moorline rebalance` asked for a move to {goal}, but {why}")).into()
+        }
+        Some(why) => {
+            Report::new(State::Waiting, format!("to move to {goal}, but {why}")).until(later(asked, PATIENCE)).into()
+        }
+        // This note has the rest of its application wake it.
+        None if course.wanted.is_none() => {
+            Step::on(binding, Edit::default().update(&Course { wanted: Some((goal, asked)), ..course.clone() })).into()
+        }
+        None => timing(case, &goal, asked, Mover::Setting),
+    };
+    Some(Decision::or_if_observing(decision, done()))
+}
