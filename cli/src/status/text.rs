@@ -47,9 +47,20 @@ pub fn table(outages: &[Outage], items: &[Item]) -> String {
         };
         [namespace, object, first.state.name().into(), left, reason]
     };
+    // That it is kept, or that its edit is held back, is no news beside these, and would read as if all were well.
+    let worse: BTreeSet<_> = items
+        .iter()
+        .filter(|it| it.state == State::Down || it.state.is_final())
+        .map(|it| (&it.kind, it.key()))
+        .collect();
+    let is_news =
+        |it: &&Item| !matches!(it.state, State::Kept | State::Waiting) || !worse.contains(&(&it.kind, it.key()));
     let rows = match items {
         [] => output::line(if causes.is_empty() { "Nothing to report." } else { "Nothing else to report." }),
-        _ => output::table(&["NAMESPACE", "OBJECT", "STATE", "LEFT", "REASON"], folded(items).into_iter().map(row)),
+        _ => output::table(
+            &["NAMESPACE", "OBJECT", "STATE", "LEFT", "REASON"],
+            folded(items.iter().filter(is_news)).into_iter().map(row),
+        ),
     };
     if causes.is_empty() { rows } else { format!("{causes}\n{rows}") }
 }
@@ -68,6 +79,6 @@ fn the_cause_comes_first_and_rows_with_one_reason_are_folded() {
     assert_eq!(lines[0], "m1 has been down since 1970-01-01T00:00:00Z. 4 workloads have no copy left that serves.");
     assert_eq!(
         lines[7..],
-        ["shop        26 objects   Kept    -      why (Job/0, Job/1, Job/2, Job/3, Job/4 and 21 more)"]
+        ["shop        22 objects   Kept    -      why (Job/4, Job/5, Job/6, Job/7, Job/8 and 17 more)"]
     );
 }

@@ -11,6 +11,7 @@ use moorline_e2e::bed::journal::Journal;
 use moorline_e2e::bed::karmada::Backend;
 use moorline_e2e::bed::moorline::{CONTROLLER, FINALIZER, Moorline, Replica};
 use moorline_e2e::bed::object::Object;
+use moorline_e2e::bed::processes::flags;
 use moorline_e2e::bed::servers::Servers;
 use moorline_e2e::bed::{Bed, CLUSTER_NAMESPACE, SYSTEM_NAMESPACE, namespace};
 use moorline_e2e::tools::Tools;
@@ -23,7 +24,17 @@ use crate::measure::{self, compare};
 use crate::{plot, seed};
 
 const PATIENCE: Duration = Duration::from_secs(1200);
-const QUESTIONS: [&str; 3] = ["explain of one workload", "plan of one workload", "plan of one namespace's files"];
+const QUESTIONS: [&str; 9] = [
+    "explain of one workload",
+    "plan of one workload",
+    "plan of one namespace's files",
+    "fleet -n",
+    "status -n",
+    "history -n",
+    "fleet -n, as a team",
+    "status -n, as a team",
+    "history -n, as a team",
+];
 const TO_ADOPT: usize = 3000;
 const EVENTS: usize = 2000;
 
@@ -37,7 +48,7 @@ pub struct Reading {
     webhook_memory: f64,
     event: f64,
     status: f64,
-    questions: [f64; 3],
+    questions: [f64; QUESTIONS.len()],
 }
 
 /// An API server with Karmada's kinds and its cluster API, and neither its controllers nor its admission.
@@ -130,7 +141,9 @@ async fn at_each_size(bed: &Bed, sizes: &[usize]) -> Result<Vec<Reading>> {
         let started = Instant::now();
         bed.moorline.command("status -A")?.ok().await?.says(&["Nothing"])?;
         let status = started.elapsed().as_secs_f64();
+        published(bed, seed::ONE_TEAM).await?;
         let questions = questions(bed).await?;
+        whole_fleet(bed, size).await?;
         relist(bed, &controller, size).await?;
         let (memory, webhook_memory) = (measure::peak(bed, &controller.name)?, measure::peak(bed, &webhook.name)?);
         println!(
@@ -171,25 +184,47 @@ async fn plain_list(bed: &Bed) -> Result<f64> {
 }
 
 /// The median time of each of [`QUESTIONS`], in seconds.
-async fn questions(bed: &Bed) -> Result<[f64; 3]> {
+async fn questions(bed: &Bed) -> Result<[f64; QUESTIONS.len()]> {
     let edited: Vec<Object> = (0..seed::ONE_TEAM).map(|it| seed::template(it).label("edited", "true")).collect();
-    let (one, mut medians) = (seed::template(seed::ONE_TEAM), [0.0; 3]);
+    let (one, mut medians) = (seed::template(seed::ONE_TEAM), [0.0; QUESTIONS.len()]);
     let asked = [
         (format!("explain {one} -n {}", one.namespace()), Vec::new(), "assigned".to_owned()),
         ("plan -f -".into(), vec![one.label("edited", "true")], "1 change".into()),
         ("plan -f -".into(), edited, format!("{} change", seed::ONE_TEAM)),
     ];
-    for ((words, files, answer), median) in asked.iter().zip(&mut medians) {
+    let team = bed.fleet.team_member("team-0", "viewer").await?.0;
+    let in_namespace = |user: String| {
+        [("fleet", "web-99"), ("status", "Nothing"), ("history", "Nothing")]
+            .map(|(command, answer)| (format!("{command} -n team-0 {user}"), Vec::new(), answer.to_owned()))
+    };
+    let asked =
+        asked.into_iter().chain([String::new(), format!("--kubeconfig {team}")].into_iter().flat_map(in_namespace));
+    for ((words, files, answer), median) in asked.zip(&mut medians) {
         let mut times = Vec::new();
         for _ in 0..7 {
             let (command, started) =
-                (bed.moorline.command(words)?.objects(&files.iter().collect::<Vec<_>>()), Instant::now());
-            command.ok().await?.says(&[answer])?;
+                (bed.moorline.command(&words)?.objects(&files.iter().collect::<Vec<_>>()), Instant::now());
+            command.ok().await?.says(&[&answer])?;
             times.push(started.elapsed().as_secs_f64());
         }
         *median = measure::quantile(&mut times, 0.5);
     }
     Ok(medians)
+}
+
+/// Under `--watch` it stays alive, so that its peak memory can be read.
+async fn whole_fleet(bed: &Bed, size: usize) -> Result<()> {
+    let (servers, name, started) = (&bed.fleet.servers, format!("fleet-{size}"), Instant::now());
+    let words = format!("fleet -A --watch --kubeconfig {}", bed.fleet.kubeconfig.display());
+    servers.processes.start(&name, &servers.own_program("moorline")?, flags(&words))?;
+    wait::within(PATIENCE, "the grid", || async {
+        ensure!(servers.processes.log(&name).matches("Deployment/").count() == size, "it is not whole");
+        Ok(())
+    })
+    .await?;
+    println!("  moorline fleet -A took {:.1?} and {:.0} MiB", started.elapsed(), measure::peak(bed, &name)?);
+    servers.processes.kill(&name);
+    Ok(())
 }
 
 async fn start_controller(bed: &Bed, flags: &str) -> Result<Replica> {
@@ -233,11 +268,20 @@ async fn adopt(bed: &Bed, size: usize) -> Result<()> {
     bed.moorline.stop(&controller).await?;
     let hurried = start_controller(bed, "--qps=2000").await?;
     idle(&hurried).await?;
+    published(bed, size).await?;
     ensure!(
         !api.get(&seed::template(size - 1).binding()).await?.marks("moorline.dev/stamp").is_empty(),
         "a binding has no stamp"
     );
     bed.moorline.stop(&hurried).await
+}
+
+/// Waits until the summaries have caught up with the bindings.
+async fn published(bed: &Bed, size: usize) -> Result<()> {
+    let (kubeconfig, _) = bed.fleet.team_member(seed::template(size - 1).namespace(), "viewer").await?;
+    let words =
+        format!("status --wait --timeout 5m -n {} --kubeconfig {kubeconfig}", seed::template(size - 1).namespace());
+    bed.moorline.command(&words)?.ok().await.map(drop)
 }
 
 /// Microseconds of the controller's CPU for each routine update of a binding, which must cause no write and no review.

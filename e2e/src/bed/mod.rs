@@ -11,6 +11,7 @@ pub mod object;
 pub mod pki;
 pub mod pods;
 pub mod processes;
+pub mod rights;
 pub mod servers;
 pub mod service;
 pub mod shell;

@@ -74,7 +74,9 @@ pub enum Outcome {
 }
 
 pub fn outcome(world: &World, binding: &Binding, now: Timestamp) -> Outcome {
-    let is_leaving = |name: &String| world.work(binding, name).is_some() && world.is_ready(name);
+    let is_leaving = |name: &String| {
+        world.work(binding, name).is_some() && world.is_ready(name) && !binding.targets().contains(name.as_str())
+    };
     let course = binding.course();
     if course.asked.is_some() || binding.records.moving.is_some() || course.left.iter().any(is_leaving) {
         Outcome::UnderWay

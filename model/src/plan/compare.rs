@@ -169,8 +169,7 @@ impl Fleet<'_> {
             plan.doubt(workload, format!("whether it is in {names} follows a workload whose placement is not judged"));
         }
         if let Some(why) = prospect.nowhere.as_ref().filter(|_| !prospect.destination.clusters.is_empty()) {
-            let reason =
-                format!("no cluster fits ({why}), so it stays: under keep-last-copy, or in a guarded move that stalls");
+            let reason = format!("no cluster fits ({why}), so it stays where it runs");
             prospect
                 .destination
                 .clusters

@@ -64,7 +64,7 @@ fn a_placement_is_edited() {
         ("under keep-last-copy", on(web().tainted("m2").setting("keep-last-copy", "true").then(), &["m2"]), &["keep web in m1: no cluster fits (m2 has a taint *"]),
         ("a stalled move gets somewhere to go", on(on(web(), &["m9"]).guarded_to(&[]).then(), &["m2"]), &["arrive web in m2*", "unjudged web: it is held in m1 for a move or a pause, and leaves when that ends"]),
         ("a move that the files do not touch", on(web(), &["m2"]).guarded_to(&[("m2", 2)]).then(), &[]),
-        ("a guarded move with nowhere to go", on(web().tainted("m2").setting("make-before-break", "true").then(), &["m2"]), &["keep web in m1: no cluster fits *stalls"]),
+        ("a guarded move with nowhere to go", on(web().tainted("m2").setting("make-before-break", "true").then(), &["m2"]), &["keep web in m1: no cluster fits *stays where it runs"]),
         ("weights", halved().then().policy("spec.placement", weights(&[("m1", 2), ("m2", 1)])), &["rescale web in m1 3>4: from 3 to 4 replicas", "rescale web in m2 3>2: *; guarded: *"]),
         ("a weight goes", halved().then().policy("spec.placement", weights(&[("m1", 1)])), &["rescale web in m1 3>6: *", "leave web in m2 3>0: *m2 has no weight; *"]),
         ("replicas", halved().then().template("spec.replicas", 2), &["rescale web in m1 m2 3>1: from 3 to 1 replicas"]),

@@ -206,7 +206,7 @@ async fn undrain_lists_what_stays_away_and_a_rebalance_brings_it_back(t: Case) -
 async fn leftovers_are_found_and_cleaned_up(t: Case) -> Result<()> {
     let [outlived, forgotten] = ["outlived", "forgotten"].map(|name| t.deployment(name, 3));
     let policy = t.policy("place", &[&outlived, &forgotten]);
-    t.let_the_administrator_in().await?;
+    t.bed.fleet.let_the_administrator_in(&[M1, M2]).await?;
     t.ship(&outlived, &policy).await?;
     t.ship(&forgotten, &policy).await?;
     t.comes_to_rest().await?;

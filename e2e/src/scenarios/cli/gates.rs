@@ -53,7 +53,7 @@ async fn the_gate_waits_for_a_new_pod_that_never_starts(t: Case) -> Result<()> {
 }
 
 async fn the_gate_ends_at_once_when_a_roll_out_has_failed(t: Case) -> Result<()> {
-    t.let_the_administrator_in().await?;
+    t.bed.fleet.let_the_administrator_in(&[M1, M2]).await?;
     let (web, _) = running(&t, 1).await?;
     let stuck = json!({"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"});
     t.member(M1)?.patch_status(&web, json!({"status": {"replicas": 2, "conditions": [stuck]}})).await?;

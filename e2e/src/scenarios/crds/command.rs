@@ -28,7 +28,7 @@ fn crds(t: &Case, words: &str) -> Result<Shell> {
 
 async fn the_table_shows_versions_and_where_schemas_differ(t: Case) -> Result<()> {
     let (same, different) = (manual(&t, "Same"), manual(&t, "Other"));
-    t.let_the_administrator_in().await?;
+    t.bed.fleet.let_the_administrator_in(&[M1, M2]).await?;
     t.member(M1)?.apply_all(&[same.clone(), described(&different, "one")]).await?;
     t.member(M2)?.apply_all(&[same.clone(), described(&different, "another")]).await?;
     let table = crds(&t, "")?.ok().await?;
@@ -48,7 +48,7 @@ async fn the_table_shows_versions_and_where_schemas_differ(t: Case) -> Result<()
 
 async fn import_by_hand_previews_and_then_copies(t: Case) -> Result<()> {
     let (wanted, other) = (manual(&t, "Thing"), crd_in(&format!("{}.other.test", t.namespace), "Thing"));
-    t.let_the_administrator_in().await?;
+    t.bed.fleet.let_the_administrator_in(&[M1, M2]).await?;
     t.member(M1)?.apply_all(&[wanted.clone(), other.clone()]).await?;
     let import = format!("import {M1} {}.manual.*", t.namespace);
     crds(&t, &format!("{import} --dry-run"))?.ok().await?.says(&[wanted.name()])?;

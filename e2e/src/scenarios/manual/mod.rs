@@ -10,7 +10,7 @@ use serde_json::json;
 
 use self::page::Item;
 use crate::bed::shell::Shell;
-use crate::harness::fixtures::M1;
+use crate::harness::fixtures::{M1, M2};
 use crate::harness::{Case, Scenario};
 use crate::{wait, workspace};
 
@@ -44,6 +44,7 @@ async fn follow(t: Case, path: String) -> Result<()> {
     t.write("deploy/team-roles.yaml", fs::read(root.join("deploy/team-roles.yaml"))?)?;
     let items = page::read(&fs::read_to_string(root.join(&path))?)?;
     ensure!(!items.is_empty(), "{path} has no commands");
+    t.bed.fleet.let_the_administrator_in(&[M1, M2]).await?;
     let outcome = play(&t, &items).await;
     if !t.bed.fleet.is_up(M1) {
         t.bed.fleet.recover(M1).await?;

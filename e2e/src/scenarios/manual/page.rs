@@ -35,7 +35,9 @@ fn gist(line: &str) -> String {
         let is_time = word.starts_with(|it: char| it.is_ascii_digit()) && word.ends_with(['Z', 's', 'm']);
         is_time || (word.len() >= 8 && word.chars().all(|it| it.is_ascii_hexdigit()))
     };
-    line.split_whitespace().map(|word| if varies(word) { "_" } else { word }).collect::<Vec<_>>().join(" ")
+    let mut words: Vec<&str> = line.split_whitespace().map(|word| if varies(word) { "_" } else { word }).collect();
+    words.dedup_by(|a, b| *a == "_" && *b == "_");
+    words.join(" ")
 }
 
 /// The first line of the page that the output lacks. The output may have further lines, such as other clusters'.

@@ -17,8 +17,12 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Option<Step> {
     let never_surges =
         needs_telling && hazards::surges_by_default(kind).is_some() && hazards::never_surges(world, binding);
     let mut course = Course { unguarded, never_surges, ..binding.course() };
-    // A copy that something else keeps is not about to be deleted.
-    let is_going = |name: &String| world.work(binding, name).is_some() && !binding.targets().contains(name.as_str());
+    // A copy that something else keeps is not about to be deleted. A companion is, once its workloads have gone.
+    let is_kept = |name: &String| {
+        binding.is_in(name)
+            || (binding.targets().contains(name.as_str()) && !binding.holds().accompanying.contains(name))
+    };
+    let is_going = |name: &String| world.work(binding, name).is_some() && !is_kept(name);
     let is_in_doubt = binding.records.moving.is_some() || binding.scheduled() == Scheduled::Pending;
     course.left.retain(|name| is_going(name) || (is_in_doubt && binding.is_in(name)));
     (course != binding.course()).then(|| Step::on(binding, Edit::default().update(&course)))

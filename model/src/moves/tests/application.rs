@@ -129,6 +129,7 @@ fn what_a_staying_workload_refers_to_stays_whichever_policy_ships_it() {
         ("its own policy moves it", moving("settings"), &["patch binding settings: +holds(accompanying=[m1])", stays]),
         ("nothing refers to it", moving("unused"), &["patch binding unused: +course(left=[m1]) -move -requiredBy", "event Moved: *"]),
         ("its move is over", left(), &[stays]),
+        ("and stays noted, so that its departure is not taken for Karmada's doing", left().course(json!({"left": ["m1"]})), &[stays]),
         ("the workload has stopped referring to it", left().set("work db m1", "spec.workload.manifests", Null), &["patch binding settings: -holds -requiredBy"]),
         ("or has left", left().without("work db m1"), &["patch binding settings: -holds -requiredBy"]),
         ("another workload that brought it is moving", brought(), &["patch binding settings: holds(accompanying=[m1])", stays]),
