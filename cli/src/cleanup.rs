@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use moorline_karmada::server;
+use moorline_model::answer::Change;
 use moorline_model::commands::cleanup::clean_up;
-use moorline_model::deletion::removal::is_being_removed;
+use moorline_model::deletion::removal::{AFTER_PRESERVING, is_being_removed};
 use moorline_model::deletion::standing::is_orphan;
 use moorline_model::history::What;
 use moorline_model::leftovers::{self, Leftover};
@@ -103,9 +104,12 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
 
     let mut entries = Vec::new();
     for it in &strays {
-        session
-            .drive(&mut world, |world| leftovers::command::clean_up(world, it, action).ok().flatten().into())
-            .await?;
+        let next = |world: &World| leftovers::command::clean_up(world, it, action).ok().flatten();
+        if action == Action::Detach {
+            session.drive(&mut world, |world| next(world).filter(|it| it.change != Change::Delete).into()).await?;
+            tokio::time::sleep(AFTER_PRESERVING.unsigned_abs()).await;
+        }
+        session.drive(&mut world, |world| next(world).into()).await?;
         let reason = format!("its Work for {}, a leftover, for {action:?} in `moorline cleanup`", it.cluster);
         entries.push(history::by_hand(What::Picked, &Target::Template(it.workload.clone()), &reason, Timestamp::now()));
     }

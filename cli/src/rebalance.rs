@@ -83,7 +83,9 @@ async fn chosen(session: &Session, world: &World, flags: &Flags) -> anyhow::Resu
     let mut bindings: Vec<&Binding> = world.bindings().filter(|it| flags.all && session.covers(&it.meta.key)).collect();
     for reference in &flags.objects {
         match session.find(world, reference).await? {
-            Task::Policy(key) => bindings.extend(world.bindings_naming(&key)),
+            Task::Policy(key) => bindings.extend(
+                world.bindings_naming(&key).filter(|it| !session.namespace_is_given || session.covers(&it.meta.key)),
+            ),
             task => {
                 let binding = world
                     .binding(task.target().key())

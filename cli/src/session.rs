@@ -13,6 +13,7 @@ use moorline_karmada::lease::Lease;
 use moorline_karmada::snapshot::{Depth, Reading, Snapshot};
 use moorline_karmada::survey::Survey;
 use moorline_karmada::{Client, Error, summary};
+use moorline_model::answer::Change;
 use moorline_model::commands::status::Presence;
 use moorline_model::history::{self, Entry};
 use moorline_model::objects::{Key, Kind, Target, Workload};
@@ -227,8 +228,12 @@ impl Session {
         loop {
             let Decision { step, wake, .. } = next(world);
             match (step, wake) {
-                // That is a Work of which the user has only the summary, so the rest is left to the controller.
-                (Some(step), _) if matches!(step.target, Target::Work(_)) && self.is_from_summary.get() => {
+                // A team may write neither a Work nor a status, so the rest is left to the controller.
+                (Some(step), _)
+                    if self.is_from_summary.get()
+                        && (matches!(step.target, Target::Work(_))
+                            || matches!(step.change, Change::PatchStatus(_))) =>
+                {
                     return Ok(());
                 }
                 (Some(step), _) => match self.actor.apply(&step).await {

@@ -166,6 +166,9 @@ impl<'a> Survey<'a> {
                 if is_listed(key) {
                     lists.insert((kind, if self.whole.covers("") { "" } else { &key.namespace }));
                 } else {
+                    // Such as a quota, which bears on every workload of its namespace.
+                    let bearing = reach.kinds.iter().filter(|it| it.is_karmadas() && !key.cluster_wide());
+                    lists.extend(bearing.map(|it| (it, &*key.namespace)));
                     let all = self.templates(kind, &key.namespace).await?;
                     queries.extend(all.map(|all| Query { collection: all.collection.named(&key.name), ..all }));
                 }

@@ -38,7 +38,9 @@ pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {
     let read = async {
         let Some(key) = work.binding.clone() else { return Ok(None) };
         let binding = app.reader.client.get::<Binding>(&act::path(&Target::Binding(key))).await?;
-        let Some(binding) = binding.filter(|it| it.records.moving.is_some()) else { return Ok(None) };
+        let Some(binding) = binding.filter(|it| it.records.moving.is_some() || !it.evictions.is_empty()) else {
+            return Ok(None);
+        };
         Ok::<_, Error>(Some((works_of::<Work>(app, &binding, Collection::works()).await?, binding)))
     };
     match read.await {

@@ -15,6 +15,7 @@ use moorline_model::commands::fleet::{Member, Row};
 use moorline_model::commands::status::Presence;
 use moorline_model::objects::{Cluster, Key, Kind, MetaOnly};
 use moorline_model::summary::Line;
+use moorline_model::text::count;
 use moorline_model::world::Fact;
 use serde::Serialize;
 use tokio::time::Instant;
@@ -73,14 +74,22 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
 pub async fn view(session: &Session, selector: Option<&str>, everywhere: bool) -> anyhow::Result<View> {
     let everywhere = everywhere && !session.namespace_is_given;
     let covers = |key: &Key| everywhere || session.covers(key);
-    let is_large = !session.namespace_is_given && is_large(session).await?;
-    let (world, mut workloads) = if is_large && session.presence_now().await? == Presence::Leading {
+    let size = if session.namespace_is_given { 0 } else { size(session).await? };
+    let (world, mut workloads) = if size > MOST_READ_DIRECTLY && session.presence_now().await? == Presence::Leading {
         let (mut world, mut rows) = (World::default(), Vec::new());
         let clusters: Vec<Cluster> = Pages::new(session.client(), Collection::clusters()).collect().await?;
         clusters.into_iter().for_each(|it| world.suppose(Fact::Cluster(it)));
-        let add = |line: Line| rows.extend(Row::of(&world, &line).filter(|it| covers(&it.workload.key)));
+        let mut published = 0;
+        let add = |line: Line| {
+            published += usize::from(!line.version.is_empty() && !line.workload.key.cluster_wide());
+            rows.extend(Row::of(&world, &line).filter(|it| covers(&it.workload.key)));
+        };
         let settings = summary::read(session.client(), &session.home, "", Part::All, add).await?;
         settings.into_iter().for_each(|it| world.suppose(it.config()));
+        if published < size {
+            let missing = count(size - published, "binding");
+            output::remark(&format!("warning: the controller's summaries lack {missing}, which only -n can show"));
+        }
         (world, rows)
     } else {
         let snapshot = session.snapshot().await?;
@@ -108,7 +117,8 @@ pub async fn view(session: &Session, selector: Option<&str>, everywhere: bool) -
     Ok(View { clusters: world.clusters().map(|it| Member::of(&world, it)).collect(), workloads })
 }
 
-async fn is_large(session: &Session) -> anyhow::Result<bool> {
+/// How many ResourceBindings there are, or 0 for someone who may not count them.
+async fn size(session: &Session) -> anyhow::Result<usize> {
     let [bindings, _] = Collection::bindings();
-    Ok(allowed(Pages::new(session.client(), bindings.metadata()).count().await)? > Some(MOST_READ_DIRECTLY))
+    Ok(allowed(Pages::new(session.client(), bindings.metadata()).count().await)?.unwrap_or(0))
 }

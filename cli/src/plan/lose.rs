@@ -1,6 +1,7 @@
 //! `moorline plan --lose`: reads the fleet, and how Karmada would answer the loss of a cluster.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::ensure;
 use moorline_karmada::client::{allowed, found};
@@ -15,7 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::drain::cluster_name;
-use crate::session::{STALE, Session};
+use crate::session::{ATTEMPTS, STALE, Session};
 
 /// The NoExecute taints of the ClusterTaintPolicies. `None` before Karmada 1.14, which has no such kind.
 pub async fn evicting_taints(session: &Session) -> Result<Option<Vec<Taint>>, Error> {
@@ -32,16 +33,23 @@ pub async fn plan(session: &Session, names: &[String]) -> anyhow::Result<Plan> {
     let clusters: BTreeSet<String> = names.iter().map(|it| cluster_name(it)).filter(|it| !it.is_empty()).collect();
     ensure!(!clusters.is_empty(), "--lose names no cluster");
     let (snapshot, taints) = tokio::join!(session.snapshot(), evicting_taints(session));
-    let (snapshot, taints) = (snapshot?, allowed(taints)?.flatten().unwrap_or_default());
+    let (mut snapshot, taints) = (snapshot?, allowed(taints)?.flatten().unwrap_or_default());
+    // A summary follows its bindings by a moment.
+    for _ in 0..ATTEMPTS {
+        if snapshot.stale.is_empty() {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        snapshot = session.snapshot().await?;
+    }
     let world = &snapshot.world;
     for name in &clusters {
         let known = || list(world.clusters().map(|it| it.name()));
         ensure!(world.cluster(name).is_some(), "no cluster is called {}; there are {}", quoted(name), known());
     }
-    ensure!(snapshot.stale.len() < world.bindings().count().max(1), "{STALE}");
+    ensure!(snapshot.stale.is_empty(), "{STALE}: {}", list(&snapshot.stale));
     let mut plan = Loss { world, clusters: &clusters, taints: &taints }.plan(world.bindings());
-    let stale = (!snapshot.stale.is_empty()).then(|| format!("{STALE}: {}", list(&snapshot.stale)));
-    let gaps = snapshot.gaps.iter().cloned().chain(stale);
+    let gaps = snapshot.gaps.iter().cloned();
     plan.unread.extend(gaps.map(|why| Unread { what: "everything".into(), why, templates: None }));
     Ok(plan)
 }

@@ -22,6 +22,8 @@ const READS_AT_ONCE: usize = 16;
 pub struct Copies {
     /// The members that the cluster proxy has not let this user read. They are not tried again.
     unreadable: BTreeSet<String>,
+    /// The Works, each at one generation, that have been seen in their members.
+    delivered: BTreeSet<String>,
     /// The workloads whose summary was out of date at the last check.
     pub stale: Vec<Workload>,
 }
@@ -46,8 +48,13 @@ impl Copies {
         let copies = bindings
             .flat_map(|binding| currency::awaited(estate, binding).into_iter().map(move |name| (binding, name)));
         let looks = stream::iter(copies).map(|(binding, cluster)| {
-            let reads =
-                ready && rollout::needs_the_member(&binding.workload.kind) && !self.unreadable.contains(cluster);
+            let whole = estate.work(&binding.meta.key, cluster).map(|(_, whole)| whole);
+            let is_in_doubt = |it: &Value| {
+                currency::may_be_undelivered(it, Timestamp::now()) && !self.delivered.contains(&revision(it))
+            };
+            let reads = ((ready && rollout::needs_the_member(&binding.workload.kind))
+                || whole.is_some_and(is_in_doubt))
+                && !self.unreadable.contains(cluster);
             async move { (binding, cluster, look(scope.session, estate, binding, cluster, reads).await) }
         });
         // Karmada's Event of a failed render may be late, or dropped.
@@ -55,10 +62,11 @@ impl Copies {
         let unrendered = covered
             .flat_map(|it| delivery::unrendered(estate, it, false).into_iter().map(|report| (it.clone(), report)));
         let mut reports: Vec<_> = unrendered.collect();
-        for (binding, cluster, Look { stale, rollout, is_unreadable }) in
+        for (binding, cluster, Look { stale, rollout, is_unreadable, delivered }) in
             looks.buffered(READS_AT_ONCE).collect::<Vec<_>>().await
         {
             self.unreadable.extend(is_unreadable.then(|| cluster.to_owned()));
+            self.delivered.extend(delivered);
             let unready = match rollout {
                 Some(Rollout::Failed(why)) => {
                     Some(Report::new(State::Failed, format!("it has failed in {cluster}: {why}")))
@@ -76,7 +84,7 @@ impl Copies {
     pub fn gap(&self) -> Option<String> {
         (!self.unreadable.is_empty()).then(|| {
             let clusters = list(&self.unreadable);
-            format!("{clusters} cannot be read through the cluster proxy, so readiness there goes by the replica counts alone")
+            format!("{clusters} cannot be read through the cluster proxy, so the gate goes by the Works and their replica counts alone")
         })
     }
 }
@@ -86,6 +94,11 @@ struct Look {
     stale: Option<Report>,
     rollout: Option<Rollout>,
     is_unreadable: bool,
+    delivered: Option<String>,
+}
+
+fn revision(work: &Value) -> String {
+    format!("{}/{}", work["metadata"]["uid"], work["metadata"]["generation"])
 }
 
 async fn look(session: &Session, estate: &Estate, binding: &Binding, cluster: &str, reads: bool) -> Look {
@@ -102,12 +115,21 @@ async fn look(session: &Session, estate: &Estate, binding: &Binding, cluster: &s
         Some((_, whole)) => Some(generation(&whole["spec"]["workload"]["manifests"][0])),
         None => estate.world.template(workload).map(|it| it.generation.to_string().into()),
     };
-    let rollout = match read.ok().flatten() {
+    let copy = read.ok().flatten();
+    let both = whole.map(|(_, whole)| whole).zip(copy.as_ref());
+    if both.is_some_and(|(whole, copy)| {
+        currency::may_be_undelivered(whole, Timestamp::now()) && currency::is_undelivered(whole, copy)
+    }) {
+        let reason = format!("Karmada has yet to deliver its latest edit to {cluster}");
+        return Look { stale: Some(Report::new(State::Waiting, reason)), ..Look::default() };
+    }
+    let delivered = both.map(|(whole, _)| revision(whole));
+    let rollout = match copy {
         Some(copy) if sent.is_some_and(|sent| generation(&copy) != sent) => {
             Some(Rollout::Waiting("it has yet to get the latest edit".into()))
         }
         Some(copy) => rollout::of(&workload.kind, &copy),
         None => work.unfinished.as_deref().cloned(),
     };
-    Look { stale, rollout, is_unreadable }
+    Look { stale, rollout, is_unreadable, delivered }
 }

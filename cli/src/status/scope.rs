@@ -51,7 +51,10 @@ impl Selection {
             );
         }
         // Karmada copies a Namespace with no binding, so there is nothing to read for one.
-        let placed = objects.iter().filter(|it| it.kind() != Kind::namespace());
+        // With -n, a cluster-wide policy or override stands for its workloads there.
+        let is_narrowed =
+            |it: &&Target| session.namespace_is_given && it.key().cluster_wide() && !matches!(it, Target::Template(_));
+        let placed = objects.iter().filter(|it| it.kind() != Kind::namespace() && !is_narrowed(it));
         match placed.map(|it| &*it.key().namespace).collect::<BTreeSet<_>>() {
             all if all.len() > 1 => session.reach(""),
             all => all.into_iter().for_each(|only| session.reach(only)),

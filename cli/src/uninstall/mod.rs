@@ -13,7 +13,9 @@ use moorline_karmada::lease::Lease;
 use moorline_karmada::{Collection, crds, history, installation, summary};
 use moorline_model::World;
 use moorline_model::answer::Step;
-use moorline_model::commands::uninstall::{before_suspending, is_exposed, listing, prepare, steps, suspend};
+use moorline_model::commands::uninstall::{
+    before_suspending, hold_last_copies, is_exposed, listing, prepare, steps, suspend,
+};
 use moorline_model::holding::works::unpaused;
 use moorline_model::names::{FINDINGS, MOORLINE, TLS_SECRET};
 use moorline_model::objects::Workload;
@@ -58,6 +60,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
          namespace. It changes nothing in any member.",
     );
     output::confirm(flags.yes)?;
+    write_all(session, hold_last_copies).await?;
     Lease::end_installation(client, home, installation::own()?.as_deref()).await?;
     tokio::time::sleep(TO_NOTICE).await;
     let left = make_safe(session).await?;

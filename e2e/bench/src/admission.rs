@@ -1,4 +1,4 @@
-//! Server CPU and latency for a policy review, over TLS and HTTP/1.1 on 16 connections.
+//! Server CPU and latency for the review of a policy or a Work, over TLS and HTTP/1.1 on 16 connections.
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use moorline_e2e::bed::Bed;
 use moorline_e2e::bed::api::Api;
 use moorline_e2e::bed::karmada::Backend;
 use moorline_e2e::bed::object::Object;
+use moorline_e2e::harness::fixtures::deployment;
 use serde_json::{Value, json};
 
 use crate::measure::{self, compare};
@@ -56,44 +57,53 @@ async fn load(bed: &Bed, server: &Server, review: &Value) -> Result<(f64, f64)> 
     Ok((spent.as_secs_f64() * 1e6 / times.len() as f64, measure::quantile(&mut times, 0.99)))
 }
 
+/// An update that renders a new image into a Work whose gate withholds edits.
+fn work_review() -> Value {
+    let work = |image: &str| {
+        let manifest = deployment("web", 3).within("default").running_image(image);
+        let work = Object::new("work.karmada.io/v1alpha1", "Work", "web").within("karmada-es-m1");
+        work.set("gate", r#"{"v":1,"withholds":true}"#).spec(json!({"workload": {"manifests": [manifest.0]}}))
+    };
+    let group = json!({"group": "work.karmada.io", "resource": "works"});
+    let update = json!({"operation": "UPDATE", "oldObject": work("app:1").0, "kind": group, "resource": group});
+    Object(review("Work", &work("app:2"))).with(json!({"request": update})).0
+}
+
 pub async fn run(bed: &Bed) -> Result<()> {
     let replica = bed.moorline.start_webhook("").await?;
     let [policy, _] = measure::pair("default", &["m1", "m2"]);
     // As each server would see it, with Karmada's defaults in place.
     let policy =
         bed.fleet.api.dry_create(&policy.divided()).await?.object()?.with(json!({"metadata": {"finalizers": null}}));
-    let ca = bed.moorline.ca_bundle().await?;
-    let hooks = [("mutate", "mutatingwebhookconfigurations"), ("validate", "validatingwebhookconfigurations")];
-    for ((hook, configurations), path) in hooks.into_iter().zip(bed.moorline.paths().await?) {
-        let ours = || Server {
-            process: replica.name.clone(),
-            url: format!("https://127.0.0.1:{}", replica.port),
-            ca: ca.clone(),
-            path: path.clone(),
-        };
-        let (peer, name, kind) = if let Backend::Real { .. } = bed.fleet.backend {
-            let registered =
-                bed.fleet.api.list(&format!("/apis/admissionregistration.k8s.io/v1/{configurations}")).await?;
-            let mut urls = registered
-                .iter()
-                .flat_map(|it| it.items("/webhooks"))
-                .filter_map(|it| it["clientConfig"]["url"].as_str());
-            let path = format!("/{hook}-propagationpolicy");
-            let url = urls.find_map(|url| url.strip_suffix(&path)).context("karmada-webhook is not registered")?.into();
-            (
-                Server { process: "karmada-webhook".into(), url, ca: bed.fleet.servers.pki.ca.clone(), path },
-                "karmada-webhook",
-                policy.kind(),
-            )
+    let (ca, paths) = (bed.moorline.ca_bundle().await?, bed.moorline.paths().await?);
+    let ours = |path: &str| Server {
+        process: replica.name.clone(),
+        url: format!("https://127.0.0.1:{}", replica.port),
+        ca: ca.clone(),
+        path: path.into(),
+    };
+    for (what, path, peers_path, asked) in [
+        ("mutate a policy", &*paths[0], "/mutate-propagationpolicy", review(policy.kind(), &policy)),
+        ("validate a policy", &paths[1], "/validate-propagationpolicy", review(policy.kind(), &policy)),
+        ("review a Work with a gate", "/gate", "/mutate-work", work_review()),
+    ] {
+        let (theirs, name) = if let Backend::Real { .. } = bed.fleet.backend {
+            (load(bed, &karmadas(bed, peers_path).await?, &asked).await?, "karmada-webhook")
         } else {
-            (ours(), "a review that it ignores", "Other")
+            (load(bed, &ours(&paths[0]), &review("Other", &policy)).await?, "a review that it ignores")
         };
-        let (theirs, ours) = (
-            load(bed, &peer, &review(kind, &policy)).await?,
-            load(bed, &ours(), &review(policy.kind(), &policy)).await?,
-        );
-        compare(&format!("CPU to {hook} a policy, against {name}"), "us", ours.0, theirs.0);
+        let ours = load(bed, &ours(path), &asked).await?;
+        compare(&format!("CPU to {what}, against {name}"), "us", ours.0, theirs.0);
         compare("  p99", "ms", ours.1, theirs.1);
     }
     Ok(())
+}
+
+async fn karmadas(bed: &Bed, path: &str) -> Result<Server> {
+    let registered = bed.fleet.api.list("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations").await?;
+    let mut urls =
+        registered.iter().flat_map(|it| it.items("/webhooks")).filter_map(|it| it["clientConfig"]["url"].as_str());
+    let url =
+        urls.find_map(|url| url.strip_suffix("/mutate-work")).context("karmada-webhook is not registered")?.into();
+    Ok(Server { process: "karmada-webhook".into(), url, ca: bed.fleet.servers.pki.ca.clone(), path: path.into() })
 }

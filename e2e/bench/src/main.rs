@@ -8,10 +8,12 @@ mod movers;
 mod moves;
 mod plans;
 mod plot;
+mod prune;
 mod rollout;
 mod scale;
 mod seed;
 mod soak;
+mod stages;
 
 use std::path::PathBuf;
 
@@ -30,7 +32,7 @@ enum Command {
     Measure {
         /// Which to run [default: all]
         which: Vec<Benchmark>,
-        /// Workloads for the roll-out, and for memory
+        /// Workloads for memory, the prune, the roll-out and the stages
         #[arg(long, default_value_t = 500)]
         workloads: usize,
         /// Bindings at each size of the fleet
@@ -68,8 +70,10 @@ enum Benchmark {
     Latency,
     Memory,
     Moves,
+    Prune,
     Rollout,
     Scale,
+    Stages,
 }
 
 /// Runs `work` on a bed of its own, and keeps the logs if it fails.
@@ -95,6 +99,12 @@ async fn run(command: Command) -> Result<()> {
             }
             if wanted(Benchmark::Moves) {
                 on_bed(&[M1, M2], None, moves::run).await?;
+            }
+            if wanted(Benchmark::Prune) {
+                on_bed(&[M1], None, async |bed| prune::run(bed, workloads).await).await?;
+            }
+            if wanted(Benchmark::Stages) {
+                on_bed(&stages::MEMBERS, None, async |bed| stages::run(bed, workloads).await).await?;
             }
             if wanted(Benchmark::Rollout) {
                 on_bed(&[M1, M2], None, async |bed| rollout::run(bed, workloads).await).await?;

@@ -12,7 +12,7 @@ use moorline_e2e::wait;
 
 use crate::measure::{self, compare};
 
-const PATIENCE: Duration = Duration::from_secs(1200);
+pub const PATIENCE: Duration = Duration::from_secs(1200);
 const SETTLE: f64 = 5.0;
 
 pub async fn run(bed: &Bed, count: usize) -> Result<()> {
@@ -39,7 +39,7 @@ pub async fn memory(bed: &Bed, count: usize) -> Result<()> {
 }
 
 /// Waits until each member has this many Deployments.
-async fn reach(bed: &Bed, namespace: &str, count: usize) -> Result<()> {
+pub async fn reach(bed: &Bed, namespace: &str, count: usize) -> Result<()> {
     let path = format!("{}?limit=1", deployment("", 0).within(namespace).collection());
     wait::within(PATIENCE, &format!("{count} workloads in each member"), || async {
         for member in &bed.fleet.members {

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use tokio::sync::RwLock;
 
 use crate::measure;
-use crate::movers::{Way, keep_moving};
+use crate::movers::{Way, keep_editing, keep_moving};
 
 const USERS: usize = 10;
 const LEASE_SECONDS: u64 = 3;
@@ -40,10 +40,14 @@ pub async fn run(bed: &Bed, rounds: usize, seed: u64) -> Result<()> {
     let users = try_join_all((0..USERS).map(|index| User::new(bed, index, rng.fork()).play(&left)).collect::<Vec<_>>());
     let webhook = RwLock::new(());
     let movers = try_join_all(Way::ALL.map(|way| keep_moving(bed, way, &left, &webhook, rng.fork())));
-    let (users, moves, faults) = tokio::try_join!(users, movers, inflict(bed, &left, &webhook, rng))?;
+    let editor = keep_editing(bed, &left, rng.fork());
+    let (users, moves, edits, faults) = tokio::try_join!(users, movers, editor, inflict(bed, &left, &webhook, rng))?;
     try_join_all(users.iter().map(User::judge)).await?;
     let (writes, terms) = one_leader_at_a_time(bed)?;
-    println!("{rounds} rounds and the moves {:?} under {faults:?}", Way::ALL.iter().zip(moves).collect::<Vec<_>>());
+    println!(
+        "{rounds} rounds, {edits} staged edits and the moves {:?} under {faults:?}",
+        Way::ALL.iter().zip(moves).collect::<Vec<_>>()
+    );
     println!(
         "No reversion, no dip, no unasked removal, nothing left held; {writes} writes in {terms} terms, each by the Lease's holder"
     );

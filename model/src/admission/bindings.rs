@@ -9,7 +9,7 @@ use crate::holding::gate;
 use crate::moves::admission::guard;
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::records::{Loss, Move, Pause, PauseReason, Stamp};
-use crate::objects::{Binding, Match, Policy, Selector, Share, Terms};
+use crate::objects::{Binding, Match, Policy, Sameness, Selector, Share, Terms};
 use crate::overrides::pause;
 use crate::settings::catalog::SETTLE_NEW_WORKLOADS;
 use crate::settings::later;
@@ -36,7 +36,16 @@ pub fn mutate(write: Write, context: &Context) -> Mutation {
     }
     let (mut edit, after) = held(Write { new: &new, ..write }, context);
     let gates = write.old.iter().flat_map(|old| {
-        let terms = after.targets().into_iter().map(|name| (name.to_owned(), gate::by_records(&after, name)));
+        // The scheduler has yet to answer a policy that takes over, and Karmada renders the old clusters meanwhile.
+        let is_taken_over = write.claims() && old.placement != new.placement && !context.rules.config.observing();
+        let for_now = move |name| {
+            if is_taken_over && old.is_in(name) { Terms::keeping(Sameness::Name) } else { Terms::default() }
+        };
+        let after = &after;
+        let terms = after
+            .targets()
+            .into_iter()
+            .map(move |name| (name.to_owned(), gate::by_records(after, name).and(for_now(name))));
         // Finding a Work takes a request, which most moves can do without.
         let has_overrides = context.rules.overrides_reaching(&new.meta.key.namespace).next().is_some();
         let terms = terms.map(move |(name, it)| {
@@ -163,6 +172,7 @@ fn held(write: Write, context: &Context) -> (Edit, Binding) {
     let is_new = |it: &Share| Share::of(&holds.unscheduled, &it.name).is_none() && !context.rules.config.observing();
     let suspended: Vec<Share> = write.scaled_out_of_suspension().into_iter().filter(is_new).collect();
     holds.unscheduled.extend(suspended);
+    holds.accompanying.extend(last_copy::admission::evicted_companion(write, context));
     for parent in context.parents {
         let evicted = parent
             .evictions

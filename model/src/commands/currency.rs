@@ -1,11 +1,13 @@
 //! Whether a copy is what its template says now.
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
 use crate::answer::{Report, State};
 use crate::deletion::claim;
-use crate::manifest::{fingerprint, items};
-use crate::objects::{Binding, Override, Target, Work};
+use crate::manifest::diff::{Difference, differences};
+use crate::manifest::{fingerprint, items, without_karmadas, words};
+use crate::objects::{Binding, Match, Override, Target, Work};
 use crate::plan::render::REPLICAS;
 use crate::plan::{Estate, drift};
 use crate::settings::later;
@@ -14,9 +16,8 @@ use crate::text::list;
 /// The clusters whose copies the gate waits for: those that are ready, and that nobody has suspended.
 pub fn awaited<'a>(estate: &Estate, binding: &'a Binding) -> Vec<&'a str> {
     let world = &estate.world;
-    let is_followed = claim::governor(world, binding).is_some_and(|it| !it.lazy)
-        && !binding.suspended
-        && !claim::is_going(world, binding);
+    let is_followed =
+        claim::governor(world, binding).is_some() && !binding.suspended && !claim::is_going(world, binding);
     let mut placed: Vec<&str> =
         binding.clusters.iter().chain(binding.parents().flat_map(|it| &it.clusters)).map(|it| &*it.name).collect();
     placed.sort_unstable();
@@ -27,7 +28,7 @@ pub fn awaited<'a>(estate: &Estate, binding: &'a Binding) -> Vec<&'a str> {
 
 /// Why the Work in this cluster is not what would be rendered now.
 pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str, now: Timestamp) -> Option<Report> {
-    let Some((work, _)) = estate.work(&binding.meta.key, cluster) else {
+    let Some((work, whole)) = estate.work(&binding.meta.key, cluster) else {
         return by_summary(estate, binding, estate.world.work(binding, cluster)?, now);
     };
     let drift = drift::of(estate, binding, estate.world.cluster(cluster)?).filter(|it| !it.fields.is_empty())?;
@@ -36,7 +37,9 @@ pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str, now: Timesta
         _ if work.terms().may_withhold() || work.holds_an_edit() => {
             Report::new(State::Waiting, format!("Moorline holds back {paths} in {cluster}"))
         }
-        [] => Report::new(State::Waiting, format!("Karmada has yet to render {paths} for {cluster}")),
+        some if some.is_empty() || last_edit(estate, binding) > last_write(whole, "/f:spec/f:workload") => {
+            Report::new(State::Waiting, format!("Karmada has yet to render {paths} for {cluster}"))
+        }
         some => Report::new(
             State::Unconfirmed,
             format!(
@@ -47,8 +50,39 @@ pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str, now: Timesta
     })
 }
 
-/// How long a Secret that is newer than its Work is waited for. Some writes change nothing in a copy.
-const FOR_A_SECRET: SignedDuration = SignedDuration::from_mins(15);
+/// When someone last wrote the fields under `pointer`, going by the object's managed fields.
+fn last_write(object: &Value, pointer: &str) -> Option<Timestamp> {
+    let entries = items(&object["metadata"]["managedFields"]).iter();
+    let own = entries.filter(|it| it["subresource"] != "status" && it["fieldsV1"].pointer(pointer).is_some());
+    own.filter_map(|it| it["time"].as_str()?.parse().ok()).max()
+}
+
+/// Of its template, or of an override that selects it. Either has Karmada render it again.
+fn last_edit(estate: &Estate, binding: &Binding) -> Option<Timestamp> {
+    let (world, workload) = (&estate.world, &binding.workload);
+    let overrides = world.rules.overrides_reaching(&workload.key.namespace);
+    let selecting = overrides.filter(|it| it.selects(workload, world.labels(workload)) != Match::No);
+    let edits = selecting.map(|it| last_write(estate.object(&Target::Override(it.meta.key.clone()))?, "/f:spec"));
+    edits.chain(world.template(workload).map(|it| it.edited)).flatten().max()
+}
+
+/// Whether the member has to be asked if it has this Work's manifest. `Applied` stays true through an edit.
+pub fn may_be_undelivered(work: &Value, now: Timestamp) -> bool {
+    work["metadata"]["generation"].as_i64() > Some(1)
+        && last_write(work, "/f:spec/f:workload").is_some_and(|at| now < later(at, PATIENCE))
+}
+
+/// The member's own admission may change a copy, so one that differs is behind only if it is also older than the Work.
+pub fn is_undelivered(work: &Value, copy: &Value) -> bool {
+    let mut sent = without_karmadas(work["spec"]["workload"]["manifests"][0].clone());
+    sent.pointer_mut(REPLICAS).map(Value::take);
+    let differs = |it: &Difference| !it.before.is_null() || it.path.starts_with("/data/");
+    last_write(copy, "") < last_write(work, "/f:spec/f:workload")
+        && differences(&sent, &without_karmadas(copy.clone())).iter().any(differs)
+}
+
+/// How long an edit is waited for where its effect cannot be seen for certain. Some writes change nothing in a copy.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 
 /// The same for someone who has only the summary of the Work, which cannot say in which field they differ.
 fn by_summary(estate: &Estate, binding: &Binding, work: &Work, now: Timestamp) -> Option<Report> {
@@ -76,11 +110,12 @@ fn by_summary(estate: &Estate, binding: &Binding, work: &Work, now: Timestamp) -
         let applies = rendered.overrides.iter().any(|applied| applied.meta.key == it.meta.key);
         drift::is_aimed_by_label(it) && applies != work.names_override(&it.meta.key)
     };
+    let has_other_words = kind.is("ConfigMap") && words(&copy) != work.words;
     let is_current = match kind.is_secret() {
         true => (template.meta.version.len(), &template.meta.version) < (work.version.len(), &work.version),
         false => !is_rescaled && fingerprint(copy) == work.fingerprint,
     };
-    let is_recent = now < later(template.edited.unwrap_or(template.meta.created), FOR_A_SECRET);
+    let is_recent = now < later(last_edit(estate, binding).unwrap_or(template.meta.created), PATIENCE);
     let is_behind = binding.delivery.generation.is_some_and(|sent| sent < template.generation);
     match is_current {
         true if kind.is_secret() && !rendered.overrides.is_empty() => {
@@ -90,8 +125,10 @@ fn by_summary(estate: &Estate, binding: &Binding, work: &Work, now: Timestamp) -
         false if work.terms().may_withhold() || work.holds_an_edit() => {
             Some(Report::new(State::Waiting, format!("Moorline holds back an edit in {cluster}")))
         }
-        false if (kind.is_secret() && !is_recent) || (may_differ && !is_behind) => unsure("without its Work"),
-        false if world.rules.overrides_reaching(&binding.workload.key.namespace).any(is_retargeted) => {
+        false if (kind.is_secret() && !is_recent) || (may_differ && !is_behind && !(has_other_words && is_recent)) => {
+            unsure("without its Work")
+        }
+        false if !is_recent && world.rules.overrides_reaching(&binding.workload.key.namespace).any(is_retargeted) => {
             unsure("since that cluster may have been relabelled")
         }
         false => Some(Report::new(State::Waiting, format!("Karmada has yet to render its latest edit for {cluster}"))),

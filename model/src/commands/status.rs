@@ -8,6 +8,7 @@ use super::delivery;
 use crate::answer::{Decision, Report, State};
 use crate::decide::decide;
 use crate::deletion::standing::is_unsettled;
+use crate::holding::gate;
 use crate::moves::application;
 use crate::objects::{Binding, Lag, Task};
 use crate::outage;
@@ -74,7 +75,10 @@ pub fn needing_works(world: &World, now: Timestamp) -> impl Iterator<Item = &Bin
     let reported = world.bindings().filter(move |binding| {
         let task = Task::Binding(binding.meta.key.clone());
         let has_a_say = |it: Decision| it.step.is_some() || !it.reports.is_empty();
-        is_unsettled(world, &task) || outage::may_be_down(world, binding) || has_a_say(decide(world, &task, now))
+        is_unsettled(world, &task)
+            || outage::may_be_down(world, binding)
+            || binding.clusters.iter().any(|it| gate::is_stranded(world, binding, &it.name))
+            || has_a_say(decide(world, &task, now))
     });
     let mut namespaces = BTreeSet::new();
     reported.flat_map(move |binding| {

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::answer::{Change, Decision, Edit, Step, writes};
-use crate::data;
+use crate::answer::{Change, Decision, Edit, Step, holds, writes};
 use crate::moves::application;
 use crate::objects::records::{self, Holds, Loss, PauseReason, Phase};
 use crate::objects::{Binding, Gate, Key, Kind, Override, Share, Target, Terms, Workload, has_finalizer};
@@ -17,6 +16,7 @@ use crate::prune;
 use crate::settings::Action;
 use crate::text::list;
 use crate::world::World;
+use crate::{data, last_copy};
 
 /// Whether a deleted override is all that keeps a workload without a policy as it is, or is about to be made anew.
 pub fn is_exposed(world: &World, binding: &Binding, now: Timestamp) -> bool {
@@ -25,6 +25,18 @@ pub fn is_exposed(world: &World, binding: &Binding, now: Timestamp) -> bool {
         (it.reapplied || !pause::resumes(world, binding))
             && !matches!(exposure::of(world, binding, it, now), Exposure::Safe)
     })
+}
+
+/// What must happen while the webhook still works: a workload for which no cluster fits gets a hold where it runs.
+pub fn hold_last_copies(world: &World) -> Vec<Step> {
+    let hold = |binding: &Binding| {
+        let mut held = binding.holds();
+        for share in last_copy::put_back(world, binding) {
+            held.inherited.extend(Share::of(&held.inherited, &share.name).is_none().then_some(share));
+        }
+        holds::change(binding, &held).filter(|_| binding.records.unreadable.is_empty())
+    };
+    world.bindings().filter_map(hold).collect()
 }
 
 /// What must happen before the deleted overrides go: an exposed workload is frozen.
@@ -134,6 +146,7 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
         .chain(data::left_behind(binding).map(|(name, _)| name.clone()))
         .chain(accompanying.into_iter().filter(is_used))
         .filter(|name| !binding.is_in(name))
+        .chain(Share::names(&last_copy::put_back(world, binding)))
         .collect()
 }
 

@@ -81,8 +81,13 @@ fn unreplaced(world: &World, binding: &Binding, cluster: &str, fate: &Fate) -> O
     let Fate::Leave { to } = fate else { return None };
     let staying: Vec<Share> = binding.clusters.iter().filter(|it| it.name != cluster).cloned().collect();
     let [before, after] = [&binding.clusters, &staying].map(|shares| readiness::within(world, binding, shares));
-    let is_made_up =
-        (binding.is_divided() && !readiness::is_autoscaled(world, binding)) || to.iter().any(|it| !binding.is_in(it));
+    let is_sure_of_a_share = |name: &String| {
+        let weight =
+            binding.placement.as_ref().zip(world.cluster(name)).and_then(|(it, cluster)| it.static_weight(cluster));
+        !binding.is_divided() || staying.is_empty() || weight > Some(0)
+    };
+    let is_made_up = (binding.is_divided() && !readiness::is_autoscaled(world, binding))
+        || to.iter().any(|it| !binding.is_in(it) && is_sure_of_a_share(it));
     (!is_made_up && after < before).then_some(Ready { before, after })
 }
 

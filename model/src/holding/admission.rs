@@ -146,7 +146,7 @@ pub fn birth_condition() -> String {
     )
 }
 
-/// What to change in a Work that a move brings to a new cluster. `others` are the binding's Works.
+/// What to change in a Work that a move or a failover brings to a new cluster. `others` are the binding's Works.
 pub fn born(new: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> Edit {
     let terms = at_birth(new, cluster, binding, others);
     let gate = Gate { terms, ahead: None };
@@ -159,18 +159,23 @@ pub fn born(new: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> E
 
 /// The terms that such a Work starts with. `like` is any Work of the binding.
 pub fn at_birth(like: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> Terms {
-    let Some(moving) = binding.records.moving.as_deref().filter(|it| !it.started_in(cluster)) else {
-        return Terms::default();
+    let moving = binding.records.moving.as_deref();
+    let is_old = |name: &str| match moving {
+        Some(moving) => moving.started_in(name),
+        None => name != cluster && others.iter().any(|it| it.cluster() == name),
     };
-    let leaving: Vec<&Work> =
-        others.iter().filter(|it| moving.started_in(it.cluster()) && !binding.is_in(it.cluster())).collect();
-    if binding.workload.kind.is("CronJob") && !leaving.is_empty() {
+    let is_leaving = |name: &str| !binding.is_in(name) && (moving.is_some() || binding.is_evicted_from(name));
+    let leaving: Vec<&Work> = others.iter().filter(|it| is_old(it.cluster()) && is_leaving(it.cluster())).collect();
+    if is_old(cluster) || leaving.is_empty() {
+        return Terms::default();
+    } else if binding.workload.kind.is("CronJob") && moving.is_some() {
+        // An eviction ends only once the new copy is there, so that cannot wait for it.
         return Terms { suspends: true, ..Terms::default() };
     }
     // Karmada never changes the count of such a copy again, so it has to start at the size that it takes over.
     let ready = leaving.iter().filter_map(|work| work.ready_replicas);
     let size = if binding.is_divided() {
-        let arrivals: Vec<Share> = binding.clusters.iter().filter(|it| !moving.started_in(&it.name)).cloned().collect();
+        let arrivals: Vec<Share> = binding.clusters.iter().filter(|it| !is_old(&it.name)).cloned().collect();
         Share::of(&Share::scaled(&arrivals, ready.fold(0, i32::saturating_add)), cluster)
     } else {
         ready.max()

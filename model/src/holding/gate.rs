@@ -50,13 +50,7 @@ fn keeping_overrides(binding: &Binding, cluster: &str) -> Terms {
 /// Karmada renders a copy that still serves with today's overrides and labels, which may all be meant for its successor.
 fn on_its_way_out(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (cluster, has) = (work.cluster(), work.terms());
-    // Without a move, the scheduler leaves Divided replicas for good in a cluster that has lost its label.
-    let is_due = !binding.is_divided()
-        || binding.scheduling.failed
-        || binding.records.moving.is_some()
-        || binding.course().wanted.is_some();
-    let placement =
-        binding.placement.as_deref().filter(|_| is_due && binding.claim.is_some() && binding.is_in(cluster));
+    let placement = binding.placement.as_deref().filter(|_| binding.claim.is_some() && binding.is_in(cluster));
     // Karmada may be slow to bring an edit of the policy to the binding.
     let edited = owner(world, binding)
         .filter(|it| !it.lazy && binding.is_in(cluster) && binding.placement.as_ref() != Some(&it.placement));
@@ -75,6 +69,12 @@ fn on_its_way_out(world: &World, binding: &Binding, work: &Work) -> Terms {
         terms
     };
     if is_governed { terms } else { Terms::default() }
+}
+
+/// The scheduler leaves Divided replicas for good in a cluster that has lost its label.
+pub(crate) fn is_stranded(world: &World, binding: &Binding, cluster: &str) -> bool {
+    binding.is_divided()
+        && world.cluster(cluster).zip(binding.placement.as_ref()).is_some_and(|(it, placement)| !placement.allows(it))
 }
 
 /// The terms with which the webhook had a new Work born, for as long as they are needed.

@@ -45,6 +45,16 @@ pub(crate) fn unreplaced(write: Write, context: &Context, edit: Edit) -> Edit {
     if tasks == new.evictions { edit } else { edit.list("gracefulEvictionTasks", &tasks).record(&course) }
 }
 
+/// The clusters that this write evicts a Service or the like from. It is healthy elsewhere at once, while the workloads of
+/// its policy may have to serve on there. The controller lets it go when they have left.
+pub(crate) fn evicted_companion(write: Write, context: &Context) -> Vec<String> {
+    let is_held = write.new.workload.kind.is_inert()
+        && context.policy.is_some_and(|it| it.ships_application && keeps_last_copy(context.rules, it));
+    let is_new = |task: &&Eviction| write.old.is_some_and(|old| old.is_in(&task.from_cluster));
+    let tasks = write.new.evictions.iter().filter(is_new).filter(|it| is_held && !it.purges_directly());
+    tasks.map(|it| it.from_cluster.clone()).collect()
+}
+
 pub(crate) fn outlasts_eviction(rules: &Rules, binding: &Binding) -> bool {
     let is_kept = binding.records.loss.as_ref().is_none_or(|loss| !loss.observed && loss.removed.is_none());
     match &binding.claim {

@@ -1,7 +1,7 @@
 //! What became of the last copy of a claimed workload.
 
 use crate::moves::readiness::{is_fully_ready, ready};
-use crate::objects::{Binding, Eviction, Scheduled};
+use crate::objects::{Binding, Eviction, Scheduled, Share};
 use crate::world::World;
 
 pub enum LastCopy {
@@ -65,4 +65,11 @@ pub(crate) fn is_unreplaced(world: &World, binding: &Binding) -> bool {
         && !binding.clusters.is_empty()
         && binding.clusters.iter().all(|share| course.evicted_among.contains(&share.name))
         && course.suppressed.iter().any(is_wanted)
+}
+
+/// The copies that only the webhook keeps, by putting back the clusters that the scheduler takes away at each try.
+pub(crate) fn put_back(world: &World, binding: &Binding) -> Vec<Share> {
+    let is_stuck = |it: &&Binding| it.scheduled() == Scheduled::Stuck;
+    let brought = world.parents(binding).filter(is_stuck).flat_map(|it| binding.required_for(&it.meta.key));
+    brought.chain(Some(binding).filter(is_stuck).into_iter().flat_map(|it| &it.clusters)).cloned().collect()
 }

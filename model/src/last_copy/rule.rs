@@ -40,7 +40,18 @@ pub(crate) fn decide(case: Case) -> Decision {
     };
     let answer =
         if settings.is_on(&KEEP_LAST_COPY) { answer(true).or_if_observing(answer(false)) } else { answer(false) };
-    Decision::from(without_departed(world, binding)).then(answer)
+    Decision::from(without_departed(world, binding).or_else(|| adopt(binding))).then(answer)
+}
+
+/// Takes over the evictions that an earlier installation held back, which nobody else would ever end.
+fn adopt(binding: &Binding) -> Option<Step> {
+    let (mut course, mut held) = (binding.course(), binding.holds());
+    let is_held_back =
+        |it: &&Eviction| it.suppress_deletion == Some(true) && Share::of(&held.inherited, &it.from_cluster).is_some();
+    let name = &binding.evictions.iter().find(is_held_back)?.from_cluster;
+    course.suppressed.insert(name.clone());
+    held.inherited.retain(|it| it.name != *name);
+    Some(Step::on(binding, holds::edit(binding, &held, binding.records.moving.as_deref()).record(&course)))
 }
 
 /// The scheduler does not look at a binding again for a cluster that its placement rules out, and an unjoin waits until no

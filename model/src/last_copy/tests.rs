@@ -321,3 +321,13 @@ fn an_eviction_never_takes_the_only_copy_that_serves() {
         ("but not while it is tainted", held().setting("failback", "Auto"), &[kept, stuck]),
     ]);
 }
+
+#[test]
+fn an_eviction_that_an_earlier_installation_held_back_is_taken_over() {
+    let held_back = || ordinary().scheduled(&[]).binding("spec.gracefulEvictionTasks", json!([{"fromCluster": "m1", "suppressDeletion": true}]));
+    let first = |scene: &Scene| scene.decide("binding web").into_iter().filter(|it| it.starts_with("patch")).collect();
+    check(first, &[
+        ("it left a hold beside it", held_back().record("holds", json!({"inherited": shares(&[("m1", 2)])})).holding(&[("m1", 2)]), &["patch binding web: +course(suppressed=[m1]) -holds -requiredBy"]),
+        ("someone else did", held_back(), &[]),
+    ]);
+}

@@ -56,6 +56,7 @@ fn cleanup_removes_a_work_but_no_data() {
     check(|scene| cleaned(scene, Action::Withdraw), &[
         ("a Deployment", outlived(), deleted),
         ("beside a later binding", with_ids("b", "a"), &["delete work web m2", "confirm web-deployment at Some(*"]),
+        ("whose template is marked keep", with_ids("b", "a").marked_keep(), &["its template is marked moorline.dev/keep"]),
         ("a claim", of("v1", "PersistentVolumeClaim"), &["it may hold data*"]),
         ("a custom resource", of("a/v1", "B"), &["it may hold data*"]),
         ("a preserved one", outlived().work("m1", "spec.preserveResourcesOnDeletion", true), &["its Work has preserve*"]),

@@ -40,6 +40,13 @@ pub(crate) fn fingerprint(copy: Value) -> u32 {
     sum(0, &copy)
 }
 
+/// Equal for two ConfigMaps whose values have the same words. A `fieldOverrider` writes text in a layout of Karmada's own.
+pub(crate) fn words(config_map: &Value) -> u32 {
+    let values = config_map["data"].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
+    let words = values.flat_map(|it| it.split(|letter: char| !letter.is_alphanumeric()));
+    words.filter(|it| !it.is_empty()).map(digest).fold(0, u32::wrapping_add)
+}
+
 /// Adds up a digest of each value with its path, so the order of fields does not count, and neither does an empty map.
 fn sum(path: u32, value: &Value) -> u32 {
     let then = |part: u32| (path.rotate_left(13) ^ part).wrapping_mul(0x9e37_79b1);

@@ -9,6 +9,6 @@ pub mod overriders;
 pub mod references;
 mod shape;
 
-pub(crate) use fingerprint::{fingerprint, without_karmadas};
+pub(crate) use fingerprint::{fingerprint, without_karmadas, words};
 pub(crate) use shape::images;
 pub use shape::{items, text, texts};

@@ -93,6 +93,9 @@ pub fn missing<'a>(world: &'a World, workload: &'a Binding, moving: &Move) -> Op
         |it: &Binding| moving.from.iter().any(|old| world.work(it, &old.name).is_some_and(|work| work.refused));
     let arrivals = || workload.clusters.iter().filter(|share| !moving.started_in(&share.name));
     let needed = if is_companion(world, workload) { Vec::new() } else { companions(world, workload) };
-    let mut needed = needed.into_iter().filter(|it| !was_refused(it));
+    // Or that lost its policy before it was ever sent.
+    let was_never_sent =
+        |it: &Binding| policy(world, it).is_none() && !world.works(&it.meta.key).iter().any(|work| work.applied);
+    let mut needed = needed.into_iter().filter(|it| !was_refused(it) && !was_never_sent(it));
     needed.find_map(|it| Some((it, arrivals().find(|share| lacks(it, &share.name))?)))
 }

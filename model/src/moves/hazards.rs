@@ -1,5 +1,6 @@
 //! Why a workload is not held while someone moves it, and why Moorline does not move it itself.
 
+use crate::moves::application::is_marked_movable;
 use crate::moves::readiness;
 use crate::objects::records::Goal;
 use crate::objects::{Binding, Kind, Share, Template};
@@ -47,13 +48,9 @@ pub(crate) fn against_two_copies(world: &World, binding: &Binding) -> Option<&'s
 }
 
 /// Whether a kind's controller runs two Pods for one in an update, unless told otherwise. `None` if it never does.
-/// A kind that runs nothing loses nothing by a second copy, and `movable` vouches for the rest.
+/// A kind that runs nothing loses nothing by a second copy, a CronJob never gets one, and `movable` vouches for the rest.
 pub(crate) fn surges_by_default(kind: &Kind) -> Option<bool> {
-    if ["StatefulSet", "ReplicaSet", "CronJob"].iter().any(|name| kind.is(name)) {
-        None
-    } else {
-        Some(!kind.is("DaemonSet"))
-    }
+    if kind.is("StatefulSet") || kind.is("ReplicaSet") { None } else { Some(!kind.is("DaemonSet")) }
 }
 
 /// Whether it never runs two Pods for one in its own updates.
@@ -68,6 +65,7 @@ pub(crate) fn against_holding(world: &World, binding: &Binding, setting: MakeBef
     match setting {
         MakeBeforeBreak::Off => Some("it is set to false"),
         MakeBeforeBreak::On => against_two_copies(world, binding),
+        MakeBeforeBreak::IfItSurges if is_marked_movable(world, binding) => against_two_copies(world, binding),
         MakeBeforeBreak::IfItSurges => against_two_copies(world, binding).or(never_surges(world, binding).then_some(
             "it never runs two Pods for one in its own updates; if it may, set moorline.dev/make-before-break to true",
         )),

@@ -134,6 +134,12 @@ impl From<Raw> for Cluster {
 }
 
 impl Cluster {
+    /// Whether every affinity matches both or neither.
+    pub(crate) fn is_selected_as(&self, other: &Self) -> bool {
+        (&self.labels, &self.provider, &self.region, &self.zones)
+            == (&other.labels, &other.provider, &other.region, &other.zones)
+    }
+
     pub fn name(&self) -> &str {
         &self.meta.key.name
     }

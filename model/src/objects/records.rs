@@ -455,6 +455,9 @@ pub struct Course {
     /// It never runs two Pods for one in its own updates, which only its Works show.
     #[serde(skip_serializing_if = "is_default")]
     pub never_surges: bool,
+    /// It does not surge, but is marked `movable`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub vouched_for: bool,
     /// The clusters that the last move let go of, while their Works are still there.
     #[serde(skip_serializing_if = "is_default")]
     pub left: BTreeSet<String>,

@@ -19,7 +19,7 @@ use super::rollout::{self, Rollout};
 use super::staging::{Mark, Marked};
 use super::template::{Kind, Workload};
 use crate::manifest::references::references;
-use crate::manifest::{fingerprint, images, text};
+use crate::manifest::{fingerprint, images, text, words};
 use crate::{names, text};
 
 /// `Deserialize` reads Karmada's Work. The view's own form, for a summary, is `#[serde(with = "Work")]`.
@@ -47,6 +47,9 @@ pub struct Work {
     /// Of its manifest, less the replica count. A Secret has none.
     #[serde(skip_serializing_if = "is_default")]
     pub fingerprint: u32,
+    /// Of a ConfigMap: a digest of its data that ignores the layout.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub words: u32,
     /// `spec.replicas` of the manifest, after overrides.
     #[serde(skip_serializing_if = "is_default")]
     pub replicas: Option<i32>,
@@ -190,6 +193,9 @@ impl From<Raw> for Work {
         let rollout = rollout::of(&kind, &rollout::reflected(&whole, &reflected, is_autoscaled));
         let marked = metadata.annotation(Mark::ANNOTATION).map(|it| Box::new(Marked::read(it, &rollout, &reflected)));
         let needs = marked.iter().flat_map(|it| &it.mark.needs).map(|(kind, name)| digest(kind, name));
+        // A count of 0 is left out of a status.
+        let by_autoscaler =
+            counts.replicas.or(reflected["observedGeneration"].as_i64().map(|_| 0)).filter(|_| is_autoscaled);
         let others = metadata.finalizers.iter().filter(|it| *it != names::WORK_FINALIZER);
         let shape = Shape {
             kind,
@@ -210,9 +216,10 @@ impl From<Raw> for Work {
             deleted: metadata.deletion_timestamp,
             suspended: spec.suspend_dispatching,
             preserves: spec.preserve_resources_on_deletion,
+            words: if shape.kind.is("ConfigMap") { words(&whole) } else { 0 },
             fingerprint: if shape.kind.is_secret() { 0 } else { fingerprint(whole) },
             shape: Arc::new(shape),
-            desired: counts.desired_number_scheduled.or(counts.replicas.filter(|_| is_autoscaled)),
+            desired: counts.desired_number_scheduled.or(by_autoscaler),
             unfinished: rollout.filter(|it| *it != Rollout::Done).map(Box::new),
             replicas: manifest.replicas(),
             has_volumes: manifest.has_volumes(),

@@ -37,6 +37,7 @@ fn a_workload_is_down_only_if_it_had_ready_replicas() {
         ("the other copy is not ready", down_since(both().ready("m2", 0), "m1", -30), &["Down: *"]),
         ("its failover is not ready yet", down_since(both().ready("m2", 0).scheduled(&[("m2", 2)]).deleted("work web m1", -1), "m1", -30), &["Down: *"]),
         ("its replicas crash", crashed(ordinary()), &["Down: *its copy in m1 has 0 ready"]),
+        ("its member's autoscaler takes it to zero", ordinary().work("m1", "spec.workload.manifests", json!([{"metadata": {"labels": {names::RETAIN_REPLICAS: "true"}}, "spec": {"replicas": 2}}])).changed(-5, "work web m1", "status.manifestStatuses", json!([{"status": {"observedGeneration": 2}}])), &[]),
         ("those of one copy do", crashed(both()), &[]),
         ("an earlier controller saw that", recorded().ready("m1", 0), &["Down: * (since -9s)"]),
         ("they are back", recorded(), &[]),

@@ -185,6 +185,11 @@ impl Fleet<'_> {
         if is_edited && !future.estate.has_works && !before.is_empty() && overrides.any(may_have_drifted) {
             plan.warnings.push(format!("without the right to list Works, the plan takes it that no cluster of {workload} was relabelled since its last render"));
         }
+        if (is_edited || prospect.is_touched) && after.values().all(|it| !it.is_sure) {
+            let sides =
+                after.keys().filter_map(|name| Some(Side { workload, cluster: future.world.cluster(name)?, future }));
+            plan.refusals.extend(contents::fails_everywhere(sides).map(|why| format!("{workload}: {why}")));
+        }
         let is_frozen = outcomes.iter().any(|it| it.action == Effect::Freeze);
         let resumes =
             (binding.suspended || self.may_be_behind(binding)) && prospect.policy.is_some() && prospect.is_touched;
@@ -246,7 +251,10 @@ impl Fleet<'_> {
         let namespace = Workload { kind: Kind::namespace(), key: Key::new("", &workload.key.namespace) };
         for outcome in outcomes {
             let mut change = Change::from(*outcome);
-            if outcome.action == Effect::Revert && !future.estate.is_unread(workload) {
+            if outcome.action == Effect::Freeze && future.edits.kept.contains_key(workload) {
+                // That it is kept says more.
+                continue;
+            } else if outcome.action == Effect::Revert && !future.estate.is_unread(workload) {
                 // Comparing the copies says more.
                 continue;
             } else if outcome.action == Effect::Keep
@@ -389,6 +397,9 @@ impl Fleet<'_> {
                 },
             ),
         };
+        if let Err(Obstacle::Failure(why)) = changes {
+            return plan.refusals.push(format!("{workload}: {why}"));
+        }
         let is_suspended = prospect.policy.is_some_and(|it| it.suspends || it.suspends_in.iter().any(|it| it == name));
         let was_suspended = binding.suspended || binding.suspended_by_user().any(|it| it == name);
         let differs = changes.as_ref().is_ok_and(|it| !it.is_empty());

@@ -40,7 +40,7 @@ fn after<'a>(
 ) -> Result<(Value, Value, Vec<&'a Override>), Obstacle> {
     let template = future.template(workload).ok_or("its template was not found")?;
     let overrides = future.overrides(&workload.key.namespace);
-    let with = |replicas: Option<i32>| render(workload, template, replicas, cluster, &overrides);
+    let with = |replicas: Option<i32>| render(&future.world, workload, template, replicas, cluster, &overrides);
     let [least, most] = [spot.replicas.as_ref().map(|it| *it.start()), spot.replicas.as_ref().map(|it| *it.end())];
     let (Rendered { copy, overrides, fails }, name) = (with(least), cluster.name());
     let copy = copy.map_err(|why| {
@@ -58,6 +58,15 @@ fn after<'a>(
     Ok((copy, other, overrides))
 }
 
+/// Why it does not render, wherever among these clusters the scheduler puts it.
+pub(super) fn fails_everywhere<'a>(mut sides: impl Iterator<Item = Side<'a>>) -> Option<String> {
+    let failure = |side| match after(side, &Spot { is_sure: true, replicas: None }) {
+        Err(Obstacle::Failure(why)) => Some(why),
+        Ok(_) | Err(Obstacle::Doubt(_)) => None,
+    };
+    failure(sides.next()?).filter(|_| sides.all(|it| failure(it).is_some()))
+}
+
 pub(crate) fn arriving(side: Side, spot: &Spot, reason: String) -> Result<Vec<Change>, Obstacle> {
     let (least, most, _) = after(side, spot)?;
     let count = least.pointer(REPLICAS).filter(|it| Some(*it) == most.pointer(REPLICAS)).and_then(Value::as_i64);
@@ -70,13 +79,20 @@ pub fn edited(side: Side, old: &Spot, new: &Spot) -> Result<Vec<Change>, Obstacl
     let (least, most, applying) = after(side, new)?;
     let template = future.estate.template(workload).ok_or("its template was not found")?;
     let [had, has] = [old, new].map(|spot| spot.replicas.as_ref().map(|it| *it.start()));
-    let Rendered { copy, overrides: applied, .. } =
-        render(workload, template, had, cluster, &future.estate.overrides(&workload.key.namespace));
+    let Rendered { copy, overrides: applied, .. } = render(
+        &future.estate.world,
+        workload,
+        template,
+        had,
+        cluster,
+        &future.estate.overrides(&workload.key.namespace),
+    );
     let before = copy.map_err(|why| {
         format!("it does not render for {} now, so the copy there is not known: {why}", cluster.name())
     })?;
-    let plain_before = render(workload, template, had, cluster, &[]).copy?;
-    let plain_after = render(workload, future.template(workload).unwrap_or(template), has, cluster, &[]).copy?;
+    let plain_before = render(&future.estate.world, workload, template, had, cluster, &[]).copy?;
+    let plain_after =
+        render(&future.world, workload, future.template(workload).unwrap_or(template), has, cluster, &[]).copy?;
 
     let lost: Vec<&Override> =
         applied.iter().copied().filter(|old| applying.iter().all(|it| it.meta.key != old.meta.key)).collect();

@@ -124,7 +124,7 @@ pub fn add(
             _ if workload.kind == Kind::cluster() => {
                 plan.doubt(
                     workload,
-                    "of a Cluster, only its labels are planned; `moorline drain --dry-run` previews an unjoin",
+                    "of a Cluster, only what affinities select by is planned; `moorline drain --dry-run` previews an unjoin",
                 );
             }
             _ if workload.kind.is_karmadas() => {

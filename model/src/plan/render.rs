@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::estate::Estate;
+use crate::deletion::claim;
 use crate::manifest::{items, overriders};
 use crate::names::{
     APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, BINDING_NAME, BINDING_NAMESPACE, EXECUTION_SPACE_PREFIX,
 };
-use crate::objects::{Cluster, Labels, Match, Override, Selector, Share, Target, Workload};
+use crate::objects::{Cluster, Kind, Labels, Match, Override, Selector, Share, Target, Workload};
 use crate::world::{self, World};
 
 pub const REPLICAS: &str = "/spec/replicas";
@@ -28,6 +29,7 @@ pub struct Rendered<'a> {
 
 /// `replicas` is the cluster's share, where they are divided.
 pub fn render<'a>(
+    world: &World,
     workload: &Workload,
     template: &Value,
     replicas: Option<i32>,
@@ -41,6 +43,15 @@ pub fn render<'a>(
     // Karmada's claim is in both maps, so a patch can count on them.
     for map in ["labels", "annotations"] {
         copy["metadata"][map] = json!(copy["metadata"][map].as_object().cloned().unwrap_or_default());
+    }
+    // A dependency gets no claim. It may still get annotations from whoever applies it.
+    let lacks_labels = template["metadata"]["labels"].as_object().is_none_or(|it| it.is_empty());
+    if lacks_labels
+        && !all.is_empty()
+        && claim::suitors(world, workload).is_empty()
+        && workload.kind != Kind::namespace()
+    {
+        copy["metadata"].as_object_mut().map(|it| it.remove("labels"));
     }
     // Namespaced overrides are matched against the labels that the cluster-wide ones leave.
     for cluster_wide in [true, false] {
@@ -83,6 +94,7 @@ pub fn render<'a>(
             }
         }
     }
+    copy["metadata"]["labels"] = json!(copy["metadata"]["labels"].as_object().cloned().unwrap_or_default());
     Rendered { copy: Ok(copy), overrides, fails: false }
 }
 
@@ -97,7 +109,14 @@ impl Estate {
     pub fn render(&self, workload: &Workload, cluster: &Cluster) -> Option<Rendered<'_>> {
         let divided = self.world.binding_of(workload).filter(|it| it.is_divided());
         let replicas = divided.and_then(|it| Share::of(&it.clusters, cluster.name()));
-        Some(render(workload, self.template(workload)?, replicas, cluster, &self.overrides(&workload.key.namespace)))
+        Some(render(
+            &self.world,
+            workload,
+            self.template(workload)?,
+            replicas,
+            cluster,
+            &self.overrides(&workload.key.namespace),
+        ))
     }
 }
 

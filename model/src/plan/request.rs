@@ -103,7 +103,7 @@ impl Request {
             }
         }
         for cluster in edits.clusters() {
-            if estate.world.cluster(cluster.name()).is_some_and(|it| it.labels != cluster.labels) {
+            if estate.world.cluster(cluster.name()).is_some_and(|it| !it.is_selected_as(&cluster)) {
                 reach.namespaces.insert(String::new());
             }
         }

@@ -81,7 +81,7 @@ settings! {
     KEEP "keep" on Template | Crd, SWITCH, "false", bad "true",
         "This object is never withdrawn or detached. If it is deleted, its copies stay until `moorline release`.";
     MOVABLE "movable" on Template, SWITCH, "false", bad "false",
-        "This object, of a kind that Moorline does not know, may run twice and start afresh. It may be moved, and may \
+        "This object may run twice and start afresh, whatever its kind or strategy. It may be moved, and may \
          leave a member in which Moorline cannot look for its data.";
     ORDERING "ordering" on Override, Form::Choice(&["Settle", "Hold", "Deny"]), "Settle", bad "Hold",
         "Deleted while in use, the override goes once that is safe, stays until no policy's workload uses it, or the \

@@ -81,3 +81,28 @@ fn a_negative_index_counts_from_the_end() {
         assert_eq!(done.ok().map(|()| copy["l"].clone()), expected, "{operator} {path}");
     }
 }
+
+#[test]
+fn a_copy_is_undelivered_if_it_differs_and_is_older_than_its_work() {
+    let written = |seconds| json!([{"time": at(seconds), "fieldsV1": {"f:spec": {"f:workload": {}}}}, {"time": at(0), "subresource": "status", "fieldsV1": {}}]);
+    let work = |generation: u8, seconds| json!({"metadata": {"generation": generation, "managedFields": written(seconds)}, "spec": {"workload": {"manifests": [{"data": {"a": "2"}, "spec": {"replicas": 1}}]}}});
+    for (case, copy, seconds, expected) in [
+        ("the same, with defaults and an autoscaler", json!({"data": {"a": "2"}, "spec": {"replicas": 5, "paused": false}}), -60, false),
+        ("an old value", json!({"data": {"a": "1"}}), -60, true),
+        ("a key that has been removed", json!({"data": {"a": "2", "b": "1"}}), -60, true),
+        ("changed by the member's admission", json!({"data": {"a": "3"}}), -5, false),
+    ] {
+        let mut copy = copy;
+        copy["metadata"] = json!({"managedFields": written(seconds)});
+        assert_eq!(commands::currency::is_undelivered(&work(2, -5), &copy), expected, "{case}");
+    }
+    let asks = [work(2, -5), work(1, -5), work(2, -901)].map(|it| commands::currency::may_be_undelivered(&it, now()));
+    assert_eq!(asks, [true, false, false]);
+}
+
+#[test]
+fn a_config_maps_words_do_not_depend_on_their_layout() {
+    let words = |text: &str| crate::manifest::words(&json!({"data": {"app.yaml": text}}));
+    assert_eq!(words("a: 1\nb: \"x\"\n"), words("{\"b\": x, \"a\": 1}"));
+    assert_ne!(words("a: 1\n"), words("a: 2\n"));
+}

@@ -69,3 +69,13 @@ fn a_binding_loses_its_records_and_keeps_its_copies() {
         ("a suppressed eviction", ordinary().course(json!({"suppressed": ["m2"]})), &["patch binding web: -course -stamp", "keeps its last copy through *"]),
     ]);
 }
+
+#[test]
+fn a_last_copy_is_held_before_the_webhook_stops() {
+    let writes = |scene: &Scene| uninstall::hold_last_copies(&scene.world()).iter().flat_map(|step| scene.step_lines(step)).collect();
+    check(writes, &[
+        ("a cluster fits", ordinary(), &[]),
+        ("none does", ordinary().unschedulable(), &["patch binding web: +holds(inherited=[m1:2]) requiredBy=*"]),
+        ("with its dependency", ordinary().unschedulable().dependency("Secret", "token"), &["patch binding token: +holds(inherited=[m1:*", "patch binding web: *"]),
+    ]);
+}

@@ -63,6 +63,9 @@ pub struct Api {
     pub now: Timestamp,
     pub revision: u64,
     pub webhook_is_up: bool,
+    /// In an uninstall, it keeps only the gates.
+    pub webhook_stands_by: bool,
+    pub has_hooks: bool,
     pub ignores_gates: bool,
     pub prints_writes: bool,
     pub logs: [Vec<Event>; 8],
@@ -108,6 +111,8 @@ impl Api {
             now,
             revision: 0,
             webhook_is_up: true,
+            webhook_stands_by: false,
+            has_hooks: true,
             ignores_gates: false,
             prints_writes: false,
             logs: Default::default(),
@@ -140,6 +145,11 @@ impl Api {
         binding
     }
 
+    /// Whether the hook for prunes refuses the deletion of this binding, whose template is gone.
+    pub fn guards(&self, binding: &Value) -> bool {
+        !self.ignores_gates && moorline_model::prune::admission::may_refuse(&self.webhook.rules, self.binding(binding))
+    }
+
     /// A number that grows with every write to these tables.
     pub fn writes(&self, tables: &[Table]) -> u64 {
         tables.iter().map(|table| self.logs[*table as usize].len() as u64).sum()
@@ -155,7 +165,9 @@ impl Api {
         if table != Table::Overrides && old.as_deref() == Some(&new) {
             return old;
         }
-        self.admit(table, old.as_deref(), &mut new)?;
+        if self.has_hooks {
+            self.admit(table, old.as_deref(), &mut new)?;
+        }
         if old.as_deref() == Some(&new) {
             return old;
         }
@@ -197,7 +209,7 @@ impl Api {
     }
 
     fn admit(&mut self, table: Table, old: Option<&Value>, new: &mut Value) -> Option<()> {
-        if matches!(table, Table::Policies | Table::Overrides) && self.webhook_is_up {
+        if matches!(table, Table::Policies | Table::Overrides) && self.webhook_is_up && !self.webhook_stands_by {
             let (rules, seen) = (&self.webhook.rules, meta(new));
             if policies::needs_finalizer(rules, &seen) {
                 new["metadata"]["finalizers"] = json!([finalizers(new), vec![FINALIZER]].concat());
@@ -219,7 +231,7 @@ impl Api {
         let write = Write { old: old.map(|old| self.binding(old)), new: &seen };
         if !self.webhook_is_up {
             return bindings::refusal(write).is_none().then_some(());
-        } else if !write.is_reviewed() {
+        } else if !write.is_reviewed() || self.webhook_stands_by {
             return Some(());
         }
         let rules = &self.webhook.rules;

@@ -91,8 +91,14 @@ pub enum Happening {
     Crash,
     RestartKarmada,
     Webhook(bool),
-    /// The history ends with this.
+    /// The history ends with this, as with the next two.
     DeleteNamespace,
+    /// Under an `undo-window`, these happen, and then every template is applied again.
+    Prune(Vec<Happening>),
+    Uninstall,
+    /// Only within a prune.
+    DeleteTemplate(&'static str),
+    ApplyTemplate(&'static str),
 }
 
 pub fn run(turns: u8, idle: &[Actor]) -> Happening {
@@ -106,16 +112,20 @@ pub fn stalled_move() -> Vec<Happening> {
     vec![policy, ComeToRest, Stall("m2"), LabelCluster("m2", true), run(1, &[]), Wait(3000), run(9, &[])]
 }
 
-pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
-    use Happening::*;
-    let action = || select(&["Keep", "Withdraw", "Withdraw", "Detach"][..]);
-    let (policy, workload, cluster) = (|| select(&POLICIES[..]), || select(&WORKLOADS[..]), || select(&CLUSTERS[..]));
+fn turns() -> impl Strategy<Value = Happening> {
     let idle = prop_oneof![
         Just(0_u16),
         (0..16_u16).prop_map(|bit| 1_u16 << bit),
         (any::<u16>(), any::<u16>()).prop_map(|(a, b)| a & b)
     ];
     let loses = select(&[Loses::Nothing, Loses::Nothing, Loses::Nothing, Loses::Request, Loses::Reply][..]);
+    (1..8_u8, idle, loses).prop_map(|(turns, idle, loses)| Happening::Run { turns, idle, loses })
+}
+
+pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
+    use Happening::*;
+    let action = || select(&["Keep", "Withdraw", "Withdraw", "Detach"][..]);
+    let (policy, workload, cluster) = (|| select(&POLICIES[..]), || select(&WORKLOADS[..]), || select(&CLUSTERS[..]));
     let happening = prop_oneof![
         10 => (policy(), action(), action(), any::<bool>(), any::<bool>())
             .prop_map(|(name, on_delete, on_unmatch, by_label, divided)| Policy { name, on_delete, on_unmatch, by_label, divided }),
@@ -137,7 +147,7 @@ pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
         2 => (cluster(), proptest::bool::weighted(0.7)).prop_map(|(name, fails)| Fail(name, fails)),
         1 => Just(MissADeletion),
         8 => select(&[400, 3000, 7000, 16_000, 700_000][..]).prop_map(Wait),
-        26 => (1..8_u8, idle, loses).prop_map(|(turns, idle, loses)| Run { turns, idle, loses }),
+        26 => turns(),
         3 => Just(ComeToRest),
         2 => Just(Crash),
         3 => Just(RestartKarmada),
@@ -148,8 +158,21 @@ pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
     };
     let start =
         prop_oneof![2 => Just(Vec::new()), 1 => Just(stalled_move()), 2 => (policy(), any::<bool>()).prop_map(at_rest)];
-    let ends = proptest::bool::weighted(0.1);
-    (start, proptest::collection::vec(happening, 0..40), ends).prop_map(|(start, middle, ends)| {
-        start.into_iter().chain(middle).chain(ends.then_some(DeleteNamespace)).collect()
-    })
+    let in_a_prune = prop_oneof![
+        6 => workload().prop_map(DeleteTemplate),
+        3 => workload().prop_map(ApplyTemplate),
+        8 => turns(),
+        2 => select(&[400, 7000][..]).prop_map(Wait),
+        1 => Just(Crash),
+        1 => Just(RestartKarmada),
+        1 => any::<bool>().prop_map(Webhook),
+    ];
+    let end = prop_oneof![
+        7 => Just(None),
+        1 => Just(Some(DeleteNamespace)),
+        1 => proptest::collection::vec(in_a_prune, 1..12).prop_map(|it| Some(Prune(it))),
+        1 => Just(Some(Uninstall)),
+    ];
+    (start, proptest::collection::vec(happening, 0..40), end)
+        .prop_map(|(start, middle, end)| start.into_iter().chain(middle).chain(end).collect())
 }

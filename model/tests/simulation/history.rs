@@ -8,7 +8,7 @@ use moorline_model::names::{CLUSTER_POLICY_ID, DRAIN, POLICY_FINALIZERS, POLICY_
 use moorline_model::{Task, decide};
 use serde_json::{Value, json};
 
-use crate::api::{Api, CLUSTERS, OVERRIDE, Table, is_live, key, name};
+use crate::api::{Api, CLUSTERS, OVERRIDE, Table, is_live, key};
 use crate::controller::{Controller, Loses, Sabotage};
 use crate::happenings::{Actor, Happening};
 use crate::judge::{Judge, Verdict};
@@ -18,12 +18,12 @@ use crate::karmada::{
 };
 use crate::members::{Effect, Members};
 
-struct Fleet {
-    api: Api,
-    karmada: Karmada,
-    members: Members,
-    controller: Controller,
-    judge: Judge,
+pub struct Fleet {
+    pub api: Api,
+    pub karmada: Karmada,
+    pub members: Members,
+    pub controller: Controller,
+    pub judge: Judge,
 }
 
 fn cluster_status(api: &Api, is_down: bool) -> Value {
@@ -60,7 +60,7 @@ pub fn play_on(mut api: Api, history: &[Happening], sabotage: Option<Sabotage>) 
     fleet.karmada.ignores_holds = sabotage == Some(Sabotage::IgnoreHolds);
     fleet.api.ignores_gates = sabotage == Some(Sabotage::IgnoreGates);
     history.iter().try_for_each(|happening| fleet.happen(happening))?;
-    if matches!(history.last(), Some(Happening::DeleteNamespace)) {
+    if matches!(history.last(), Some(Happening::DeleteNamespace | Happening::Prune(_) | Happening::Uninstall)) {
         return Ok(());
     }
     fleet.come_to_rest()?;
@@ -72,7 +72,7 @@ pub fn play_on(mut api: Api, history: &[Happening], sabotage: Option<Sabotage>) 
 }
 
 impl Fleet {
-    fn happen(&mut self, happening: &Happening) -> Verdict {
+    pub fn happen(&mut self, happening: &Happening) -> Verdict {
         let Self { api, karmada, members, controller, judge } = self;
         if api.prints_writes {
             println!("  {happening:?}");
@@ -198,6 +198,9 @@ impl Fleet {
             Happening::Drain(cluster, is) => karmada.taint(api, cluster, (DRAIN, "NoSchedule"), is),
             Happening::MissADeletion => members.misses_a_deletion = true,
             Happening::DeleteNamespace => return self.delete_namespace(),
+            Happening::Prune(ref meanwhile) => return self.prune(meanwhile),
+            Happening::Uninstall => return self.uninstall(),
+            Happening::DeleteTemplate(_) | Happening::ApplyTemplate(_) => unreachable!("only within a prune"),
             Happening::DeleteOverride => {
                 live(Table::Overrides, OVERRIDE).inspect(|it| judge.override_deleted(api, it));
                 api.delete(Table::Overrides, OVERRIDE);
@@ -223,7 +226,7 @@ impl Fleet {
     }
 
     /// Says whether anything happened.
-    fn turn(&mut self, idle: u16, loses: Loses) -> Result<bool, String> {
+    pub fn turn(&mut self, idle: u16, loses: Loses) -> Result<bool, String> {
         let Self { api, karmada, members, controller, judge } = self;
         let (acts, revision) = (|actor: Actor| idle & actor.bit() == 0, api.revision);
         api.now += SignedDuration::from_millis(50);
@@ -231,6 +234,7 @@ impl Fleet {
         for workload in WORKLOADS {
             acts(Actor::Detector).then(|| karmada.detect(api, workload));
             judge.observe(api, members)?;
+            acts(Actor::Finalizer).then(|| karmada::collect_garbage(api, workload));
             acts(Actor::Scheduler).then(|| karmada::evict(api, workload));
             if let Some(before) = acts(Actor::Scheduler).then(|| karmada.schedule(api, workload)).flatten() {
                 judge.scheduled(api, workload, &before);
@@ -242,7 +246,9 @@ impl Fleet {
             acts(Actor::Renderer).then(|| karmada.render(api, workload, judge.leeway(workload)));
             for cluster in CLUSTERS.into_iter().filter(|_| acts(Actor::Executor)) {
                 match members.execute(api, (workload, cluster)) {
-                    Some(Effect::Written(before, after)) => judge.member_written(api, workload, before, after)?,
+                    Some(Effect::Written(before, after)) => {
+                        judge.member_written(api, (workload, cluster), before, after)?
+                    }
                     Some(Effect::Deleted(last)) => judge.member_deleted(api, members, (workload, cluster), last)?,
                     None => {}
                 }
@@ -265,7 +271,7 @@ impl Fleet {
     }
 
     /// Everything that was down or stalled gets well, and time passes until nobody has anything left to do.
-    fn come_to_rest(&mut self) -> Verdict {
+    pub fn come_to_rest(&mut self) -> Verdict {
         self.api.webhook_is_up = true;
         self.members.stalled.clear();
         self.members.down.clone().into_iter().try_for_each(|cluster| self.happen(&Happening::Fail(cluster, false)))?;
@@ -303,23 +309,5 @@ impl Fleet {
             }
         }
         Err(format!("it never comes to rest: {:?} {:?}", self.controller.queue, self.controller.timers))
-    }
-
-    /// Kubernetes empties a namespace one kind at a time, here with the overrides first and the bindings last.
-    fn delete_namespace(&mut self) -> Verdict {
-        self.judge.namespace_deleted();
-        self.api.patch(Table::Namespaces, "n", &json!({"metadata": {"namespace": null, "finalizers": ["kubernetes"]}}));
-        self.api.delete(Table::Namespaces, "n");
-        self.api.webhook_is_up = true;
-        for table in [Table::Overrides, Table::Policies, Table::Overrides] {
-            self.happen(&Happening::DeleteOverride)?;
-            self.judge.deletion_is_void();
-            self.api.list(table).iter().for_each(|it| self.api.delete(table, name(it)));
-            for _ in 0..2 {
-                (0..8).try_for_each(|_| self.turn(0, Loses::Nothing).map(drop))?;
-                self.api.now += SignedDuration::from_secs(6);
-            }
-        }
-        self.judge.nothing_is_held(&self.api)
     }
 }

@@ -50,6 +50,8 @@ pub struct Judge {
     data_released: BTreeSet<&'static str>,
     /// Workloads that may lose their only copy: they have had a policy that allows it, or have been released.
     unguarded: BTreeSet<&'static str>,
+    /// In a prune or an uninstall, the only promise: these copies stay, with their override and their replicas.
+    pub lasting: Option<BTreeMap<Place, Copy>>,
     /// The state in which policies and claims were last looked at.
     observed: (u64, bool),
 }
@@ -59,18 +61,18 @@ fn is_selected(api: &Api, workload: &str) -> bool {
     api.list(Table::Policies).iter().any(|policy| is_live(policy) && selects(policy, &template))
 }
 
-fn is_claimed(api: &Api, workload: &str) -> bool {
+pub fn is_claimed(api: &Api, workload: &str) -> bool {
     let template = api.get(Table::Templates, workload).unwrap();
     let owns =
         |object: &Value| claimant(api, object).is_some_and(|policy| is_live(&policy) && selects(&policy, &template));
     owns(&template) || binding(api, workload).is_some_and(|binding| owns(&binding))
 }
 
-fn is_paused(binding: &Value) -> bool {
+pub fn is_paused(binding: &Value) -> bool {
     binding["spec"]["suspension"]["dispatching"] == true
 }
 
-fn move_record(binding: &Value) -> Value {
+pub fn move_record(binding: &Value) -> Value {
     binding["metadata"]["annotations"]["moorline.dev/move"].as_str().map_or(Value::Null, |it| it.parse().unwrap())
 }
 
@@ -183,6 +185,9 @@ impl Judge {
     /// After every step of anyone's.
     pub fn observe(&mut self, api: &Api, members: &Members) -> Verdict {
         self.webhook_has_failed |= !api.webhook_is_up;
+        if self.lasting.is_some() {
+            return Ok(());
+        }
         let settled = api.get(Table::Overrides, OVERRIDE).is_none()
             && self.override_deleted.is_some_and(|at| at + SETTLE <= api.now);
         self.protected.retain(|workload| !(settled && is_claimed(api, governed_as(workload))));
@@ -217,7 +222,17 @@ impl Judge {
         Ok(())
     }
 
-    pub fn member_written(&mut self, api: &Api, workload: &'static str, before: Option<Copy>, after: Copy) -> Verdict {
+    pub fn member_written(
+        &mut self,
+        api: &Api,
+        place @ (workload, _): Place,
+        before: Option<Copy>,
+        after: Copy,
+    ) -> Verdict {
+        if let Some(lasting) = &self.lasting {
+            let is_worse = |it: &Copy| (it.overridden && !after.overridden) || after.replicas < it.ready;
+            return promise(!lasting.get(&place).is_some_and(is_worse), "3, a held copy stays as it is", workload);
+        }
         promise(!(after.premature && before.is_some_and(|it| it.overridden)), "1, no reversion", workload)?;
         let is_edited = before.is_some_and(|it| it.edits != after.edits);
         promise(!(is_edited && self.kept.contains(workload)), "4, kept means unchanged", workload)?;
@@ -230,7 +245,9 @@ impl Judge {
     }
 
     pub fn member_deleted(&mut self, api: &Api, members: &Members, (workload, cluster): Place, last: Copy) -> Verdict {
-        if workload == VOLUME_CLAIM {
+        if let Some(lasting) = &self.lasting {
+            return promise(!lasting.contains_key(&(workload, cluster)), "3, a held copy stays", workload);
+        } else if workload == VOLUME_CLAIM {
             // With the webhook down, a copy is safe once the controller has seen it.
             let is_guarded = self.data_at_rest.remove(cluster) || !self.webhook_has_failed;
             return promise(self.data_released.remove(cluster) || !is_guarded, "3, data stays", workload);
@@ -302,6 +319,9 @@ impl Judge {
     /// Once every member is well, and nothing has anything left to do.
     pub fn at_rest(&mut self, api: &Api, members: &Members) -> Verdict {
         self.nothing_is_held(api)?;
+        if self.lasting.is_some() {
+            return Ok(());
+        }
         let is_companion_frozen =
             [SERVICE, VOLUME_CLAIM].iter().any(|it| binding(api, it).is_some_and(|it| is_paused(&it)));
         self.data_at_rest = members.clusters_of(VOLUME_CLAIM).collect();

@@ -94,7 +94,8 @@ fn unclaim(api: &mut Api, table: Table, object: &Value) {
 
 /// One write of the detector's. Like the real one, it leaves its claim on a template that no longer matches.
 fn detect(api: &mut Api, workload: &str) -> Option<()> {
-    let (template, binding) = (api.get(Table::Templates, workload).unwrap(), binding(api, workload));
+    let (template, binding) = (api.get(Table::Templates, workload), binding(api, workload));
+    let Some(template) = template else { return Some(()) };
     match claimant(api, &template) {
         _ if claim(&template).is_null() => {
             if let Some(policy) = api.list(Table::Policies).into_iter().find(|it| is_live(it) && selects(it, &template))
@@ -105,6 +106,10 @@ fn detect(api: &mut Api, workload: &str) -> Option<()> {
         Some(policy) if is_live(&policy) && !selects(&policy, &template) => {}
         Some(policy) if is_live(&policy) => {
             let (uid, wanted) = (&template["metadata"]["uid"], &policy["spec"]["placement"]);
+            let owner = binding.as_ref().map_or(&Value::Null, |it| &it["metadata"]["ownerReferences"][0]["uid"]);
+            if !owner.is_null() && owner != uid {
+                return None;
+            }
             let affinity = &wanted["clusterAffinity"];
             let affinity = affinity
                 .as_object()
@@ -132,6 +137,18 @@ pub fn drop_unmatched(api: &mut Api, policy: &Value) {
     for template in api.list(Table::Templates).iter().filter(|it| claim(it) == claim(policy) && !selects(policy, it)) {
         unclaim(api, Table::Templates, template);
         binding(api, name(template)).inspect(|binding| unclaim(api, Table::Bindings, binding));
+    }
+}
+
+/// Deletes a binding whose owner is gone, with its Works.
+pub fn collect_garbage(api: &mut Api, workload: &str) {
+    let Some(binding) = binding(api, workload) else { return };
+    let owner = &binding["metadata"]["ownerReferences"][0]["uid"];
+    let is_owned =
+        owner.is_null() || api.get(Table::Templates, workload).is_some_and(|it| it["metadata"]["uid"] == *owner);
+    if !is_owned && !api.guards(&binding) {
+        api.delete(Table::Bindings, name(&binding));
+        CLUSTERS.into_iter().for_each(|cluster| api.delete(Table::Works, &work_name(workload, cluster)));
     }
 }
 
@@ -229,7 +246,11 @@ impl Karmada {
     /// Like the real one, it does not watch bindings, but for a claim that it is in the middle of taking off.
     pub fn detect(&mut self, api: &mut Api, workload: &'static str) {
         let is_claimed = binding(api, workload).is_some_and(|it| !claim(&it).is_null());
-        let state = [api.writes(&[Table::Policies, Table::Templates]), is_claimed.into()];
+        // A write of some other policy does not concern a template that has one.
+        let own = api.get(Table::Templates, workload).and_then(|it| claimant(api, &it));
+        let version = own.and_then(|it| it["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok());
+        let policies = version.map_or(2 * api.writes(&[Table::Policies]), |it| 2 * it + 1);
+        let state = [api.writes(&[Table::Templates]), 2 * policies + u64::from(is_claimed)];
         self.unless_finished(("detector", workload), state, || detect(api, workload));
     }
 
@@ -301,7 +322,8 @@ impl Karmada {
     }
 
     pub fn render(&mut self, api: &mut Api, workload: &'static str, leeway: Leeway) {
-        let Some(mut binding) = binding(api, workload) else { return };
+        let has_template = workload == DEPENDENCY || api.get(Table::Templates, workload).is_some();
+        let Some(mut binding) = binding(api, workload).filter(|_| has_template) else { return };
         if self.ignores_holds && workload != DEPENDENCY {
             Rc::make_mut(&mut binding)["spec"]["requiredBy"] = Value::Null;
         }

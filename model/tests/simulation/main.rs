@@ -4,6 +4,7 @@
 
 mod api;
 mod controller;
+mod endings;
 mod happenings;
 mod history;
 mod judge;
@@ -122,4 +123,13 @@ fn a_withdrawal_on_a_stale_cache_is_caught() {
     ];
     assert_eq!(play(&history, None), Ok(()));
     assert_eq!(play(&history, Some(Sabotage::TrustCache)), Err("3, nothing unasked: a".into()));
+}
+
+#[test]
+fn a_prune_that_is_not_held_is_caught() {
+    use Happening::*;
+    let policy = Policy { name: "q", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: false };
+    let history = [policy, Prune(vec![DeleteTemplate("a"), run(4, &[])])];
+    assert_eq!(play(&history, None), Ok(()));
+    assert_eq!(play(&history, Some(Sabotage::IgnoreGates)), Err("3, a held copy stays: a".into()));
 }

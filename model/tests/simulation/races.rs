@@ -106,3 +106,9 @@ fn a_workload_that_is_held_with_nowhere_to_go_is_detached_overridden() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn a_service_that_never_shipped_holds_up_no_move() {
+    let policy = Policy { name: "q", on_delete: "Keep", on_unmatch: "Keep", by_label: true, divided: true };
+    assert_eq!(play(&[policy, run(2, None), Fail("m0", true), Relabel("s", false), run(1, None)], None), Ok(()));
+}

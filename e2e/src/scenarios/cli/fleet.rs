@@ -190,8 +190,8 @@ async fn undrain_lists_what_stays_away_and_a_rebalance_brings_it_back(t: Case) -
     let [web, auto] = ["web", "auto"].map(|name| t.deployment(name, 4));
     let policy = |it: &Object| t.policy(it.name(), &[it]).on(&[M1, M2]).divided();
     t.apply(&[&web, &auto, &policy(&web), &policy(&auto).set("rebalance", "Auto")]).await?;
-    let since = t.runs(&web, &[(M1, 2), (M2, 2)]).await?;
-    t.runs(&auto, &[(M1, 2), (M2, 2)]).await?;
+    t.runs(&web, &[(M1, 2), (M2, 2)]).await?;
+    let since = t.runs(&auto, &[(M1, 2), (M2, 2)]).await?;
     t.bed.fleet.taint(M2, crate::bed::fleet::DRAIN, Some("NoSchedule")).await?;
     let drained = async { tokio::try_join!(t.moves(&web, since, &[(M1, 4)]), t.moves(&auto, since, &[(M1, 4)])) }.await;
     let listed = t.bed.moorline.command("undrain m2 -o json")?.ok().await?.json()?;

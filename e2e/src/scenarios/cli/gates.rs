@@ -28,6 +28,8 @@ pub fn steady() -> Vec<Scenario> {
     all.extend(Need::Real("Karmada's own admission, Jobs' status and preferred versions").of(scenarios![cli:
         the_gate_ends_at_once_when_a_job_has_failed,
         the_plan_fails_on_what_the_apply_would_refuse,
+        a_dependency_has_no_labels_for_an_override_to_add_to,
+        the_plan_names_a_quota_and_a_namespace_that_is_missing,
         a_selector_goes_by_the_preferred_version,
     ]));
     all
@@ -81,13 +83,23 @@ async fn the_gate_ends_at_once_when_a_job_has_failed(t: Case) -> Result<()> {
 }
 
 async fn the_gate_waits_for_edits_that_karmada_has_not_rendered(t: Case) -> Result<()> {
-    let [edited, overridden] = ["edited", "overridden"].map(|name| t.config_map(name));
-    t.apply(&[&edited, &overridden, &t.policy("place", &[&edited, &overridden])]).await?;
+    let [edited, overridden, by_label, lazy] =
+        ["edited", "overridden", "by-label", "lazy"].map(|name| t.config_map(name));
+    t.apply(&[&t.policy("lazy", &[&lazy]).spec(json!({"activationPreference": "Lazy"}))]).await?;
+    t.apply(&[&edited, &overridden, &by_label, &t.policy("place", &[&edited, &overridden, &by_label])]).await?;
+    t.sees(M1, &edited, "plain").await?;
+    t.apply(&[&lazy]).await?;
+    t.sees(M1, &lazy, "plain").await?;
     t.comes_to_rest().await?;
     t.step(Step::KillKarmada).await?;
-    t.api.patch(&edited, json!({"data": {"more": "text"}})).await?;
-    t.apply(&[&t.overrides("change", &[&overridden])]).await?;
-    for it in [&edited, &overridden] {
+    for it in [&edited, &lazy] {
+        t.api.patch(it, json!({"data": {"more": "text"}})).await?;
+    }
+    let mut aimed = t.overrides("aimed", &[&by_label]);
+    let unlabelled = json!({"matchExpressions": [{"key": "absent", "operator": "DoesNotExist"}]});
+    aimed.0["spec"]["overrideRules"][0]["targetCluster"] = json!({"labelSelector": unlabelled});
+    t.apply(&[&t.overrides("change", &[&overridden]), &aimed]).await?;
+    for it in [&edited, &overridden, &by_label, &lazy] {
         t.moorline(&format!("status --wait --timeout 1s {it}"))?
             .exits(STILL_PENDING)
             .await?
@@ -121,6 +133,13 @@ async fn the_plan_fails_on_an_override_that_cannot_be_applied(t: Case) -> Result
     let (web, _) = running(&t, 1).await?;
     let failing = t.scale("failing", &web, 0).replacing("/spec/absent/field", json!(1));
     t.moorline("plan -f -")?.objects(&[&failing]).exits(ERROR).await?.says(&["Refused", "does not render", M1])?;
+    let new = t.deployment("new", 2);
+    let anywhere = t
+        .policy("anywhere", &[&new])
+        .on(&[M1, M2])
+        .placement(json!({"spreadConstraints": [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": 1}]}));
+    let all = [&new, &anywhere, &failing.selecting(&[&new])];
+    t.moorline("plan -f -")?.objects(&all).exits(ERROR).await?.says(&["Refused", "does not render"])?;
     let renaming = t.scale("renaming", &web, 0).replacing("/metadata/name", json!("other"));
     t.moorline("plan -f -")?.objects(&[&renaming]).exits(ERROR).await?.says(&["second copy"])
 }
@@ -237,4 +256,34 @@ async fn a_comment_has_only_values_from_the_files(t: Case) -> Result<()> {
     comment.says(&["/data/password", "(hidden)", "PLACEHOLDER"])?;
     ensure!(!comment.stdout.contains("hunter2"), "the comment has the password");
     t.moorline("plan -o markdown --show-values -f -")?.objects(&[&with("PLACEHOLDER")]).ok().await?.says(&["hunter2"])
+}
+
+async fn a_dependency_has_no_labels_for_an_override_to_add_to(t: Case) -> Result<()> {
+    let settings = t.config_map("settings");
+    let web = t.deployment("web", 1).mounting(&[&settings]);
+    t.apply(&[&settings, &web, &t.policy("place", &[&web]).with_dependencies()]).await?;
+    t.comes_to_rest().await?;
+    let adding = |it: &Object| {
+        let mut rule = t.overrides("label", &[it]).replacing("/metadata/labels/env", json!("prod"));
+        rule.0["spec"]["overrideRules"][0]["overriders"]["plaintext"][0]["operator"] = "add".into();
+        rule
+    };
+    t.moorline("plan -f -")?.objects(&[&adding(&web)]).ok().await?;
+    t.moorline("plan -f -")?.objects(&[&adding(&settings)]).exits(ERROR).await?.says(&["does not render"])?;
+    t.apply(&[&adding(&settings)]).await?;
+    let events = Object::new("v1", "Event", "").within(&t.namespace).collection();
+    crate::wait::until("Karmada to fail likewise", || async {
+        let found = t.api.list(&format!("{events}?fieldSelector=reason%3DSyncWorkFailed")).await?;
+        ensure!(found.iter().any(|it| it.text("/message").contains("/metadata/labels/env")), "it has not");
+        Ok(())
+    })
+    .await
+}
+
+async fn the_plan_names_a_quota_and_a_namespace_that_is_missing(t: Case) -> Result<()> {
+    let (web, _) = running(&t, 1).await?;
+    let quota = Object::new(crate::bed::POLICY_API, "FederatedResourceQuota", "quota").within(&t.namespace);
+    t.apply(&[&quota.spec(json!({"overall": {"cpu": "1"}}))]).await?;
+    t.moorline("plan -f -")?.objects(&[&web.spec(json!({"replicas": 9}))]).ok().await?.says(&["quota"])?;
+    t.moorline("plan -f -")?.objects(&[&web.within("mistyped")]).ok().await?.says(&["mistyped does not exist"])
 }

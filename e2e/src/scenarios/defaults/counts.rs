@@ -19,8 +19,12 @@ pub fn all(mode: Mode) -> Vec<Scenario> {
         a_drain_leaves_replicas_that_only_an_override_gives,
         a_drain_says_what_no_cluster_replaces,
         a_scaling_leaves_the_copy_in_a_suspended_cluster,
+        a_workload_that_never_surges_is_held_if_it_is_marked_movable,
     ];
-    all.extend(Need::Real("the status of CronJobs").of(in_mode![mode: a_cron_job_fails_back_between_its_runs]));
+    all.extend(
+        Need::Real("the status of CronJobs")
+            .of(in_mode![mode: a_cron_job_fails_back_between_its_runs, a_cron_job_follows_an_edit_between_its_runs]),
+    );
     all
 }
 
@@ -118,4 +122,29 @@ async fn a_cron_job_fails_back_between_its_runs(t: Case, _: Mode) -> Result<()> 
     let gone = old.iter().find(|it| it.is_deletion()).map(|it| it.object.revision());
     ensure!(gone.is_some_and(|at| new.iter().all(|it| at < it.object.revision())), "it was live in both clusters");
     Ok(())
+}
+
+async fn a_cron_job_follows_an_edit_between_its_runs(t: Case, _: Mode) -> Result<()> {
+    let spec = json!({"schedule": "0 0 * * *", "jobTemplate": {"spec": t.job("")["spec"]}});
+    let cron = Object::new("batch/v1", "CronJob", "nightly").within(&t.namespace).spec(spec);
+    shipped(&t, &[&cron], &policy(&t, &[&cron])).await?;
+    t.member(JOINER)?.patch_status(&cron, json!({"status": {"active": [{"name": "run", "uid": "1"}]}})).await?;
+    t.becomes(&cron, "reported running", |it| !it.items("/status/active").is_empty()).await?;
+    t.apply(&[&policy(&t, &[&cron]).on(&[M2])]).await?;
+    t.status_says(&cron, &["Moving", "still running", JOINER]).await?;
+    t.sees(M2, &cron, "").await?;
+    t.linger(2).await?;
+    t.member(JOINER)?.patch_status(&cron, json!({"status": {"active": null}})).await?;
+    t.sees(M2, &cron, "there").await?;
+    ensure!(t.member(JOINER)?.find(&cron).await?.is_none(), "it is live in both clusters");
+    Ok(())
+}
+
+async fn a_workload_that_never_surges_is_held_if_it_is_marked_movable(t: Case, _: Mode) -> Result<()> {
+    let web = t.deployment("web", 2).spec(json!({"strategy": {"type": "Recreate"}})).set("movable", "true");
+    let since = running(&t, &web, &[&policy(&t, &[&web])], &[(JOINER, 2)]).await?;
+    t.comes_to_rest().await?;
+    t.pods_take(START_UP);
+    t.apply(&[&policy(&t, &[&web]).on(&[M1])]).await?;
+    t.moves(&web, since, &[(M1, 2)]).await.map(drop)
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{Mode, in_mode, policy};
 use crate::bed::object::Object;
+use crate::bed::pods::IMAGE;
 use crate::harness::fixtures::{JOINER, M1};
 use crate::harness::{Case, Scenario};
 use crate::scenarios::placement::running;
@@ -17,6 +18,8 @@ pub fn all(mode: Mode) -> Vec<Scenario> {
         a_label_that_is_taken_off_first_leaves_the_last_copy_overridden,
         a_replaced_pair_leaves_the_old_copy_overridden,
         an_edited_pair_leaves_the_old_copy_overridden,
+        a_template_that_changes_pairs_leaves_the_old_copy_overridden,
+        a_divided_copy_whose_cluster_lost_its_label_stays_overridden,
         an_old_copy_that_keeps_its_override_follows_edits,
         an_override_that_is_narrowed_alone_reverts,
         a_large_override_is_made_anew,
@@ -127,4 +130,36 @@ async fn a_large_override_is_made_anew(t: Case, _: Mode) -> Result<()> {
     t.becomes(&large, "live again", |it| !it.is_terminating()).await?;
     t.edits_flow(JOINER, &web).await?;
     t.sees(JOINER, &web, "6").await
+}
+
+async fn a_template_that_changes_pairs_leaves_the_old_copy_overridden(t: Case, _: Mode) -> Result<()> {
+    let web = t.deployment("web", 1).label("pair", JOINER);
+    let pair = |cluster: &str| {
+        let selector =
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "labelSelector": {"matchLabels": {"pair": cluster}}});
+        [six(&t, cluster, &web, named(cluster)), t.policy(cluster, &[]).on(&[cluster])]
+            .map(|it| it.spec(json!({"resourceSelectors": [selector]})))
+    };
+    let pairs = [pair(JOINER), pair(M1)].concat();
+    let since = serving(&t, &web, &pairs.iter().collect::<Vec<_>>()).await?;
+    t.apply(&[&web.label("pair", M1)]).await?;
+    goes_overridden(&t, &web, since).await
+}
+
+async fn a_divided_copy_whose_cluster_lost_its_label_stays_overridden(t: Case, _: Mode) -> Result<()> {
+    let web = t.deployment("web", 2);
+    let policy = policy(&t, &[&web]).on_labelled().divided();
+    let mut image = t.overrides("image", &[&web]).replacing(IMAGE, json!("app:prod"));
+    image.0["spec"]["overrideRules"][0]["targetCluster"] = policy["spec"]["placement"]["clusterAffinity"].clone();
+    t.label_clusters(&[JOINER], true).await?;
+    let since = running(&t, &web, &[&image, &policy], &[(JOINER, 2)]).await?;
+    t.label_clusters(&[M1], true).await?;
+    t.label_clusters(&[JOINER], false).await?;
+    t.status_says(&web, &["Kept", "no longer allows", "rebalance"]).await?;
+    t.edit(&web).await?;
+    t.linger(2).await?;
+    t.moorline("rebalance deploy/web --yes --timeout 90s")?.ok().await?;
+    t.moves(&web, since, &[(M1, 2)]).await?;
+    ensure!(t.events(JOINER, &web).await?.iter().all(|it| it.object.text(IMAGE) == "app:prod"), "it lost its image");
+    Ok(())
 }

@@ -91,6 +91,14 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     t.ship(&running, &t.policy("running", &[&running])).await?;
     t.sees(M1, &waiting, "3").await?;
     t.sees(M1, &frozen, "0").await?;
+    let (settings, typo) = (t.config_map("settings"), t.deployment("typo", 3));
+    let (typo, mistyped) =
+        (typo.mounting(&[&settings]), t.policy("typo", &[&typo]).with_dependencies().set("make-before-break", "false"));
+    t.apply(&[&settings]).await?;
+    t.ship(&typo, &mistyped).await?;
+    t.sees(M1, &settings, "plain").await?;
+    t.apply(&[&mistyped.on(&["m11"])]).await?;
+    t.status_says(&typo, &["Kept", "no cluster fits"]).await?;
     let since = t.runs(&moving, &[(M1, 6)]).await?;
     t.pods_take(Duration::MAX);
     t.label_clusters(&[M2], true).await?;

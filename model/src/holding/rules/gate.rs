@@ -6,9 +6,9 @@
 use jiff::Timestamp;
 
 use crate::answer::{Decision, Edit, Report, State, Step, writes};
-use crate::holding::gate::{by_records, wanted};
+use crate::holding::gate::{by_records, is_stranded, wanted};
 use crate::objects::records::Course;
-use crate::objects::{Binding, Gate, Terms, Work};
+use crate::objects::{Binding, Gate, Scheduled, Terms, Work};
 use crate::world::World;
 
 pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
@@ -21,7 +21,7 @@ pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decisi
         if let Some(ahead) = ahead {
             (terms, waits) = (terms.and(work.terms()), waits.then(Decision::at(ahead.until)));
         }
-        waits = waits.then(report(binding, work, terms));
+        waits = waits.then(report(world, binding, work, terms));
         if before == ahead && work.gate.as_ref().map(|gate| gate.terms) == Some(terms).filter(|terms| !terms.is_open())
         {
             continue;
@@ -39,7 +39,17 @@ fn lets_more_through(before: Terms, after: Terms) -> bool {
 }
 
 /// A move has its own report.
-fn report(binding: &Binding, work: &Work, terms: Terms) -> Option<Report> {
+fn report(world: &World, binding: &Binding, work: &Work, terms: Terms) -> Option<Report> {
+    let is_at_rest = binding.scheduled() == Scheduled::Placed && binding.records.moving.is_none();
+    if terms.keeps_overrides.is_some()
+        && is_at_rest
+        && is_stranded(world, binding, work.cluster())
+        && binding.course().wanted.is_none()
+    {
+        let what =
+            "so it keeps its overrides there, and gets no edit that would cost it one; `moorline rebalance` moves it";
+        return Some(Report::new(State::Kept, format!("its placement no longer allows {}, {what}", work.cluster())));
+    }
     let is_told = !terms.suspends || binding.records.moving.is_some() || binding.is_paused() || !work.applied;
     let reason = || format!("it gets no edits in {}, since an override that it runs with has gone", work.cluster());
     (!is_told).then(|| Report::new(State::Kept, reason()))

@@ -2,6 +2,7 @@
 
 use crate::answer::{Decision, Report, State, holds};
 use crate::deletion::claim::owner;
+use crate::last_copy;
 use crate::objects::{Binding, Key, Share};
 use crate::text::list;
 use crate::world::World;
@@ -46,7 +47,11 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
         (is_last_copy || is_for_pause || is_suspended) && !binding.is_in(name) && !world.has_departed(binding, name)
     });
     let is_brought = |name: &str| binding.parents().any(|entry| Share::of(&entry.clusters, name).is_some());
-    holds.inherited.retain(|Share { name, .. }| !binding.is_in(name) && !is_brought(name) && world.is_member(name));
+    // An uninstall adds those just before the webhook stops.
+    let is_last = |name: &str| Share::of(&last_copy::put_back(world, binding), name).is_some();
+    holds.inherited.retain(|Share { name, .. }| {
+        (is_last(name) || !(binding.is_in(name) || is_brought(name))) && world.is_member(name)
+    });
     let suspended: Vec<_> =
         holds.unscheduled.iter().map(|it| &it.name).filter(|it| binding.is_suspended_in(it)).collect();
     let others = [

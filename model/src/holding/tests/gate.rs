@@ -249,6 +249,8 @@ fn a_new_work_is_born_at_the_size_that_it_takes_over() {
         ("it runs fewer than it is given", retained(guarded()).ready("m1", 1), &[]),
         ("the old copy stays", retained(ordinary().guarded_to(&[("m1", 2), ("m2", 2)])), &[]),
         ("it is not moving", retained(ordinary()), &[]),
+        ("it fails over", retained(ordinary().evicting("m1").scheduled(&[("m2", 2)])), &[r#"{"v":1,"atLeast":10}"#, "10"]),
+        ("a CronJob that fails over cannot wait", Scene::of("batch/v1", "CronJob", "team").evicting("m1").scheduled(&[("m2", 2)]), &[]),
         ("Karmada decides its count", guarded().ready("m1", 10), &[]),
         ("a CronJob waits for the old one to go", Scene::of("batch/v1", "CronJob", "team").guarded_to(&[("m2", 2)]), &[r#"{"v":1,"suspends":true}"#, "true"]),
     ]);

@@ -19,7 +19,7 @@ pub fn moving(write: Write, context: &Context) -> Option<Move> {
         // One of Moorline's own moves is taken over, so that no rollback undoes an edit or ends in an outage.
         Some(ours) if !ours.is_guarded() && is_overruled(old, new, ours) && is_guarded(write, context) => {
             let scale = ours.scale.or(Some(Share::sum(&ours.from)).filter(|_| ours.is_divided()));
-            Move { by: Mover::Other, phase: ANSWERED, scale, ..ours.clone() }
+            widened(old, new, &Move { by: Mover::Other, phase: ANSWERED, scale, ..ours.clone() })
         }
         Some(under_way) if under_way.is_guarded() && old.records.moving == new.records.moving && write.moves() => {
             widened(old, new, under_way)
@@ -81,7 +81,8 @@ fn is_guarded(Write { new, .. }: Write, context: &Context) -> bool {
     let is_covered = match context.policy.map_or_else(by_stamp, |it| config.of(it).make_before_break()) {
         MakeBeforeBreak::Off => false,
         MakeBeforeBreak::IfItSurges => {
-            hazards::surges_by_default(&new.workload.kind).is_some() && !new.course().never_surges
+            let course = new.course();
+            course.vouched_for || (hazards::surges_by_default(&new.workload.kind).is_some() && !course.never_surges)
         }
         MakeBeforeBreak::On => true,
     };

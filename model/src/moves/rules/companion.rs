@@ -41,9 +41,15 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
         !binding.is_placed() && !passing.contains(name) && brought.any(|share| share.name == *name)
     };
     let is_settled = |name: &String| (binding.is_in(name) && binding.records.moving.is_none()) || is_brought(name);
+    // An eviction that purges waits for the Work to go, and a cluster that is down deletes nothing.
+    let is_in_the_way = |name: &String| {
+        let is_live = |it: &&Binding| world.work(it, name).is_some_and(|work| !work.terminating());
+        binding.evictions.iter().any(|it| it.from_cluster == *name && it.purges_directly())
+            || ((binding.is_evicted_from(name) || !world.is_ready(name)) && !served(name).iter().any(is_live))
+    };
     accompanying.retain(|name| {
         (relied_on.contains(name) || !is_settled(name))
-            && !binding.is_evicted_from(name)
+            && !is_in_the_way(name)
             && !world.has_departed(binding, name)
             && !served(name).is_empty()
     });

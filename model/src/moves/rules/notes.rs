@@ -2,6 +2,7 @@
 //! which copies are about to be deleted.
 
 use crate::answer::{Edit, Step};
+use crate::moves::application::is_marked_movable;
 use crate::moves::hazards;
 use crate::objects::records::Course;
 use crate::objects::{Binding, Scheduled};
@@ -16,7 +17,8 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Option<Step> {
     let unguarded = needs_telling && hazards::against_two_copies(world, binding).is_some();
     let never_surges =
         needs_telling && hazards::surges_by_default(kind).is_some() && hazards::never_surges(world, binding);
-    let mut course = Course { unguarded, never_surges, ..binding.course() };
+    let vouched_for = needs_telling && hazards::never_surges(world, binding) && is_marked_movable(world, binding);
+    let mut course = Course { unguarded, never_surges, vouched_for, ..binding.course() };
     // A copy that something else keeps is not about to be deleted. A companion is, once its workloads have gone.
     let is_kept = |name: &String| {
         binding.is_in(name)

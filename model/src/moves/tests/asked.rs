@@ -43,6 +43,7 @@ fn a_request_starts_one_move_without_stable_for() {
         ("there is nothing to do", asked(ordinary(), -1), &["patch binding web: -course"]),
         ("something is in the way", asked(stuck(), -1), &["Waiting: to move to *, but its volumes would start empty (until +29s)"]),
         ("for too long", asked(stuck(), -30), &["patch binding web: course(-asked)", "warning NotMoved: *its volumes would start empty"]),
+        ("it has long been kept from starting", noted(asked(in_backup(), -600)).paused("NewPolicy").record("pause", json!({"until": at(60)})), &["patch binding web: -course", "warning NotMoved: *could not start within move-timeout", "Paused: *"]),
         ("in Observe mode", noted(asked(in_backup().observing().stamp(json!({"observed": true})), -1)), &["patch binding web: *"]),
         ("the move ends it", asked(failed_back(), -60), &["patch binding web: course(-asked left=[m2]) -move -requiredBy", "event Moved: *"]),
         ("so does a rollback", asked(failing_back(), -60).record("move", json!({"deadline": at(0)})), &["patch binding web: course(-asked failures=1 *", "warning MoveRolledBack: *"]),

@@ -34,7 +34,8 @@ pub(crate) fn decide(
     }
     let Some(policy) = owner else {
         let message = format!("the move to {} is rolled back: the workload has lost its policy", moving.goal);
-        return Step::on(binding, entering(moving, Phase::Undoing)).warning("MoveRolledBack", message).into();
+        let edit = entering(moving, Phase::Undoing).update(&Course { asked: None, ..binding.course() });
+        return Step::on(binding, edit).warning("MoveRolledBack", message).into();
     };
     let can_return = !is_way_back_closed(world, binding, moving);
     if let Some(why) = objection(world, binding, moving, policy, now).filter(|_| can_return) {

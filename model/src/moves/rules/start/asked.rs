@@ -7,6 +7,7 @@ use crate::answer::{Decision, Edit, Report, State, Step};
 use crate::moves::afresh;
 use crate::moves::moving::{Case, Start};
 use crate::objects::records::{Course, Mover};
+use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::later;
 
 /// How long a request outlasts something that stands in its way. The command marks one object after another, so a
@@ -22,7 +23,10 @@ pub(crate) fn decide(case: Case) -> Option<Decision> {
     let start = Start::of(case, &goal, asked, Mover::Setting);
     let is_left_out = matches!(start, Start::Follows(it) if it.course().asked.is_none() && it.records.moving.is_none());
     let obstacle = start.obstacle().or(is_left_out.then(|| "the workloads of its policy stay".into()));
-    let decision = match obstacle {
+    let expiry = later(asked, case.settings.duration(&MOVE_TIMEOUT).max(PATIENCE));
+    // Nobody expects a move long after they asked, unless it has been waiting its turn.
+    let is_late = now >= expiry && !matches!(start, Start::Full | Start::Open);
+    let decision = match obstacle.or(is_late.then(|| "it could not start within move-timeout".into())) {
         Some(why) if now >= later(asked, PATIENCE) => {
             done().warning("NotMoved", format!("`moorline rebalance` asked for a move to {goal}, but {why}")).into()
         }
@@ -33,7 +37,11 @@ pub(crate) fn decide(case: Case) -> Option<Decision> {
         None if course.wanted.is_none() => {
             Step::on(binding, Edit::default().update(&Course { wanted: Some((goal, asked)), ..course.clone() })).into()
         }
-        None => timing(case, &goal, asked, Mover::Setting),
+        None => {
+            let timing = timing(case, &goal, asked, Mover::Setting);
+            let is_waiting = timing.step.is_none() && now < expiry;
+            timing.then(is_waiting.then(|| Decision::at(expiry)))
+        }
     };
     Some(Decision::or_if_observing(decision, done()))
 }
