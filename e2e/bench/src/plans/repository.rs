@@ -91,6 +91,15 @@ impl Repository {
         self.changes += 1;
     }
 
+    /// An override that cannot be applied, wherever it selects something. Its path is its own.
+    pub fn failing_override(&self, dice: &mut Dice) -> Object {
+        let kind = dice.pick(&["Deployment", "Deployment", "ConfigMap", "Secret"]);
+        let patch = json!([{"operator": "replace", "path": format!("/absent/in-change-{}", self.changes), "value": 1}]);
+        let rule = json!({"targetCluster": affinity(dice), "overriders": {"plaintext": patch}});
+        let spec = json!({"resourceSelectors": [selector(dice, kind)], "overrideRules": [rule]});
+        Object::new(POLICY_API, "OverridePolicy", "failing").within(&self.namespace).spec(spec).set("settle", "1s")
+    }
+
     fn make(&self, dice: &mut Dice, id: &str) -> Object {
         let (name, namespace) = (&id[2..], &self.namespace);
         let labels =

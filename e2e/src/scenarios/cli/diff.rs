@@ -220,11 +220,10 @@ async fn plan_and_explain_work_with_one_namespaces_rights(t: Case) -> Result<()>
         &plan(&t, &format!("--fail-on unjudged {as_tenant}"), &[&web, &policy.on(&[M1])])?.ok().await?,
         &["leave settings m2", "leave web m2"],
     )?;
-    t.moorline(&format!("explain {web} {as_tenant}"))?.ok().await?.says(&[
-        policy.name(),
-        "m2 (3 assigned, applied)",
-        "could not read: works",
-    ])?;
+    t.moorline(&format!("explain {web} {as_tenant}"))?
+        .ok()
+        .await?
+        .says(&[policy.name(), "m2 (3 assigned, 3 rendered"])?;
     let stranger = policy.within("default");
     plan(&t, &as_tenant, &[&stranger])?.exits(ERROR).await?.says(&["could not read", "forbidden"])
 }
