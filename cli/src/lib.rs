@@ -110,7 +110,7 @@ enum Command {
     Crds(crds::Flags),
     /// Check the installation
     Doctor,
-    /// Take Moorline's hooks, finalizers, pauses, holds and records out of Karmada. No workload changes
+    /// Take Moorline's webhooks, finalizers, pauses, annotations and history out of Karmada. No workload changes
     Uninstall(uninstall::Flags),
     /// Print a completion script for a shell
     #[command(alias = "completions")]

@@ -159,7 +159,7 @@ impl Session {
 
     pub fn config_gap(&self) -> String {
         format!(
-            "the ConfigMap {}/moorline cannot be read, so its defaults are taken from the records on the bindings",
+            "the ConfigMap {}/moorline cannot be read, so its defaults are taken from Moorline's annotations on the bindings",
             self.home
         )
     }

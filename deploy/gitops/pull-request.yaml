@@ -1,5 +1,5 @@
 # A GitHub Actions workflow that comments on a pull request with what each member would get or lose, and fails it if a
-# workload would be taken out of one. It needs `moorline`, `kubectl` and `gh` on the runner, and a kubeconfig that may
+# workload would be taken out of one or lose an override. It needs `moorline`, `kubectl` and `gh` on the runner, and a kubeconfig that may
 # list in the namespace, list Clusters and the cluster-wide policies and overrides, and write nothing.
 #
 # `pull_request_target` runs this file as the base branch has it, so a pull request cannot change the steps that get the
@@ -31,12 +31,13 @@ jobs:
     steps:
       - uses: actions/download-artifact@v4
         with: {name: manifests}
-      - name: Exits with 3 if something would be withdrawn or detached, or leave a member
+      - name: Exits with 3 if something would be withdrawn or detached, leave a member, or lose an override
         env: {CONFIG: "${{ secrets.KARMADA_KUBECONFIG }}"}
         run: |
           : > plan.md
           printenv CONFIG > "$RUNNER_TEMP/kubeconfig"
-          moorline plan --kubeconfig "$RUNNER_TEMP/kubeconfig" --namespace shop --base base.yaml -f change.yaml -o markdown > plan.md
+          moorline plan --kubeconfig "$RUNNER_TEMP/kubeconfig" --namespace shop --base base.yaml -f change.yaml \
+            --fail-on withdraw,detach,leave,revert -o markdown > plan.md
       - name: Comment
         if: ${{ !cancelled() }}
         env: {GH_TOKEN: "${{ github.token }}", PULL: "${{ github.event.pull_request.html_url }}"}

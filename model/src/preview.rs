@@ -199,7 +199,9 @@ impl<'a> Preview<'a> {
             return Some((Effect::HandOver, format!("from {had} to {successor}"), key));
         }
         let known = known_loss(&self.after, binding);
-        let Some(loss) = known.loss() else { return Some((Effect::Keep, "its stamp is void".into(), key)) };
+        let Some(loss) = known.loss() else {
+            return Some((Effect::Keep, "its old policy's settings no longer apply".into(), key));
+        };
         let loss = Loss { observed: false, ..loss.clone() };
         let setting = if loss.cause == Cause::Deleted { "on-delete" } else { "on-unmatch" };
         let asked = format!("{had} has {setting}: {:?}", loss.action);

@@ -121,9 +121,9 @@ pub async fn dry_runs(session: &Session, world: &World) -> Checked {
     for (guard, on_failure) in [("pauses", "Fail"), ("gates", "Fail"), ("prunes", "Fail"), ("data", "Ignore")] {
         let name = format!("{guard}.moorline.dev");
         findings.push(if hooks.iter().any(|hook| hook["name"] == name && hook["failurePolicy"] == on_failure) {
-            ok(format!("the guard for {guard} is registered"))
+            ok(format!("the webhook {name} is registered"))
         } else {
-            failure(format!("the guard for {guard} is not registered"), RESTART)
+            failure(format!("the webhook {name} is not registered"), RESTART)
         });
     }
     Ok(findings)

@@ -84,7 +84,7 @@ impl Copies {
     pub fn gap(&self) -> Option<String> {
         (!self.unreadable.is_empty()).then(|| {
             let clusters = list(&self.unreadable);
-            format!("{clusters} cannot be read through the cluster proxy, so the gate goes by the Works and their replica counts alone")
+            format!("{clusters} cannot be read through the cluster proxy, so its copies are judged by their Works and replica counts alone")
         })
     }
 }

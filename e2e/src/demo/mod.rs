@@ -29,6 +29,8 @@ pub async fn run(tools: Tools, keep: bool) -> Result<()> {
         wait::unless_interrupted(Bed::start(tools, Layout { joined: MEMBERS.into(), ..Layout::default() })).await?;
     let outcome = wait::unless_interrupted(play(&bed)).await;
     if keep && outcome.is_ok() {
+        // The manual's drain expects the members to be empty.
+        Shell::tool(&bed.fleet, "kubectl", "delete deployments,persistentvolumeclaims --all -A").ok().await?;
         bed.fleet.let_the_administrator_in(&MEMBERS).await?;
         invite(&bed)?;
         wait::interrupt().await?;

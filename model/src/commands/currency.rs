@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::answer::{Report, State};
 use crate::deletion::claim;
+use crate::holding::gate;
 use crate::manifest::diff::{Difference, differences};
 use crate::manifest::{fingerprint, items, without_karmadas, words};
 use crate::objects::{Binding, Match, Override, Target, Work};
@@ -33,11 +34,13 @@ pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str, now: Timesta
     };
     let drift = drift::of(estate, binding, estate.world.cluster(cluster)?).filter(|it| !it.fields.is_empty())?;
     let paths = list(drift.fields.iter().map(|it| &it.path));
+    let is_due = last_edit(estate, binding)
+        .is_some_and(|at| Some(at) > last_write(whole, "/f:spec/f:workload") && now < later(at, PATIENCE));
     Some(match &drift.retargeted[..] {
-        _ if work.terms().may_withhold() || work.holds_an_edit() => {
+        _ if is_held_back(estate, binding, work) => {
             Report::new(State::Waiting, format!("Moorline holds back {paths} in {cluster}"))
         }
-        some if some.is_empty() || last_edit(estate, binding) > last_write(whole, "/f:spec/f:workload") => {
+        some if some.is_empty() || is_due => {
             Report::new(State::Waiting, format!("Karmada has yet to render {paths} for {cluster}"))
         }
         some => Report::new(
@@ -48,6 +51,15 @@ pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str, now: Timesta
             ),
         ),
     })
+}
+
+/// A copy that the scheduler has left in a cluster without its label differs for good, with no edit behind that.
+fn is_held_back(estate: &Estate, binding: &Binding, work: &Work) -> bool {
+    let world = &estate.world;
+    let is_edited = || binding.delivery.generation < world.template(&binding.workload).map(|it| it.generation);
+    let is_at_rest =
+        gate::is_stranded(world, binding, work.cluster()) && binding.records.moving.is_none() && !is_edited();
+    work.holds_an_edit() || (work.terms().may_withhold() && !is_at_rest)
 }
 
 /// When someone last wrote the fields under `pointer`, going by the object's managed fields.
@@ -122,13 +134,16 @@ fn by_summary(estate: &Estate, binding: &Binding, work: &Work, now: Timestamp) -
             unsure("of a Secret with overrides, without its Work")
         }
         true => None,
-        false if work.terms().may_withhold() || work.holds_an_edit() => {
+        false if is_held_back(estate, binding, work) => {
             Some(Report::new(State::Waiting, format!("Moorline holds back an edit in {cluster}")))
         }
         false if (kind.is_secret() && !is_recent) || (may_differ && !is_behind && !(has_other_words && is_recent)) => {
             unsure("without its Work")
         }
-        false if !is_recent && world.rules.overrides_reaching(&binding.workload.key.namespace).any(is_retargeted) => {
+        false
+            if (!is_recent || work.terms().may_withhold())
+                && world.rules.overrides_reaching(&binding.workload.key.namespace).any(is_retargeted) =>
+        {
             unsure("since that cluster may have been relabelled")
         }
         false => Some(Report::new(State::Waiting, format!("Karmada has yet to render its latest edit for {cluster}"))),

@@ -104,7 +104,7 @@ impl Release {
                 format!("{it} goes, and {workloads} will revert in the members{names}")
             }
             Self::Damaged(key) => of(key, &|Binding { workload, records, .. }| {
-                format!("{workload} loses the record {}; its spec stays as it is", list(&records.unreadable))
+                format!("{workload} loses the annotation {}; its spec stays as it is", list(&records.unreadable))
             }),
             Self::Move(key) => of(key, &|binding @ Binding { workload, records, .. }| {
                 let from = list(records.moving.iter().flat_map(|moving| Share::names(&moving.from)));

@@ -143,7 +143,7 @@ fn alone(world: &World, binding: &Binding, cluster: &str, now: Timestamp) -> Fat
     let is_spare = matches!(LastCopy::of(world, binding, true), LastCopy::Spare);
     let is_stalled = binding.records.moving.as_ref().is_some_and(|it| it.is_guarded() && it.deadline <= now);
     if !binding.records.unreadable.is_empty() {
-        return stay("one of Moorline's records on it cannot be read");
+        return stay("one of Moorline's annotations on its binding cannot be read");
     } else if tasks.any(|task| task.suppress_deletion == Some(true)) && !is_spare {
         return stay("its eviction is held back, since no cluster has replaced it");
     } else if is_stalled {

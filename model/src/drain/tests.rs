@@ -117,7 +117,7 @@ fn the_command_says_what_goes_where() {
         ("no policy", lost("Keep"), &["web stays: it has no policy"]),
         ("another controller", ordinary().foreign(), &["web stays: another controller places it"]),
         ("another scheduler", untainted().binding("spec.schedulerName", "other"), &["web stays: Karmada's scheduler does not act on it*"]),
-        ("a damaged record", untainted().damaged("holds"), &["web stays: one of Moorline's records *"]),
+        ("a damaged record", untainted().damaged("holds"), &["web stays: one of Moorline's annotations *"]),
         ("a kept dependency", in_backup().dependency("Secret", "token").held("lasting", "m1"), &["token stays: it is kept without *"]),
         ("a stalled edit", guarded().record("move", json!({"deadline": at(0)})), &["web stays: an earlier move of it has stalled*"]),
         ("a drain that was rolled back", untainted().course(json!({"notBefore": at(9), "drainFailed": true})), &["web stays: its move was rolled back*"]),

@@ -80,7 +80,10 @@ pub(crate) fn is_stranded(world: &World, binding: &Binding, cluster: &str) -> bo
 /// The terms with which the webhook had a new Work born, for as long as they are needed.
 fn arriving(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (has, mut others) = (work.terms(), world.works(&binding.meta.key).iter());
-    let is_live_elsewhere = |it: &Work| !binding.is_in(it.cluster()) && world.is_ready(it.cluster());
+    let is_live_elsewhere = |it: &Work| {
+        // An eviction ends only once this copy is there.
+        !binding.is_in(it.cluster()) && !binding.is_evicted_from(it.cluster()) && world.is_ready(it.cluster())
+    };
     Terms {
         suspends: has.suspends && binding.workload.kind.is("CronJob") && !work.applied && others.any(is_live_elsewhere),
         at_least: has.at_least.filter(|_| !work.applied && readiness::is_autoscaled(world, binding)),

@@ -141,7 +141,9 @@ fn alone<'a>(world: &'a World, binding: &'a Binding, it: &Override, now: Timesta
             }
             None if ends_preserved(world, binding) && has_works() => return Exposure::Preserved,
             _ if cannot_pause && has_works() && (user.is_none() || it.reapplied) => {
-                return Exposure::Unprotected("it cannot be paused, since one of its records cannot be read");
+                return Exposure::Unprotected(
+                    "it cannot be paused, since one of Moorline's annotations on it cannot be read",
+                );
             }
             Some(_) | None => {}
         }

@@ -49,6 +49,7 @@ pub fn render<'a>(
     if lacks_labels
         && !all.is_empty()
         && claim::suitors(world, workload).is_empty()
+        && !world.binding_of(workload).is_some_and(|it| it.is_placed())
         && workload.kind != Kind::namespace()
     {
         copy["metadata"].as_object_mut().map(|it| it.remove("labels"));

@@ -95,8 +95,9 @@ settings! {
     FAILBACK "failback" on Policy, Form::Choice(&["OnFailure", "Auto", "Off"]), "OnFailure", bad "Off",
         "Returns to an earlier `clusterAffinities` group when the current one fails, once one is stable, or never.";
     MAKE_BEFORE_BREAK "make-before-break" on Policy, SWITCH, "true", bad "true",
-        "Whoever moves a workload, its old replicas stay until the new ones are ready. Unless it is stated, or \
-         `rebalance` or `failback` is `Auto`, it leaves out workloads that never run two Pods for one in their own updates.";
+        "Whoever moves a workload, its old replicas stay until the new ones are ready. By default it skips StatefulSets, \
+         ReplicaSets, and workloads with `Recreate` or no `maxSurge`. Stating `true`, or `Auto` for `rebalance` or \
+         `failback`, includes them.";
     STABLE_FOR "stable-for" on Policy, Form::Duration, "60s", bad "24h",
         "How long the eligible clusters must stay ready and unchanged before a move. A bad value stops moves.";
     MOVE_TIMEOUT "move-timeout" on Policy, Form::Duration, "10m", bad "24h",

@@ -28,7 +28,7 @@ fn a_workload_loses_its_policy_or_its_template() {
         ("Observe mode comes with the change", deleted(on_delete("Withdraw")).observing(), &["keep web in m1: mode is Observe, *"]),
         ("a successor", deleted(on_delete("Withdraw")).another_policy("next"), &["hand over web in m1: from * team/place to * team/next"]),
         ("which Observe mode does not stop", deleted(ordinary().observing()).another_policy("next"), &["hand over web in m1: from *"]),
-        ("its template was restored", deleted(on_delete("Withdraw").template("metadata.uid", "new")), &["keep web in m1: its stamp is void"]),
+        ("its template was restored", deleted(on_delete("Withdraw").template("metadata.uid", "new")), &["keep web in m1: its old policy's settings no longer apply"]),
         ("it lost the policy before", ordinary().policy_deleted().then().without("policy place"), &[]),
         ("its binding is going", deleted(ordinary().deleted("binding web", 0)), &[]),
         ("it runs nowhere", deleted(on_delete("Withdraw").scheduled(&[])), &[]),

@@ -126,6 +126,8 @@ async fn a_large_override_is_made_anew(t: Case, _: Mode) -> Result<()> {
     serving(&t, &web, &[&policy(&t, &[&web])]).await?;
     t.delete(&[&large]).await?;
     t.status_says(&large, &["Held"]).await?;
+    let applied = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+    t.becomes(&large, "marked, so that kubectl sends a request", |it| it.text(applied).ends_with(' ')).await?;
     t.tool("kubectl", "apply -f -").objects(&[&large]).ok().await?;
     t.becomes(&large, "live again", |it| !it.is_terminating()).await?;
     t.edits_flow(JOINER, &web).await?;
@@ -156,6 +158,7 @@ async fn a_divided_copy_whose_cluster_lost_its_label_stays_overridden(t: Case, _
     t.label_clusters(&[M1], true).await?;
     t.label_clusters(&[JOINER], false).await?;
     t.status_says(&web, &["Kept", "no longer allows", "rebalance"]).await?;
+    t.comes_to_rest().await?;
     t.edit(&web).await?;
     t.linger(2).await?;
     t.moorline("rebalance deploy/web --yes --timeout 90s")?.ok().await?;

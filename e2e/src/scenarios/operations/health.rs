@@ -106,7 +106,8 @@ async fn a_routine_cluster_status_update_costs_no_request(t: Case) -> Result<()>
     let web = t.deployment("web", 6);
     t.ship(&web, &t.policy("place", &[&web]).on(&[M1, M2]).divided().set("rebalance", "Auto")).await?;
     wait::seconds(3).await;
-    let requests = || audit::requests(&t.bed.fleet.servers.folder, &account());
+    // A long log would block the thread that relays to the webhook, and the controller would look into that.
+    let requests = || tokio::task::block_in_place(|| audit::requests(&t.bed.fleet.servers.folder, &account()));
     let before = requests()?.len();
     for cpu in ["999", "1000"] {
         t.member(M1)?

@@ -59,8 +59,8 @@ pub(crate) fn unexplained(world: &World, binding: &Binding) -> Decision {
         return Report::new(State::Waiting, format!("{policy} selects it and has yet to claim it")).into();
     }
     let reason = match binding.records.stamp {
-        Some(_) => "its stamp is void: the template was restored or claimed since",
-        None => "it lost its policy without a stamp from Moorline",
+        Some(_) => "its template was restored or claimed since, so its old policy's settings no longer apply",
+        None => "it lost its policy before Moorline had saved that policy's settings",
     };
     Report::new(State::NoPolicy, format!("{reason}; `moorline cleanup` can withdraw or detach it")).into()
 }

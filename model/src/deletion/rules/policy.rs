@@ -36,7 +36,7 @@ pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision
         None => {
             let step =
                 writes::set_finalizer(Target::Policy(policy.meta.key.clone()), &policy.meta, &policy.finalizers, false);
-            step.saying("Released", "its bindings record what it wanted, so it may go").into()
+            step.saying("Released", "its settings are saved on its bindings, so it may go").into()
         }
     }
 }

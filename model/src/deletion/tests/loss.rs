@@ -67,10 +67,10 @@ fn without_evidence_nothing_is_removed() {
     let unread = "NoPolicy: it has lost its policy, and stays because its template cannot be read";
     let other_loss = json!({"cause": "Deleted", "action": "Keep", "policyUid": "earlier"});
     decides(&[
-        ("no stamp", unstamped(), &["NoPolicy: it lost its policy without a stamp from Moorline; `moorline cleanup` *"]),
+        ("no stamp", unstamped(), &["NoPolicy: it lost its policy before Moorline had saved that policy's settings; `moorline cleanup` *"]),
         ("no stamp and no clusters", unstamped().placed(&[]), &["patch binding web: -applied-placement -placement"]),
         ("no stamp and a successor", unstamped().another_policy("next"), &["Waiting: PropagationPolicy team/next selects it*"]),
-        ("a restored template", deleted("Withdraw").template("metadata.uid", "new"), &["NoPolicy: its stamp is void*"]),
+        ("a restored template", deleted("Withdraw").template("metadata.uid", "new"), &["NoPolicy: * its old policy's settings no longer apply*"]),
         ("an unread template", deleted("Withdraw").template_unread(), &[unread]),
         ("an unread template after the loss", lost("Withdraw").template_unread(), &[unread]),
         ("the policy's last wishes are still stamped", deleted("Withdraw").stamp(json!({"onDelete": "Keep"})).template_unread(), &["patch binding web: stamp(onDelete=Withdraw)", unread]),

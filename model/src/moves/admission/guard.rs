@@ -86,7 +86,9 @@ fn is_guarded(Write { new, .. }: Write, context: &Context) -> bool {
         }
         MakeBeforeBreak::On => true,
     };
+    // Only the controller lets a CronJob's new copy start.
     is_covered
+        && (context.controller_up || !new.workload.kind.is("CronJob"))
         && !config.observing()
         && !context.rules.is_closing(&new.meta.key.namespace)
         && !new.course().unguarded

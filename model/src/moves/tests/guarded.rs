@@ -145,5 +145,6 @@ fn what_serves_is_held_through_further_changes() {
         ("but not on none", autoscaled().running("m2", 2).ready("m2", 0), &["Moving: * not ready in m2 yet *"]),
         ("a CronJob goes before the new one is dispatched", cron(), MOVED),
         ("but not during a run", cron().work("m1", "status.manifestStatuses", json!([{"status": {"active": [{}]}}])), &["Moving: * one of its Jobs is still running in m1 *"]),
+        ("by default, not for longer than move-timeout", cron().annotated("policy place", "make-before-break", Null).stamp(json!({"ifItSurges": true})).work("m1", "status.manifestStatuses", json!([{"status": {"active": [{}]}}])).record("move", json!({"deadline": at(-1)})), &["patch binding web: *-move*", "warning NotHeld: *between two runs*"]),
     ]);
 }

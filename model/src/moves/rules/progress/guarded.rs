@@ -37,6 +37,12 @@ pub(crate) fn decide(
         Some(setting @ MakeBeforeBreak::IfItSurges) => hazards::against_holding(world, binding, setting),
         Some(MakeBeforeBreak::On | MakeBeforeBreak::Off) | None => hazards::against_two_copies(world, binding),
     };
+    // A Job may hang for good, and the CronJob is live nowhere else meanwhile.
+    let is_overdue = binding.workload.kind.is("CronJob")
+        && setting == Some(MakeBeforeBreak::IfItSurges)
+        && !binding.clusters.is_empty()
+        && now >= moving.deadline;
+    let hazard = hazard.or(is_overdue.then_some("it was not between two runs within move-timeout"));
     if let Some(why) = hazard.filter(|_| can_judge) {
         return Step::on(binding, end(binding)).warning("NotHeld", format!("it is not held in {from}: {why}")).into();
     } else if binding.held_by(&present).iter().all(is_covered) {

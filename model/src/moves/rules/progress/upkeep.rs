@@ -21,7 +21,7 @@ pub(crate) fn decide(
         return Some(("its dependencies are being held", step.into()));
     }
     if let Some(step) = holds::mend(binding) {
-        return Some(("its hold is following its scale", step.into()));
+        return Some(("its old copies are being scaled to the new replica count", step.into()));
     }
     let is_arriving = |name: &str| (moving.is_guarded() || moving.goal.clusters.contains(name)) && binding.is_in(name);
     let work = works::terminating(world, binding, is_arriving)?;
