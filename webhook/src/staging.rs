@@ -45,7 +45,7 @@ async fn make(app: &App, mut work: Value) -> Result<(), Error> {
 /// Says what will ship if this edit of a policy turns staging off.
 pub async fn turned_off(app: &App, old: &Policy, new: &Policy, time: Duration) -> Option<String> {
     let config = app.cache.world.read().rules.config.clone();
-    if !config.of(old).stages() || config.of(new).stages() {
+    if !old.is_staged(&config) || new.is_staged(&config) {
         return None;
     }
     let mut held = Vec::new();

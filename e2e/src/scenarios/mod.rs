@@ -176,6 +176,7 @@ fn outages() -> Round {
         crds::import::across_outages(),
         operations::health::across_outages(),
         cli::fleet::across_outages(),
+        staged::meanwhile::across_outages(),
     ];
     Round::new(&OUTAGES, scenarios)
 }

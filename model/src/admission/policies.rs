@@ -69,6 +69,7 @@ pub fn cautions(config: &Config, policy: &Policy) -> Vec<String> {
             keeps && policy.purges_directly,
             "keep-last-copy cannot keep a copy that a failover deletes at once by its purgeMode",
         ),
+        (settings.stages() && policy.has_rollout_strategy, "rollout: Staged does nothing beside a rolloutStrategy"),
         (moves && policy.has_other_scheduler, "rebalance and failback do nothing under another schedulerName"),
         (
             moves && policy.placement.has_workload_affinity(),

@@ -35,11 +35,13 @@ fn case<'a>(world: &'a World, binding: &'a Binding, now: Timestamp) -> Option<Ca
 pub fn item(world: &World, binding: &Binding, now: Timestamp) -> Option<Item> {
     let case = case(world, binding, now)?;
     let goal = afresh::goal(case)?;
-    let reason = match Start::of(case, &goal, now, Mover::Setting) {
-        _ if world.rules.config.observing() => Some("mode is Observe".into()),
-        _ if world.rules.config.global().limit(&MAX_MOVES) == Some(0) => Some("max-moves is 0".into()),
-        _ if binding.records.moving.is_some() => None,
-        start => start.obstacle(),
+    let config = &world.rules.config;
+    let reason = if config.observing() {
+        Some("mode is Observe".into())
+    } else if config.global().limit(&MAX_MOVES) == Some(0) {
+        Some("max-moves is 0".into())
+    } else {
+        Start::of(case, &goal, now, Mover::Setting).obstacle().filter(|_| binding.records.moving.is_none())
     };
     let is_automatic = match case.placement.group_index(&goal.group) < case.groups().0.len() {
         true => case.settings.failback() == Failback::Auto,

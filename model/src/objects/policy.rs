@@ -13,7 +13,7 @@ use super::selector::{Match, Selector};
 use super::target::Target;
 use super::template::Workload;
 use crate::names;
-use crate::settings::{Declared, Place};
+use crate::settings::{Config, Declared, Place};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Envelope")]
@@ -47,6 +47,8 @@ pub struct Policy {
     /// Its failover deletes the old copy before there is a new one.
     pub purges_directly: bool,
     pub has_other_scheduler: bool,
+    /// It has Karmada roll edits out in steps, which no release does yet.
+    pub has_rollout_strategy: bool,
     /// It selects kinds that may run something, and kinds that may only go with those, such as Services.
     pub ships_application: bool,
     /// Why the spec did not decode. Such a policy might select anything within its reach.
@@ -68,6 +70,7 @@ struct Spec {
     suspension: Suspension,
     failover: Failover,
     scheduler_name: String,
+    rollout_strategy: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -96,6 +99,7 @@ impl From<Envelope> for Policy {
             selectors: spec.resource_selectors,
             placement: Arc::new(spec.placement),
             priority: spec.priority,
+            has_rollout_strategy: spec.rollout_strategy.is_some(),
             lazy: spec.activation_preference == "Lazy",
             preserves: spec.preserve_resources_on_deletion,
             suspends: spec.suspension.dispatching,
@@ -114,6 +118,11 @@ impl From<Envelope> for Policy {
 }
 
 impl Policy {
+    /// Whether Moorline stages its edits. It stands aside for Karmada.
+    pub fn is_staged(&self, config: &Config) -> bool {
+        config.of(self).stages() && !self.has_rollout_strategy
+    }
+
     pub fn live(&self) -> bool {
         self.meta.deleted.is_none()
     }

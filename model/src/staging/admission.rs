@@ -65,10 +65,10 @@ fn annotation<'a>(work: &'a Value, key: &str) -> Option<&'a str> {
 
 /// Adds to `edit`, which has held the update to the terms of the Work's gate.
 pub fn enforce(old: &Value, new: &Value, mut edit: Edit) -> Edit {
+    let Some(stored) = annotation(new, Mark::ANNOTATION).filter(|_| manifest(new).is_object()) else { return edit };
     let mut gated = new.clone();
     json_patch::merge(&mut gated, &edit.0);
     let sent = manifest(&gated);
-    let Some(stored) = annotation(new, Mark::ANNOTATION).filter(|_| sent.is_object()) else { return edit };
     let mut mark = Mark::decode(stored).unwrap_or_default();
     let undone =
         |key: &str, manifest: &Value| annotation(new, key).and_then(Undo::decode).unwrap_or_default().apply(manifest);

@@ -15,7 +15,7 @@ use crate::world::World;
 /// The policy that stages its edits. `Observe` starts nothing, and lets what has begun come to its end.
 pub fn policy<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
     let config = &world.rules.config;
-    let stages = |it: &&Policy| config.of(it).stages();
+    let stages = |it: &&Policy| it.is_staged(config);
     let by_parent = || world.parents(binding).filter_map(|it| owner(world, it)).find(stages);
     owner(world, binding).or_else(by_parent).filter(stages).filter(|_| !config.observing() || binding.run().is_some())
 }
@@ -90,8 +90,7 @@ pub(crate) fn can_be_mounted(binding: &Binding) -> bool {
 pub(crate) fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let config = &world.rules.config;
     let mut policies = world.rules.policies_reaching(&of.meta.key.namespace);
-    let may_have_some =
-        can_be_mounted(of) && (of.records.staged.is_some() || policies.any(|it| config.of(it).stages()));
+    let may_have_some = can_be_mounted(of) && (of.records.staged.is_some() || policies.any(|it| it.is_staged(config)));
     let mut users = if may_have_some { application::users(world, of) } else { Vec::new() };
     users.retain(|it| it.records.staged.is_some());
     users

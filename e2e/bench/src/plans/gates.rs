@@ -43,6 +43,6 @@ pub async fn failure(bed: &Bed, failing: Object) -> Result<Option<String>> {
     let (is_refused, is_judged) = (plan["refusals"].to_string().contains(path), plan.items("/unjudged").is_empty());
     let is_closed = gate.code != Some(0) && gate.stdout.contains(path);
     // Karmada drops Events when it has many, so their absence proves nothing.
-    let is_wrong = (fails && !is_closed) || (fails && is_judged && !is_refused) || (is_refused && !is_closed);
+    let is_wrong = if is_refused { !is_closed } else { fails && (is_judged || !is_closed) };
     Ok(is_wrong.then(|| format!("{namespace}: Karmada fails: {fails}, the plan: {is_refused}, the gate: {is_closed}")))
 }

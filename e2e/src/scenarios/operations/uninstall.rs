@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use crate::bed::api::mentions;
 use crate::bed::moorline::{CONTROLLER, FINALIZER, Replica, WEBHOOK, hooks, lease, secret};
 use crate::bed::object::{MOORLINE, Object};
+use crate::bed::pods::IMAGE;
 use crate::harness::fixtures::{M1, M2};
 use crate::harness::{Case, Scenario};
 use crate::{scenarios, wait};
@@ -91,6 +92,9 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     t.ship(&running, &t.policy("running", &[&running])).await?;
     t.sees(M1, &waiting, "3").await?;
     t.sees(M1, &frozen, "0").await?;
+    let staged = t.deployment("staged", 3);
+    t.ship(&staged, &t.policy("staged", &[&staged]).on(&[M1, M2]).set("rollout", "Staged")).await?;
+    t.moorline("status --wait --timeout 90s deploy/staged")?.ok().await?;
     let (settings, typo) = (t.config_map("settings"), t.deployment("typo", 3));
     let (typo, mistyped) =
         (typo.mounting(&[&settings]), t.policy("typo", &[&typo]).with_dependencies().set("make-before-break", "false"));
@@ -106,6 +110,8 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     t.gone(&[&doomed, &zero, &withdrawing]).await?;
     t.status_says(&frozen, &["Frozen"]).await?;
     t.member_has(M2, &moving, "starting", |_| true).await?;
+
+    t.apply(&[&staged.running_image("app:broken")]).await?;
 
     if servers_down {
         t.bed.moorline.kill_all("moorline");
@@ -132,6 +138,7 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     t.sees(M1, &moving, "6").await?;
     t.sees(M2, &moving, "3").await?;
     t.edits_flow(M1, &running).await?;
+    ensure!(t.events(M2, &staged).await?.iter().all(|it| it.object.text(IMAGE) == "app"), "a held edit was shipped");
     t.never_dipped(&moving, since, 6).await
 }
 

@@ -3,7 +3,7 @@
 //! Each scenario runs twice. By name, its first stage is [`JOINER`], which joins once in push mode and once in pull mode.
 
 mod edits;
-mod meanwhile;
+pub mod meanwhile;
 mod people;
 
 use anyhow::{Result, ensure};
@@ -26,6 +26,9 @@ pub fn round(mode: Mode) -> Round {
         Step::KillKarmada,
         Step::StartKarmada,
         Step::StartMoorline,
+        Step::Evict(M2, true),
+        Step::Evict(M2, false),
+        Step::Drain(JOINER),
         mode.unjoin(),
     ];
     let all = [edits::all, meanwhile::all, people::all].into_iter().flat_map(|all| all(mode)).collect();

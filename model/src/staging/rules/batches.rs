@@ -20,7 +20,7 @@ use crate::world::World;
 
 pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
     let settings = world.rules.config.of(policy);
-    if !settings.stages() {
+    if !policy.is_staged(&world.rules.config) {
         return Decision::default();
     }
     let family = world.bindings_naming(&policy.meta.key).flat_map(|it| world.dependencies(it).chain([it]));

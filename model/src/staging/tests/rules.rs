@@ -99,6 +99,7 @@ fn the_works_follow_their_binding() {
         ("it is proven", ended("Done".into()), &["patch work web m1: *staging={\"v\":1}", "Waiting: *"]),
         ("its template is deleted", on_trial(10, reported(2, 2, 2), json!({})).without("template web").annotated("binding web", "prune", json!({"v": 1, "since": at(-10), "guard": {"keep": true}}).to_string()), &["patch work web m1: *\"restores\":true*", "Kept: *"]),
         ("it is turned off", rendering(offered().setting("rollout", "AllAtOnce")), &["patch work web m1: -annotations.moorline.dev/staging"]),
+        ("Karmada has a strategy of its own", rendering(offered().policy("spec.rolloutStrategy", json!({}))), &["patch work web m1: -annotations.moorline.dev/staging"]),
     ]);
 }
 
