@@ -107,8 +107,16 @@ fn has_recovered(world: &World, binding: &Binding, task: &Eviction) -> bool {
 /// Karmada evicts a kept workload too, which may go nowhere else and so would be lost.
 pub(crate) fn without_policy(world: &World, binding: &Binding) -> Decision {
     let mut course = binding.course();
+    let is_kept = || match &binding.records.loss {
+        Some(loss) => !loss.observed && removal::prospect(world, binding) == Some(Action::Keep),
+        None => standing::is_orphan(world, binding) && removal::prospect(world, binding).is_none(),
+    };
+    // Karmada 1.13 evicts from a cluster that is being unjoined, and the task can outlast that cluster by minutes.
+    let would_be_suppressed = || binding.clusters.is_empty() && is_kept() && !world.rules.config.observing();
     let (left, tasks): (Vec<Eviction>, Vec<Eviction>) = binding.evictions.iter().cloned().partition(|task| {
-        course.suppressed.contains(&task.from_cluster) && world.has_departed(binding, &task.from_cluster)
+        world.has_departed(binding, &task.from_cluster)
+            && (course.suppressed.contains(&task.from_cluster)
+                || (world.cluster(&task.from_cluster).is_none() && would_be_suppressed()))
     });
     if !left.is_empty() {
         // The task for an unjoined cluster goes, or the workload would be restored there if the cluster joined again.
@@ -116,10 +124,6 @@ pub(crate) fn without_policy(world: &World, binding: &Binding) -> Decision {
         return Step::on(binding, write(&tasks, &course)).into();
     }
     let evicted = binding.clusters.is_empty() && tasks.iter().any(|it| !world.has_departed(binding, &it.from_cluster));
-    let is_kept = || match &binding.records.loss {
-        Some(loss) => !loss.observed && removal::prospect(world, binding) == Some(Action::Keep),
-        None => standing::is_orphan(world, binding) && removal::prospect(world, binding).is_none(),
-    };
     if evicted && is_kept() {
         let kept = suppress(world, binding, "it has no policy to take it elsewhere, so it stays in");
         return kept.or_if_observing(restore(world, binding, false));

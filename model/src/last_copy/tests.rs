@@ -331,3 +331,12 @@ fn an_eviction_that_an_earlier_installation_held_back_is_taken_over() {
         ("someone else did", held_back(), &[]),
     ]);
 }
+
+#[test]
+fn a_kept_workload_forgets_its_eviction_from_a_cluster_that_has_left() {
+    let evicted = || lost("Keep").evicting("m1").scheduled(&[]).binding("spec.placement", Null).without("cluster m1").without("work web m1");
+    decides_first(&[
+        ("or it would return if that joined again", evicted(), &["patch binding web: -gracefulEvictionTasks"]),
+        ("in Observe mode", evicted().observing(), &[]),
+    ]);
+}

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::bed::api::mentions;
 use crate::bed::moorline::{CONTROLLER, account, lease};
 use crate::bed::object::Object;
-use crate::bed::{audit, cluster};
+use crate::bed::{SYSTEM_NAMESPACE, audit, cluster};
 use crate::harness::fixtures::{M1, M2, PRIMARY, Pair};
 use crate::harness::{Case, Scenario, Step};
 use crate::scenarios::cli::UNWELL;
@@ -119,7 +119,13 @@ async fn a_routine_cluster_status_update_costs_no_request(t: Case) -> Result<()>
     }
     wait::seconds(2).await;
     let made = requests()?.split_off(before).into_iter().filter(|request| !request.uri.contains("watch="));
+    // The timers of earlier scenarios go on in their namespaces.
+    let is_anothers = |uri: &str| {
+        let namespace = uri.split_once("/namespaces/").and_then(|(_, rest)| rest.split('/').next());
+        namespace.is_some_and(|it| it != t.namespace && it != SYSTEM_NAMESPACE)
+    };
     let made: Vec<_> = made
+        .filter(|request| !is_anothers(&request.uri))
         .map(|request| format!("{} {}", request.verb, request.uri))
         .filter(|line| !line.contains("/leases"))
         .collect();
