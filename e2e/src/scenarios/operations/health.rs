@@ -127,7 +127,10 @@ async fn a_routine_cluster_status_update_costs_no_request(t: Case) -> Result<()>
     let made: Vec<_> = made
         .filter(|request| !is_anothers(&request.uri))
         .map(|request| format!("{} {}", request.verb, request.uri))
-        .filter(|line| !line.contains("/leases"))
+        // Each server has a clock of its own for these.
+        .filter(|line| {
+            !(line.contains("/leases") || (line.starts_with("get ") && line.contains("webhookconfigurations")))
+        })
         .collect();
     ensure!(made.is_empty(), "an idle Moorline asked for {made:?}");
     Ok(())

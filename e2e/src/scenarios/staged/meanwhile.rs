@@ -102,12 +102,15 @@ async fn is_taken_from(t: &Case, [from, to]: [&str; 2], step: Step) -> Result<()
 async fn a_stage_that_is_down_is_waited_for(t: Case) -> Result<()> {
     let web = t.deployment("web", 2).running_image("app:1");
     let never_evicted = json!({"clusterTolerations": [{"operator": "Exists"}]});
-    shipped(&t, &[&web, &impatient(&t, &[&web]).on(&[BACKUP, M1]).placement(never_evicted)]).await?;
+    let policy = impatient(&t, &[&web]).on(&[BACKUP, M1]).placement(never_evicted);
+    shipped(&t, &[&web, &policy]).await?;
     t.step(Step::Fail(BACKUP)).await?;
     t.apply(&[&web.running_image("app:2")]).await?;
     rollout_says(&t, &[BACKUP, "not ready|down"]).await?;
     t.linger(14).await?;
     had(&t, &web, IMAGE, &[(M1, "app:1")]).await?;
+    // Karmada's watch of a member can take half a minute to return.
+    t.apply(&[&policy.set("stage-timeout", "5m")]).await?;
     t.step(Step::Recover(BACKUP)).await?;
     had(&t, &web, IMAGE, &[(BACKUP, "app:1 app:2"), (M1, "app:1 app:2")]).await
 }
