@@ -157,8 +157,14 @@ fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
     let is_idle = |terms: Terms| {
         binding.records.moving.as_ref().is_some_and(|it| it.phase == Phase::Holding) && !terms.may_withhold()
     };
+    // With no webhook up, a staged edit is refused, and so leaves no trace in the Work.
+    let generations = binding.delivery.generation.zip(world.template(&binding.workload).map(|it| it.generation));
+    let is_refused = world.render_failed(binding).is_some() || generations.is_some_and(|(sent, now)| sent < now);
     let gated = world.works(&binding.meta.key).iter().filter(|work| {
-        (work.holds_an_edit() || !(work.terms().is_open() || is_idle(work.terms()))) && !work.terminating()
+        (work.holds_an_edit()
+            || (is_refused && work.marked.is_some())
+            || !(work.terms().is_open() || is_idle(work.terms())))
+            && !work.terminating()
     });
     let is_exposed = |name: &&str| targets.contains(name) && !binding.suspended_in.iter().any(|it| it == name);
     let stays_paused = binding.suspended && (!binding.is_paused() || is_frozen(world, binding));

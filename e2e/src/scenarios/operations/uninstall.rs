@@ -111,11 +111,10 @@ async fn uninstall(t: &Case, servers_down: bool) -> Result<()> {
     t.status_says(&frozen, &["Frozen"]).await?;
     t.member_has(M2, &moving, "starting", |_| true).await?;
 
-    t.apply(&[&staged.running_image("app:broken")]).await?;
-
     if servers_down {
         t.bed.moorline.kill_all("moorline");
     }
+    t.apply(&[&staged.running_image("app:broken")]).await?;
     t.bed.moorline.command("uninstall --dry-run")?.ok().await?.says(&[
         "moving",
         "middle of a move",

@@ -117,3 +117,13 @@ fn an_empty_work_that_karmada_never_fills_is_deleted() {
         ("Karmada has yet to fill it", empty("m4", -61).scheduled(&[("m4", 2)]), &["wake +60s"]),
     ]);
 }
+
+#[test]
+fn an_uninstall_suspends_an_edit_that_no_webhook_has_seen() {
+    let sent = json!([{"clusterName": "m1", "applied": true, "health": "Healthy", "status": {"resourceTemplateGeneration": 1}}]);
+    let at_generation = |generation: u8| staged().binding("status.aggregatedStatus", sent.clone()).template("metadata.generation", generation);
+    check(|scene| scene.lines(&commands::uninstall::suspend(&scene.world(), &scene.in_focus()).into()), &[
+        ("there is none", at_generation(1), &[]),
+        ("the template is ahead of its copies", at_generation(2), &["patch binding web: *[m1 m2 m3]"]),
+    ]);
+}
