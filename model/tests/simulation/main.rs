@@ -69,7 +69,13 @@ fn a_kept_workload_that_is_not_confined_is_caught() {
 
 #[test]
 fn a_move_without_a_hold_is_caught() {
-    is_caught(Sabotage::IgnoreHolds, "5, no dip");
+    use Happening::*;
+    // With the others in it, some other promise would break first.
+    let policy = Policy { name: "p", on_delete: "Keep", on_unmatch: "Keep", by_label: true, divided: false };
+    let moved = [policy, ComeToRest, Stall("m2"), Place("p", &["m2"]), run(6, &[])];
+    let history = [&["a", "s", "v"].map(|it| Relabel(it, false))[..], &moved].concat();
+    assert_eq!(play(&history, None), Ok(()));
+    assert_eq!(play(&history, Some(Sabotage::IgnoreHolds)), Err("5, no dip: b".into()));
 }
 
 #[test]
