@@ -278,10 +278,15 @@ async fn adopt(bed: &Bed, size: usize) -> Result<()> {
 
 /// Waits until the summaries have caught up with the bindings.
 async fn published(bed: &Bed, size: usize) -> Result<()> {
-    let (kubeconfig, _) = bed.fleet.team_member(seed::template(size - 1).namespace(), "viewer").await?;
-    let words =
-        format!("status --wait --timeout 5m -n {} --kubeconfig {kubeconfig}", seed::template(size - 1).namespace());
-    bed.moorline.command(&words)?.ok().await.map(drop)
+    let last = seed::template(size - 1);
+    let (kubeconfig, _) = bed.fleet.team_member(last.namespace(), "viewer").await?;
+    let words = format!("fleet -n {} --kubeconfig {kubeconfig}", last.namespace());
+    wait::until("the summary", || async {
+        let output = bed.moorline.command(&words)?.ok().await?;
+        ensure!(!output.stderr.contains("stale"), "it is stale");
+        output.says(&[last.name()])
+    })
+    .await
 }
 
 /// Microseconds of the controller's CPU for each routine update of a binding, which must cause no write and no review.
