@@ -34,8 +34,8 @@ pub fn staleness(estate: &Estate, binding: &Binding, cluster: &str, now: Timesta
     };
     let drift = drift::of(estate, binding, estate.world.cluster(cluster)?).filter(|it| !it.fields.is_empty())?;
     let paths = list(drift.fields.iter().map(|it| &it.path));
-    let is_due = last_edit(estate, binding)
-        .is_some_and(|at| Some(at) > last_write(whole, "/f:spec/f:workload") && now < later(at, PATIENCE));
+    let is_due =
+        last_edit(estate, binding).is_some_and(|at| Some(at) > rendered_at(whole) && now < later(at, PATIENCE));
     Some(match &drift.retargeted[..] {
         _ if is_held_back(estate, binding, work) => {
             Report::new(State::Waiting, format!("Moorline holds back {paths} in {cluster}"))
@@ -78,10 +78,14 @@ fn last_edit(estate: &Estate, binding: &Binding) -> Option<Timestamp> {
     edits.chain(world.template(workload).map(|it| it.edited)).flatten().max()
 }
 
+/// When the manifest of a Work was last written.
+fn rendered_at(work: &Value) -> Option<Timestamp> {
+    last_write(work, "/f:spec/f:workload")
+}
+
 /// Whether the member has to be asked if it has this Work's manifest. `Applied` stays true through an edit.
 pub fn may_be_undelivered(work: &Value, now: Timestamp) -> bool {
-    work["metadata"]["generation"].as_i64() > Some(1)
-        && last_write(work, "/f:spec/f:workload").is_some_and(|at| now < later(at, PATIENCE))
+    work["metadata"]["generation"].as_i64() > Some(1) && rendered_at(work).is_some_and(|at| now < later(at, PATIENCE))
 }
 
 /// The member's own admission may change a copy, so one that differs is behind only if it is also older than the Work.
@@ -89,8 +93,7 @@ pub fn is_undelivered(work: &Value, copy: &Value) -> bool {
     let mut sent = without_karmadas(work["spec"]["workload"]["manifests"][0].clone());
     sent.pointer_mut(REPLICAS).map(Value::take);
     let differs = |it: &Difference| !it.before.is_null() || it.path.starts_with("/data/");
-    last_write(copy, "") < last_write(work, "/f:spec/f:workload")
-        && differences(&sent, &without_karmadas(copy.clone())).iter().any(differs)
+    last_write(copy, "") < rendered_at(work) && differences(&sent, &without_karmadas(copy.clone())).iter().any(differs)
 }
 
 /// How long an edit is waited for where its effect cannot be seen for certain. Some writes change nothing in a copy.
