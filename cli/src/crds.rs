@@ -177,7 +177,7 @@ async fn import(session: &Session, clusters: &[Cluster], flags: ImportFlags) -> 
         !typed.is_empty() || !settings.is_bad(&IMPORT_CRDS),
         "import-crds has a bad value for {member}; correct it, or give patterns"
     );
-    let annotated = settings.patterns(&IMPORT_CRDS);
+    let annotated = settings.import_crds().0;
     let patterns = [typed, annotated].into_iter().find(|patterns| !patterns.is_empty()).unwrap_or(vec!["*".into()]);
     let failed = |error: Error| match &flags.from_kubeconfig {
         Some(_) => anyhow!(error).context("--from-kubeconfig"),

@@ -2,7 +2,7 @@
 
 use clap::CommandFactory;
 use moorline::Cli;
-use moorline_model::settings::catalog::{ALL, Form, Setting};
+use moorline_model::settings::catalog::{ALL, Setting};
 
 const MARK: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test --workspace --test reference -->\n";
 
@@ -19,12 +19,9 @@ fn page_ends_with(name: &str, generated: &str) {
 #[test]
 fn the_settings_page_is_current() {
     let row = |setting: &&Setting| {
-        let Setting { key, on, form, default, if_bad, meaning } = setting;
-        let values = match form {
-            Form::Choice(choices) => format!("`{}`", choices.join("`, `")),
-            Form::Duration => "a duration".into(),
-            _ => setting.expects(),
-        };
+        let Setting { key, on, choices, default, if_bad, meaning, expects, .. } = setting;
+        let expects = expects().split(" such as 90s").next().unwrap().to_owned();
+        let values = if choices.is_empty() { expects } else { format!("`{}`", choices.join("`, `")) };
         let on: Vec<String> = on.iter().map(ToString::to_string).collect();
         format!("| `{key}` | {} | {values} | `{default}` | `{if_bad}` | {meaning} |\n", on.join(", "))
     };

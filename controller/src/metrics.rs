@@ -82,7 +82,7 @@ impl Metrics {
         for (lane, name) in Lane::ALL {
             self.depth.get_or_create(&[("lane", name)]).set(gauge(queue.depth(lane)));
         }
-        for state in State::ALL {
+        for state in State::reported() {
             let ((count, since), label) = (reports.tally(state), [("state", state.name())]);
             self.objects.get_or_create(&label).set(gauge(if state == State::NotCopied { not_copied } else { count }));
             self.oldest
@@ -90,7 +90,7 @@ impl Metrics {
                 .set(since.map_or(0, |since| Timestamp::now().duration_since(since).as_secs()));
         }
         self.by_namespace.clear();
-        for state in State::ALL.into_iter().filter(|it| it.needs_attention()) {
+        for state in State::reported().filter(|it| it.needs_attention()) {
             for (namespace, count) in reports.by_namespace(state, MOST_NAMESPACES) {
                 self.by_namespace
                     .get_or_create(&[("namespace", namespace), ("state", state.name().into())])

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use moorline_model::Task;
-use moorline_model::answer::{Note, Report, State};
+use moorline_model::answer::Reason;
+use moorline_model::answer::{Event, Report, State};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -31,7 +32,7 @@ struct Known {
 
 impl Reports {
     /// Returns what is worth an Event.
-    pub fn update(&self, task: &Task, reports: &[Report]) -> Vec<(State, Note)> {
+    pub fn update(&self, task: &Task, reports: &[Report]) -> Vec<(State, Event)> {
         let mut known = self.known.lock();
         let before = known.remove(task).unwrap_or_default();
         let (mut after, mut news) = (Vec::new(), Vec::new());
@@ -47,7 +48,7 @@ impl Reports {
                 let message = format!("{}{until}", report.reason);
                 news.push((
                     report.state,
-                    Note { reason: report.state.name(), message, warning: report.state.needs_attention() },
+                    Event { reason: Reason::State(report.state), message, warning: report.state.needs_attention() },
                 ));
             }
             after.push(Known {

@@ -7,7 +7,8 @@ use moorline_karmada::watch::{Event, Watch};
 use moorline_karmada::{Client, Collection, Error};
 use moorline_model::Key;
 use moorline_model::admission::hung::taken_out;
-use moorline_model::answer::Note;
+use moorline_model::answer::Event;
+use moorline_model::answer::Reason;
 use moorline_model::names::MOORLINE;
 use moorline_model::objects::{Kind, Target};
 use serde_json::{Value, json};
@@ -74,7 +75,7 @@ impl Watchdog {
         }
         let message = "the webhook does not answer, so its hooks are taken out until a replica puts them back".into();
         let kind = Kind::new("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
-        let note = Note { reason: "WebhookHung", message, warning: true };
+        let note = Event { reason: Reason::WebhookHung, message, warning: true };
         self.events.record(&kind, &Key::new("", MOORLINE), uid.as_str().unwrap_or_default(), &note);
         Ok(())
     }

@@ -15,7 +15,8 @@ use moorline_karmada::server::Observed;
 use moorline_karmada::snapshot::{FLEET, RULES};
 use moorline_karmada::watch::Backoff;
 use moorline_karmada::{Client, Error};
-use moorline_model::answer::{Note, State, Step};
+use moorline_model::answer::Reason;
+use moorline_model::answer::{Event, State, Step};
 use moorline_model::commands::status::troubles;
 use moorline_model::deletion::standing::is_unsettled;
 use moorline_model::objects::Target;
@@ -241,8 +242,8 @@ impl Controller {
     fn done(&self, task: &Task, step: &Step) {
         tracing::debug!(task = %task.target(), written = %step.target, "step done");
         self.metrics.wrote("ok");
-        for note in &step.notes {
-            self.metrics.acted(note.reason);
+        for note in &step.events {
+            self.metrics.acted(note.reason.name());
             self.tell(&step.target, note);
         }
     }
@@ -263,7 +264,7 @@ impl Controller {
             self.publish(task, decision);
             if is_news {
                 let message = format!("cannot write {}, and keeps trying: {error}", step.target);
-                self.tell(&task.target(), &Note { reason: "WriteFailed", message, warning: true });
+                self.tell(&task.target(), &Event { reason: Reason::WriteFailed, message, warning: true });
             }
         }
         wait
@@ -289,7 +290,7 @@ impl Controller {
         }
     }
 
-    fn tell(&self, target: &Target, note: &Note) {
+    fn tell(&self, target: &Target, note: &Event) {
         let uid = self.cache.world.read().meta(target).map(|meta| meta.uid.clone()).unwrap_or_default();
         self.events.record(&target.kind(), target.key(), &uid, note);
     }

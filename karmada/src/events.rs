@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use moorline_model::Key;
-use moorline_model::answer::Note;
+use moorline_model::answer::Event;
 use moorline_model::objects::Kind;
 use moorline_model::text::printable;
 use serde_json::{Value, json};
@@ -48,19 +48,19 @@ impl Recorder {
         Self { routine: backlog(client.clone()), warnings: backlog(client) }
     }
 
-    pub fn record(&self, kind: &Kind, key: &Key, uid: &str, note: &Note) {
+    pub fn record(&self, kind: &Kind, key: &Key, uid: &str, note: &Event) {
         let message: String = printable(&note.message).chars().take(LONGEST_MESSAGE).collect();
         if note.warning {
-            tracing::warn!(kind = %kind.name, object = %key, reason = note.reason, "{message}");
+            tracing::warn!(kind = %kind.name, object = %key, reason = note.reason.name(), "{message}");
         } else {
-            tracing::info!(kind = %kind.name, object = %key, reason = note.reason, "{message}");
+            tracing::info!(kind = %kind.name, object = %key, reason = note.reason.name(), "{message}");
         }
         let now = format!("{:.0}", Timestamp::now());
         let event = json!({
             "metadata": {"generateName": "moorline-"},
             "involvedObject": {"apiVersion": kind.api_version, "kind": kind.name, "namespace": key.namespace, "name": key.name, "uid": uid},
             "type": if note.warning { "Warning" } else { "Normal" },
-            "reason": note.reason,
+            "reason": note.reason.name(),
             "message": message,
             "source": {"component": "moorline"},
             "reportingComponent": "moorline",

@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use crate::answer::{Decision, Report, State};
 use crate::deletion::standing::{Lost, Standing};
 use crate::migration;
-use crate::moves::moving::Case;
+use crate::moves::case::Case;
 use crate::objects::{Binding, Override, Policy, Scheduled, Target, Task};
 use crate::settings::Declared;
 use crate::text::list;
 use crate::world::World;
-use crate::{data, deletion, holding, last_copy, moves, outage, overrides, prune, staging};
+use crate::{data, deletion, drain, failback, holding, last_copy, moves, outage, overrides, prune, staging};
 
 /// What to do next about `task`. Asking again after the write has been seen gives the step after it.
 pub fn decide(world: &World, task: &Task, now: Timestamp) -> Decision {
@@ -120,19 +120,28 @@ fn for_placement(world: &World, binding: &Binding, owner: Option<&Policy>, now: 
         // A guarded move can last, and meanwhile the scheduler may need help as it does at any other time.
         let case = owner.filter(|_| moving.is_guarded()).and_then(|policy| Case::of(world, binding, policy, now));
         let case = case.filter(|_| binding.scheduled() != Scheduled::Pending);
-        let help = case.map(|case| last_copy::rule::decide(case).then(moves::rules::recovery::decide(case)));
+        let help = case.map(keep_running);
         return moves::rules::progress::decide(world, binding, moving, owner, now).then(help);
     }
     let Some(policy) = owner else { return last_copy::rule::without_policy(world, binding) };
     let Some(case) = Case::of(world, binding, policy, now) else {
-        return moves::rules::start::out_of_reach(binding, world.rules.config.of(policy));
+        return moves::rules::rebalance::out_of_reach(binding, world.rules.config.of(policy));
     };
     match binding.scheduled() {
-        Scheduled::Pending => moves::rules::start::awaiting_scheduler(binding),
-        Scheduled::Placed | Scheduled::Stuck | Scheduled::Nowhere => last_copy::rule::decide(case)
-            .then(moves::rules::recovery::decide(case))
-            .then(moves::rules::start::decide(case)),
+        Scheduled::Pending => moves::rules::rebalance::awaiting_scheduler(binding),
+        Scheduled::Placed | Scheduled::Stuck | Scheduled::Nowhere => {
+            // A drain goes before a request, and that before what the policy's settings ask for.
+            let start = drain::rule::decide(case).or_else(|| moves::rules::asked::decide(case));
+            Decision::from(failback::rule::call_off(case))
+                .then(keep_running(case))
+                .then(start.unwrap_or_else(|| moves::rules::rebalance::decide(case)))
+        }
     }
+}
+
+fn keep_running(case: Case) -> Decision {
+    last_copy::rule::decide(case)
+        .then(failback::rule::from_nowhere(case).unwrap_or_else(|| moves::rules::recovery::decide(case)))
 }
 
 fn problems(settings: &Declared, unreadable: Option<&str>) -> Decision {

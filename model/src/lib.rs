@@ -20,10 +20,12 @@ pub mod objects;
 pub mod world;
 
 pub mod answer;
+pub mod scheduling;
 
 pub mod data;
 pub mod deletion;
 pub mod drain;
+pub mod failback;
 pub mod holding;
 pub mod last_copy;
 pub mod leftovers;

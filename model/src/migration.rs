@@ -3,9 +3,10 @@
 //!
 //! Both stay until the gates have their floors, so no member sees a change.
 
-use crate::answer::{Change, Edit, Step, writes};
+use crate::answer::{Change, Step, writes};
 use crate::deletion::claim::{is_going, owner};
-use crate::holding::gate::{floors, has_floors};
+use crate::holding::Wishes;
+use crate::moves::gate::{floors, has_floors};
 use crate::objects::records::{Move, Pinned};
 use crate::objects::{Binding, Key, Override, Share, Target, has_finalizer};
 use crate::world::World;
@@ -18,7 +19,9 @@ pub(crate) fn of_binding(world: &World, binding: &Binding) -> Option<Step> {
     };
     let is_safe = has_floors(world, binding, moving) && floors(world, binding, moving).iter().all(is_rendered);
     let taken_over = Move { divided: moving.is_divided(), pinned: Pinned::default(), ..moving.clone() };
-    is_safe.then(|| Step::on(binding, unbraked(world, binding, Edit::default()).record(&taken_over)))
+    is_safe.then(|| {
+        Wishes { moving: Some(&taken_over), suspended_in: &unbraked(world, binding), ..Wishes::of(binding) }.write()
+    })
 }
 
 /// Whether the binding's move may neither go on nor end yet.
@@ -26,13 +29,16 @@ pub(crate) fn is_pending(binding: &Binding) -> bool {
     binding.records.moving.as_ref().is_some_and(|moving| !moving.pinned.braked.is_empty())
 }
 
-/// Adds the lifting of any brakes to an edit. A cluster that the policy suspends as well stays suspended.
-pub(crate) fn unbraked(world: &World, binding: &Binding, edit: Edit) -> Edit {
+/// The clusters that stay suspended without the brakes. One that the policy suspends as well does.
+fn unbraked(world: &World, binding: &Binding) -> Vec<String> {
     let by_policy = |name: &String| owner(world, binding).is_some_and(|policy| policy.suspends_in.contains(name));
-    let own: Vec<&String> = binding.suspended_by_user().collect();
-    let staying: Vec<&String> =
-        binding.suspended_in.iter().filter(|name| own.contains(name) || by_policy(name)).collect();
-    if staying.len() == binding.suspended_in.len() { edit } else { edit.suspend_in(&staying) }
+    let stays = |name: &&String| binding.suspended_by_user().any(|it| it == *name) || by_policy(name);
+    binding.suspended_in.iter().filter(stays).cloned().collect()
+}
+
+/// The write that lifts the brakes of a move which is released with no controller to take it over.
+pub(crate) fn released(world: &World, binding: &Binding) -> Option<Step> {
+    Wishes { suspended_in: &unbraked(world, binding), ..Wishes::of(binding) }.step().filter(|_| is_pending(binding))
 }
 
 /// Deletes a pin once its move is over or taken over.

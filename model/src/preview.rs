@@ -303,7 +303,7 @@ impl<'a> Preview<'a> {
                 }
                 None if entry.is(&binding.meta.key) && binding.records.moving.is_some() => {}
                 None if entry.is(&binding.meta.key) => {
-                    let held = binding.records.holds.iter().flat_map(|holds| holds.clusters());
+                    let held = binding.holds().iter().map(|it| it.cluster.as_str());
                     held.chain(data::left_behind(binding).map(|(name, _)| name.as_str()))
                         .for_each(|it| _ = leaving.remove(it));
                 }

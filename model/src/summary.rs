@@ -61,7 +61,7 @@ impl Line {
                 None => copies.push(Alike { clusters: vec![it.cluster().into()], work }),
             }
         }
-        let stopped = world.has_stopped(key) || binding.is_some_and(|it| it.course().down.is_some());
+        let stopped = world.has_stopped(key) || binding.is_some_and(|it| it.notes().down.is_some());
         Some(Self {
             workload,
             binding: key.name.clone(),

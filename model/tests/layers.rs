@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// From the bottom. A module may import from its own entry and from earlier ones.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "names",
     "text",
     "manifest",
@@ -12,6 +12,7 @@ const LAYERS: [&str; 18] = [
     "objects",
     "world",
     "answer",
+    "scheduling",
     "facts",
     "rules",
     "summary",
@@ -25,10 +26,11 @@ const LAYERS: [&str; 18] = [
     "history",
 ];
 
-const SUBJECTS: [&str; 11] = [
+const SUBJECTS: [&str; 12] = [
     "data",
     "deletion",
     "drain",
+    "failback",
     "holding",
     "last_copy",
     "leftovers",

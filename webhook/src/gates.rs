@@ -8,10 +8,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
+use moorline_model::moves::admission::arrival;
 use moorline_model::names::{EXECUTION_SPACE_PREFIX, binding_id};
 use moorline_model::objects::{Ahead, Binding, Override, Sameness, Target, Terms, Work};
 use moorline_model::settings::later;
-use moorline_model::{holding, staging};
+use moorline_model::{holding, overrides, staging};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -44,9 +45,7 @@ pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {
         Ok::<_, Error>(Some((works_of::<Work>(app, &binding, Collection::works()).await?, binding)))
     };
     match read.await {
-        Ok(Some((others, binding))) => {
-            request.patched(&holding::admission::born(&object, work.cluster(), &binding, &others))
-        }
+        Ok(Some((others, binding))) => request.patched(&arrival::mutate(&object, work.cluster(), &binding, &others)),
         Ok(None) => Ok(Answer::default()),
         Err(error) if error.is_denial() => Err(error.to_string()),
         Err(error) => Ok(Answer::refusing(format!("its binding cannot be read now; try again: {error}"))),
@@ -68,7 +67,7 @@ pub async fn ahead_of(app: &App, binding: &Binding, gates: &[(String, Terms)]) -
 pub async fn ahead_of_override(app: &App, old: &Override, new: &Override) -> Option<String> {
     let config = app.cache.world.read().rules.config.clone();
     let settle = config.of(new).settle();
-    if config.observing() || settle.is_zero() || !new.is_users() || !holding::admission::is_aimed_anew(old, new) {
+    if config.observing() || settle.is_zero() || !new.is_users() || !overrides::admission::is_aimed_anew(old, new) {
         return None;
     }
     let mut copies = Vec::new();
@@ -76,7 +75,7 @@ pub async fn ahead_of_override(app: &App, old: &Override, new: &Override) -> Opt
         true,
         |_| true,
         |world| {
-            copies.extend(holding::admission::losing(world, old, new));
+            copies.extend(overrides::admission::losing(world, old, new));
             Continue(())
         },
     );

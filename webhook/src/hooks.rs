@@ -85,7 +85,7 @@ pub fn wanted(base: &Url, token: &Token) -> [Vec<Value>; 2] {
                 &["UPDATE"],
                 &format!("({}) || ({})", holding::admission::condition(), staging::admission::condition()),
             ),
-            hook("arrivals", &mutate, WORKS, &["CREATE"], &holding::admission::birth_condition()),
+            hook("arrivals", &mutate, WORKS, &["CREATE"], &moorline_model::moves::admission::arrival::condition()),
         ],
         vec![
             hook("policies", &validate, POLICIES, &["CREATE", "UPDATE", "DELETE"], &policies::validating_condition()),

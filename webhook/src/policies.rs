@@ -17,7 +17,6 @@ use moorline_model::moves::admission::edits::Unguarded;
 use moorline_model::names::REAPPLIED;
 use moorline_model::objects::{Binding, Kind, Match, Meta, MetaOnly, Override, Policy, Selector};
 use moorline_model::preview::{Preview, Proposal};
-use moorline_model::settings::catalog::{MAX_WITHDRAW, ON_DELETE, ON_UNMATCH};
 use moorline_model::settings::{Action, Ordering};
 
 use crate::app::App;
@@ -146,8 +145,8 @@ async fn moving(app: &App, old: &Policy, new: &Policy) -> Vec<String> {
 async fn losing(app: &App, old: &Policy, new: Option<&Policy>) -> Verdict {
     let (config, policy) = (app.cache.world.read().rules.config.clone(), new.unwrap_or(old));
     let settings = config.of(policy);
-    let withdraws = settings.action(if new.is_some() { &ON_UNMATCH } else { &ON_DELETE }) == Action::Withdraw;
-    let limit = settings.limit(&MAX_WITHDRAW).filter(|_| withdraws);
+    let withdraws = if new.is_some() { settings.on_unmatch() } else { settings.on_delete() } == Action::Withdraw;
+    let limit = settings.max_withdraw().filter(|_| withdraws);
     let mut scan = Scan::of_policy(app, old, if limit.is_some() { FOR_A_GUARD } else { FOR_A_WARNING });
     let guarded = match limit {
         Some(limit) if scan.has_at_most(limit).await => {

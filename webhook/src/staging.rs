@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use moorline_karmada::{Collection, Error};
-use moorline_model::holding::admission::at_birth;
 use moorline_model::manifest::text;
+use moorline_model::moves::admission::arrival;
 use moorline_model::objects::{Binding, Policy, Work};
 use moorline_model::staging::admission::{is_placeholder, letting_go, placeholder};
 use serde_json::Value;
@@ -24,7 +24,13 @@ pub async fn prepare(app: &App, binding: &Binding, clusters: &[&str]) -> Result<
     let others: Vec<Value> = works_of(app, binding, Collection::works()).await?;
     let views: Vec<Work> = others.iter().filter_map(|it| serde_json::from_str(&it.to_string()).ok()).collect();
     let works = clusters.iter().filter_map(|cluster| {
-        placeholder(binding, cluster, &others, at_birth(others.first()?, cluster, binding, &views), Timestamp::now())
+        placeholder(
+            binding,
+            cluster,
+            &others,
+            arrival::terms(others.first()?, cluster, binding, &views),
+            Timestamp::now(),
+        )
     });
     try_join_all(works.map(|work| make(app, work)).collect::<Vec<_>>()).await.map(drop)
 }

@@ -7,7 +7,6 @@ use moorline_karmada::{Collection, Error, act};
 use moorline_model::answer::writes;
 use moorline_model::data::parting::{Deleted, Parting};
 use moorline_model::objects::{Binding, Cluster, Target};
-use moorline_model::settings::catalog::MOVABLE;
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -65,9 +64,7 @@ async fn part(app: &App, deleted: &Deleted) -> Result<bool, Error> {
         Parting::Stays => true,
         Parting::Look => match timeout(FOR_A_LOOK, reader.member(cluster).metadata(&deleted.workload, true)).await {
             Ok(Ok(seen)) => seen.owns_data,
-            Ok(Err(_)) | Err(_) => {
-                !template.is_some_and(|it| app.cache.world.read().rules.config.of(&it).is_on(&MOVABLE))
-            }
+            Ok(Err(_)) | Err(_) => !template.is_some_and(|it| app.cache.world.read().rules.config.of(&it).movable()),
         },
     };
     if stays {

@@ -12,10 +12,10 @@ use moorline_karmada::cache::Cache;
 use moorline_karmada::events::Recorder;
 use moorline_karmada::watch::{Event, Watch};
 use moorline_karmada::{Client, Collection, crds};
-use moorline_model::answer::{Note, State};
+use moorline_model::answer::Reason;
+use moorline_model::answer::{Event, State};
 use moorline_model::crds::{Finding, distribute, import};
 use moorline_model::objects::{Key, Kind, MetaOnly, Template};
-use moorline_model::settings::catalog::IMPORT_CRDS;
 use tokio::task::{AbortHandle, JoinSet};
 
 pub use board::Board;
@@ -57,7 +57,7 @@ impl Crds {
                 self.tell(
                     &finding.kind,
                     &finding.name,
-                    &Note { reason: State::NotCopied.name(), message: finding.reason, warning: true },
+                    &Event { reason: Reason::State(State::NotCopied), message: finding.reason, warning: true },
                 );
             }
             let findings: Vec<Finding> = self.board.findings();
@@ -81,7 +81,7 @@ impl Crds {
         let mut down = Vec::new();
         let world = self.cache.world.read();
         for cluster in world.clusters().filter(|cluster| cluster.meta.deleted.is_none() && !cluster.is_joining()) {
-            let (name, patterns) = (cluster.name().to_owned(), world.rules.config.of(cluster).patterns(&IMPORT_CRDS));
+            let (name, patterns) = (cluster.name().to_owned(), world.rules.config.of(cluster).import_crds().0);
             if !patterns.is_empty() && cluster.ready.is_some() {
                 wanted.insert(name, Member { patterns, pull_mode: cluster.pull_mode });
             } else if !patterns.is_empty() {
@@ -113,13 +113,13 @@ impl Crds {
                 kind,
                 key,
                 "",
-                &Note { reason: State::Invalid.name(), message: problem.clone(), warning: true },
+                &Event { reason: Reason::State(State::Invalid), message: problem.clone(), warning: true },
             );
         }
         *told = problems;
     }
 
-    fn tell(&self, kind: &str, name: &str, note: &Note) {
+    fn tell(&self, kind: &str, name: &str, note: &Event) {
         let (kind, uid) = match self.cache.world.read().cluster(name).filter(|_| kind == "Cluster") {
             Some(cluster) => (Kind::cluster(), cluster.meta.uid.clone()),
             None => (moorline_model::crds::kind(), self.board.local(name).map(|crd| crd.meta.uid).unwrap_or_default()),

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use moorline_karmada::{Collection, Error, crds};
-use moorline_model::answer::Note;
+use moorline_model::answer::Event;
+use moorline_model::answer::Reason;
 use moorline_model::crds::import::{self, Import};
 use moorline_model::crds::{Crd, distribute};
 use moorline_model::objects::Template;
@@ -72,7 +73,7 @@ impl Crds {
                 self.tell(
                     "",
                     name,
-                    &Note { reason: "Imported", message: format!("copied from {member}"), warning: false },
+                    &Event { reason: Reason::Imported, message: format!("copied from {member}"), warning: false },
                 );
                 *local = Some(crd);
             }
@@ -86,7 +87,7 @@ impl Crds {
         outcome.problems.extend(decision.reports.into_iter().map(|report| report.reason));
         let Some(step) = decision.step else { return };
         match self.actor.apply(&step).await {
-            Ok(_) => step.notes.iter().for_each(|note| self.tell("", name, note)),
+            Ok(_) => step.events.iter().for_each(|note| self.tell("", name, note)),
             Err(error) => {
                 outcome.failed(&error, format!("{} cannot be written; check Moorline's rights: {error}", step.target))
             }

@@ -8,8 +8,8 @@ use moorline_e2e::bed::object::Object;
 use moorline_e2e::bed::{Bed, POLICY_API, cluster, works_in};
 use moorline_e2e::wait;
 use moorline_model::World;
-use moorline_model::moves::eligibility;
 use moorline_model::objects::{Binding, Match, MetaOnly, Override, Work};
+use moorline_model::scheduling::eligibility;
 use moorline_model::world::Source;
 use serde_json::{Value, json};
 

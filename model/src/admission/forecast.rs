@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::policies::{cautions, new_problems, policy_problems, while_terminating};
 use super::tally::{self, Tally};
 use super::verdict::Verdict;
-use crate::deletion::claim::needs_finalizer;
 use crate::objects::{Key, Meta, Override, has_finalizer};
 use crate::preview::{Outcome, Preview, Proposal};
 
@@ -35,7 +34,7 @@ pub(crate) fn forecast(preview: &Preview, outcomes: &[Outcome]) -> Forecast {
                 let old = old.overriding(&it.meta.key);
                 let problems = new_problems(old.map(|old| &old.settings), &it.settings);
                 let comes_back =
-                    |old: &&Override| has_finalizer(&old.finalizers) && needs_finalizer(new, &old.meta.key.namespace);
+                    |old: &&Override| has_finalizer(&old.finalizers) && new.guards(&old.meta.key.namespace);
                 let going = old.filter(|old| !comes_back(old)).map(|old| &old.meta);
                 refusals.extend(checked(going, true, problems).iter().map(|why| format!("{it}: {why}")));
             }

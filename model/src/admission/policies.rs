@@ -2,10 +2,10 @@
 
 use super::cel;
 use super::verdict::Verdict;
-use crate::deletion::claim;
+use crate::last_copy;
 use crate::names::{FINALIZER, PIN_LABEL, REAPPLIED};
 use crate::objects::{Kind, Meta, Policy, RawMeta, Selector, has_finalizer};
-use crate::settings::catalog::{KEEP_LAST_COPY, ON_DELETE, ON_UNMATCH};
+use crate::settings::catalog::{ON_DELETE, ON_UNMATCH};
 use crate::settings::{Action, Config, Declared};
 use crate::text::{list, quoted};
 use crate::world::Rules;
@@ -29,7 +29,7 @@ pub fn needs_finalizer(rules: &Rules, meta: &RawMeta) -> bool {
     meta.deletion_timestamp.is_none()
         && !has_finalizer(&meta.finalizers)
         && !meta.labels.contains_key(PIN_LABEL)
-        && claim::needs_finalizer(rules, &meta.namespace)
+        && rules.guards(&meta.namespace)
 }
 
 /// Whether an update of a terminating object helps it along, as the garbage collector's and every finalizer's do.
@@ -43,7 +43,7 @@ pub fn is_applied_again(rules: &Rules, old: &RawMeta, new: &RawMeta) -> bool {
     old.deletion_timestamp.is_some()
         && has_finalizer(&new.finalizers)
         && !lets_go(old, new)
-        && claim::needs_finalizer(rules, &old.namespace)
+        && rules.guards(&old.namespace)
 }
 
 /// As [`while_terminating`], for an override, which may be applied again. `new` is `None` for a delete.
@@ -62,13 +62,8 @@ pub fn while_override_terminates(rules: &Rules, old: &RawMeta, new: Option<&RawM
 /// Warnings for settings that the rest of the policy defeats.
 pub fn cautions(config: &Config, policy: &Policy) -> Vec<String> {
     let settings = config.of(policy);
-    let (keeps, moves) =
-        (settings.is_stated(&KEEP_LAST_COPY) && settings.is_on(&KEEP_LAST_COPY), settings.asks_for_moves());
+    let moves = settings.asks_for_moves();
     let cautions = [
-        (
-            keeps && policy.purges_directly,
-            "keep-last-copy cannot keep a copy that a failover deletes at once by its purgeMode",
-        ),
         (settings.stages() && policy.has_rollout_strategy, "rollout: Staged does nothing beside a rolloutStrategy"),
         (moves && policy.has_other_scheduler, "rebalance and failback do nothing under another schedulerName"),
         (
@@ -76,7 +71,12 @@ pub fn cautions(config: &Config, policy: &Policy) -> Vec<String> {
             "rebalance and failback move no running workload that has workloadAffinity",
         ),
     ];
-    cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, caution)| format!("{policy}: {caution}")).collect()
+    let cautions = cautions.into_iter().filter_map(|(applies, caution)| applies.then_some(caution));
+    last_copy::admission::caution(settings, policy)
+        .into_iter()
+        .chain(cautions)
+        .map(|it| format!("{policy}: {it}"))
+        .collect()
 }
 
 /// Helm does not wait for deletions. It would adopt the object, report success, and then lose it.
@@ -99,16 +99,14 @@ pub fn new_problems(old: Option<&Declared>, new: &Declared) -> Vec<String> {
 
 pub fn policy_problems(old: Option<&Policy>, new: &Policy) -> Vec<String> {
     let no_defaults = Config::default();
-    let contradicts =
-        |policy: &Policy, setting| policy.preserves && no_defaults.of(policy).action(setting) == Action::Withdraw;
-    let contradictions = [&ON_DELETE, &ON_UNMATCH]
-        .into_iter()
-        .filter(|setting| contradicts(new, setting) && !old.is_some_and(|old| contradicts(old, setting)));
-    let contradictions = contradictions.map(|setting| {
-        format!(
-            "moorline.dev/{} is Withdraw, which contradicts preserveResourcesOnDeletion; use Detach, or drop one of them",
-            setting.key
-        )
+    let contradicting = |policy: &Policy| {
+        let settings = no_defaults.of(policy);
+        let actions = [(ON_DELETE.key, settings.on_delete()), (ON_UNMATCH.key, settings.on_unmatch())];
+        actions.map(|(key, action)| (policy.preserves && action == Action::Withdraw).then_some(key))
+    };
+    let known = old.map(contradicting).unwrap_or_default();
+    let contradictions = contradicting(new).into_iter().filter(|it| !known.contains(it)).flatten().map(|key| {
+        format!("moorline.dev/{key} is Withdraw, which contradicts preserveResourcesOnDeletion; use Detach, or drop one of them")
     });
     new_problems(old.map(|old| &old.settings), &new.settings).into_iter().chain(contradictions).collect()
 }

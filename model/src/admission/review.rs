@@ -26,7 +26,6 @@ pub struct Context<'a> {
     pub parents: &'a [Binding],
     /// The clusters that are not being unjoined, if [`Write::empties`].
     pub members: &'a BTreeSet<String>,
-    /// Only a controller lifts a pause, so none is started without one.
     pub controller_up: bool,
     pub now: Timestamp,
 }
@@ -48,12 +47,12 @@ impl<'a> Write<'a> {
         self.new.claim.is_none() && self.claim().is_some()
     }
 
-    pub(super) fn claims(self) -> bool {
+    pub(crate) fn claims(self) -> bool {
         self.new.claim.is_some() && self.old.is_none_or(|old| old.claim != self.new.claim)
     }
 
     /// Whether it has had no cluster so far.
-    pub(super) fn is_new(self) -> bool {
+    pub(crate) fn is_new(self) -> bool {
         self.new.clusters.is_empty() && self.old.is_none_or(|old| old.targets().is_empty())
     }
 
@@ -66,7 +65,7 @@ impl<'a> Write<'a> {
     }
 
     /// Whether this parent brings it to a cluster where it was not.
-    pub(super) fn brings(self, parent: &Binding) -> bool {
+    pub(crate) fn brings(self, parent: &Binding) -> bool {
         let before = self.old.map(Binding::targets).unwrap_or_default();
         self.new.required_for(&parent.meta.key).iter().any(|share| !before.contains(&*share.name))
     }

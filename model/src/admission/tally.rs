@@ -7,7 +7,6 @@ use jiff::{SignedDuration, Timestamp};
 use crate::objects::{Key, Kind, Override, Policy, Workload};
 use crate::overrides::{exposure, namespaces};
 use crate::preview::{Effect, Outcome};
-use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE};
 use crate::settings::{Config, Ordering, later};
 use crate::text::{count, list};
 use crate::world::World;
@@ -62,7 +61,7 @@ impl Tally {
 
     /// The refusal, if more would be withdrawn than `max-withdraw` allows.
     pub fn over_limit(&self, config: &Config, policy: &Policy) -> Option<String> {
-        let limit = config.of(policy).limit(&MAX_WITHDRAW)?;
+        let limit = config.of(policy).max_withdraw()?;
         let (withdrawn, at_least) = (self.of(Effect::Withdraw), if self.partial { "at least " } else { "" });
         (withdrawn > limit).then(|| {
             format!(
@@ -76,11 +75,11 @@ impl Tally {
     pub fn policy_deleted(&self, config: &Config, policy: &Policy) -> String {
         let settings = config.of(policy);
         let summary = self.summary("affects no workload");
-        let action = format!("on-delete: {:?}", settings.action(&ON_DELETE));
+        let action = format!("on-delete: {:?}", settings.on_delete());
         if self.of(Effect::Withdraw) + self.of(Effect::Detach) == 0 {
             return format!("deleting {policy} {summary} ({action})");
         }
-        format!("deleting {policy} {summary} ({action}, after a handover of {:#})", settings.duration(&HANDOVER))
+        format!("deleting {policy} {summary} ({action}, after a handover of {:#})", settings.handover())
     }
 
     pub fn policy_edited(&self, policy: &Policy) -> Option<String> {

@@ -18,13 +18,13 @@ pub struct Decision {
     pub wake: Option<Timestamp>,
     /// Others whose answer has changed for a reason that no event tells them.
     pub rouse: Vec<Task>,
-    /// The answer in `Observe` mode, where it differs. See [`Self::under`].
+    /// The answer in `Observe` mode, where it differs. A step that [begins](Step::begins) something is never part of it.
     pub if_observing: Option<Box<Self>>,
 }
 
 impl From<Step> for Decision {
     fn from(step: Step) -> Self {
-        Self { step: Some(step), ..Self::default() }
+        Self { if_observing: step.begins.then(Box::default), step: Some(step), ..Self::default() }
     }
 }
 
@@ -78,11 +78,11 @@ impl Decision {
 
     /// The answer for the mode that is set. Rules give both answers, and this is the one place that chooses.
     pub fn under(self, config: &Config) -> Self {
-        if self.if_observing.is_some() && config.observing() {
-            self.observed()
-        } else {
-            Self { if_observing: None, ..self }
+        let mut chosen = if config.observing() { self.observed() } else { Self { if_observing: None, ..self } };
+        for answer in chosen.look.iter_mut().flat_map(|look| look.answers()) {
+            *answer = std::mem::take(answer).under(config);
         }
+        chosen
     }
 
     fn observed(mut self) -> Self {
@@ -120,6 +120,16 @@ pub struct Seen {
 }
 
 impl Look {
+    fn answers(&mut self) -> Vec<&mut Decision> {
+        let mut answers = match &mut self.question {
+            Question::Presence { if_gone, if_terminating, if_running } => vec![if_gone, if_terminating, if_running],
+            Question::Data { if_owned, if_none } => vec![if_owned, if_none],
+            Question::Rollout { if_failed } => vec![if_failed],
+        };
+        answers.push(&mut self.if_unreadable);
+        answers
+    }
+
     /// An object of that name which is not Karmada's is no copy.
     pub fn answer<E>(self, seen: Result<Seen, E>) -> Decision {
         let Ok(Seen { object, owns_data, has_failed }) = seen else { return self.if_unreadable };

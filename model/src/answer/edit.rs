@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::names;
-use crate::objects::Key;
-use crate::objects::records::Record;
+use crate::objects::records::{Notes, Record};
+use crate::objects::{Binding, Key};
 
 /// A JSON merge patch.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,14 +50,11 @@ impl Edit {
         if *record == R::default() { self.forget::<R>() } else { self.record(record) }
     }
 
-    pub fn suspend(self, suspended: bool) -> Self {
-        self.set(&["spec", "suspension", "dispatching"], suspended.then_some(true))
-    }
-
-    /// Suspends dispatching to these clusters and no others.
-    pub(crate) fn suspend_in(self, clusters: &[&String]) -> Self {
-        let listed = (!clusters.is_empty()).then(|| json!({"clusterNames": clusters}));
-        self.set(&["spec", "suspension", "dispatchingOnClusters"], listed)
+    /// Changes the binding's notes.
+    pub(crate) fn noting(self, binding: &Binding, change: impl FnOnce(&mut Notes)) -> Self {
+        let mut notes = binding.notes().clone();
+        change(&mut notes);
+        if notes == *binding.notes() { self } else { self.update(&notes) }
     }
 
     /// Narrows the placement to these clusters, of which there must be some: an empty list would mean every cluster.
@@ -84,6 +81,6 @@ impl Edit {
     }
 
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        self.0.as_object().is_some_and(|fields| fields.is_empty())
     }
 }

@@ -3,7 +3,7 @@
 mod confirm;
 mod decision;
 mod edit;
-pub mod holds;
+mod event;
 mod report;
 mod step;
 pub mod writes;
@@ -11,5 +11,6 @@ pub mod writes;
 pub use confirm::Confirm;
 pub use decision::{Decision, Look, Question, Seen};
 pub use edit::Edit;
+pub use event::{Event, Reason};
 pub use report::{Report, State};
-pub use step::{Change, Note, Step};
+pub use step::{Change, Step};

@@ -5,9 +5,27 @@ use serde::Serialize;
 
 use crate::objects::records::Loss;
 
-/// The word by which `moorline status`, Events and metrics name a situation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub enum State {
+macro_rules! states {
+    ($($(#[$doc:meta])* $state:ident,)+) => {
+        /// The word by which `moorline status`, Events and metrics name a situation.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        pub enum State {
+            $($(#[$doc])* $state),+
+        }
+
+        impl State {
+            const ALL: &[Self] = &[$(Self::$state),+];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$state => stringify!($state)),+
+                }
+            }
+        }
+    };
+}
+
+states! {
     /// A deleted policy or override that Moorline's finalizer keeps.
     Held,
     Paused,
@@ -49,31 +67,9 @@ pub enum State {
 
 impl State {
     /// Those that the controller reports. Only the command line names the others.
-    pub const ALL: [Self; 20] = {
-        use State::*;
-        [
-            Held,
-            Paused,
-            Waiting,
-            Leaving,
-            OverBudget,
-            Queued,
-            Moving,
-            Frozen,
-            Kept,
-            NoPolicy,
-            NotMoving,
-            Invalid,
-            NotCopied,
-            Unconfirmed,
-            Stalled,
-            Failed,
-            RolledBack,
-            Down,
-            Refused,
-            Unscheduled,
-        ]
-    };
+    pub fn reported() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|it| !matches!(it, Self::Suspended | Self::Leftover))
+    }
 
     /// Whether a change is still under way, as opposed to having ended in a state worth knowing about.
     pub fn is_pending(self) -> bool {
@@ -108,33 +104,6 @@ impl State {
     /// Whether its Event goes on the template, where the workload's owner looks first.
     pub fn is_the_templates(self) -> bool {
         matches!(self, Self::Down | Self::Refused | Self::Unscheduled)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Held => "Held",
-            Self::Paused => "Paused",
-            Self::Waiting => "Waiting",
-            Self::Leaving => "Leaving",
-            Self::OverBudget => "OverBudget",
-            Self::Queued => "Queued",
-            Self::Moving => "Moving",
-            Self::Frozen => "Frozen",
-            Self::Kept => "Kept",
-            Self::NoPolicy => "NoPolicy",
-            Self::NotMoving => "NotMoving",
-            Self::Invalid => "Invalid",
-            Self::NotCopied => "NotCopied",
-            Self::Unconfirmed => "Unconfirmed",
-            Self::Stalled => "Stalled",
-            Self::Refused => "Refused",
-            Self::Unscheduled => "Unscheduled",
-            Self::Suspended => "Suspended",
-            Self::Failed => "Failed",
-            Self::RolledBack => "RolledBack",
-            Self::Down => "Down",
-            Self::Leftover => "Leftover",
-        }
     }
 }
 

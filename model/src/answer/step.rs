@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use super::confirm::Confirm;
 use super::edit::Edit;
+use super::event::{Event, Reason};
+use crate::objects::records::Notes;
 use crate::objects::{Binding, Policy, Target, Work};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,14 +14,6 @@ pub enum Change {
     PatchStatus(Edit),
     Create(Value),
     Delete,
-}
-
-/// What an Event says.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Note {
-    pub reason: &'static str,
-    pub message: String,
-    pub warning: bool,
 }
 
 /// One write. It fails if the target is no longer at `version`.
@@ -31,33 +25,53 @@ pub struct Step {
     pub confirm: Vec<Confirm>,
     /// It draws on a limit that all workloads share, so no other such step may be decided until it is seen.
     pub exclusive: bool,
-    pub notes: Vec<Note>,
+    /// It begins to hold a workload back, which `Observe` mode never does.
+    pub begins: bool,
+    pub events: Vec<Event>,
 }
 
 impl Step {
     pub fn new(target: Target, version: &str, change: Change) -> Self {
-        Self { target, version: version.into(), change, confirm: Vec::new(), exclusive: false, notes: Vec::new() }
+        let (confirm, events) = Default::default();
+        Self { target, version: version.into(), change, confirm, exclusive: false, begins: false, events }
     }
 
     pub fn on(binding: &Binding, edit: Edit) -> Self {
         Self::new(Target::Binding(binding.meta.key.clone()), &binding.meta.version, Change::Patch(edit))
     }
 
+    /// The write that changes the binding's notes, unless they are so already.
+    pub(crate) fn noting(binding: &Binding, change: impl FnOnce(&mut Notes)) -> Option<Self> {
+        Some(Edit::default().noting(binding, change)).filter(|it| !it.is_empty()).map(|it| Self::on(binding, it))
+    }
+
+    /// Adds to its patch.
+    pub(crate) fn editing(mut self, more: impl FnOnce(Edit) -> Edit) -> Self {
+        if let Change::Patch(edit) = &mut self.change {
+            *edit = more(std::mem::take(edit));
+        }
+        self
+    }
+
     pub(crate) fn on_work(work: &Work, edit: Edit) -> Self {
         Self::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(&self.change, Change::Patch(edit) if edit.is_empty())
     }
 
     pub(crate) fn changes_spec(&self) -> bool {
         matches!(&self.change, Change::Patch(edit) if edit.0.get("spec").is_some())
     }
 
-    pub(crate) fn saying(mut self, reason: &'static str, message: impl Into<String>) -> Self {
-        self.notes.push(Note { reason, message: message.into(), warning: false });
+    pub(crate) fn saying(mut self, reason: Reason, message: impl Into<String>) -> Self {
+        self.events.push(Event { reason, message: message.into(), warning: false });
         self
     }
 
-    pub fn warning(mut self, reason: &'static str, message: impl Into<String>) -> Self {
-        self.notes.push(Note { reason, message: message.into(), warning: true });
+    pub fn warning(mut self, reason: Reason, message: impl Into<String>) -> Self {
+        self.events.push(Event { reason, message: message.into(), warning: true });
         self
     }
 
@@ -75,23 +89,24 @@ impl Step {
         self
     }
 
-    /// Sends both in one patch where they are for the same object, which saves Karmada a render.
-    /// The two must not write the same field.
+    /// Sends both in one patch, which saves Karmada a render. The other waits if it is for another object, or writes a
+    /// field that this one does.
     pub(super) fn joined(mut self, other: Self) -> Self {
-        fn join(into: &mut Value, from: Value) {
-            match (into, from) {
-                (Value::Object(into), Value::Object(from)) => {
-                    from.into_iter().for_each(|(name, value)| join(into.entry(name).or_insert(Value::Null), value));
-                }
-                (into, from) => *into = from,
-            }
+        fn join(into: &mut Value, from: Value) -> bool {
+            let (Value::Object(into), Value::Object(from)) = (into, from) else { return false };
+            from.into_iter().all(|(name, value)| match into.get_mut(&name) {
+                Some(known) => join(known, value),
+                None => into.insert(name, value).is_none(),
+            })
         }
-        if let (true, Change::Patch(edit), Change::Patch(more)) =
-            (self.target == other.target, &mut self.change, other.change)
+        if let (Change::Patch(edit), Change::Patch(more)) = (&mut self.change, other.change)
+            && let mut both = edit.0.clone()
+            && self.target == other.target
+            && join(&mut both, more.0)
         {
-            join(&mut edit.0, more.0);
+            edit.0 = both;
             self.confirm.extend(other.confirm);
-            self.notes.extend(other.notes);
+            self.events.extend(other.events);
             self.exclusive |= other.exclusive;
         }
         self

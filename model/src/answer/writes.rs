@@ -4,13 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::decision::Decision;
 use super::edit::Edit;
-use super::holds;
 use super::report::{Report, State};
 use super::step::{Change, Step};
 use crate::names::{FINALIZER, LAST_APPLIED, RETRIED};
-use crate::objects::records::{Move, Phase};
 use crate::objects::staging::{Mark, UNDO_OFFERED, UNDO_TRIAL};
-use crate::objects::{Binding, Meta, Scheduling, Share, Target, Work};
+use crate::objects::{Binding, Meta, Scheduling, Target, Work};
 use crate::settings::later;
 use crate::world::World;
 
@@ -42,14 +40,6 @@ pub(crate) fn nudge(binding: &Binding, now: Timestamp) -> Edit {
         (None, None) => now.as_second(),
     };
     Edit::default().spec("rescheduleTriggeredAt", Timestamp::from_second(second).ok())
-}
-
-/// Takes a held workload out of the clusters that are being drained, whose taint then bars them. The scheduler makes up
-/// for them unasked, so no trigger is needed, on which Karmada 1.19 would leave the current group.
-pub(crate) fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Edit {
-    let leaves = |name: &str| moving.started_in(name) && world.is_draining(name);
-    let staying: Vec<&Share> = binding.clusters.iter().filter(|share| !leaves(&share.name)).collect();
-    holds::for_move(binding, &Move { phase: Phase::Triggered(now), ..moving.clone() }).list("clusters", &staying)
 }
 
 /// Lets a terminating, preserved Work go without Karmada's last write to the member.

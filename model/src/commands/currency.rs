@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use crate::answer::{Report, State};
 use crate::deletion::claim;
-use crate::holding::gate;
 use crate::manifest::diff::{Difference, differences};
 use crate::manifest::{fingerprint, items, without_karmadas, words};
 use crate::objects::{Binding, Match, Override, Target, Work};
+use crate::overrides::gate;
 use crate::plan::render::REPLICAS;
 use crate::plan::{Estate, drift};
 use crate::settings::later;

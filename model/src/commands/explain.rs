@@ -10,13 +10,12 @@ use super::{delivery, status};
 use crate::admission::forecast::forecast;
 use crate::admission::policies as checks;
 use crate::deletion::claim;
-use crate::moves::eligibility;
 use crate::objects::Selector;
 use crate::objects::{Binding, Cluster, Kind, Lag, Policy, Share, Target, Task, Workload};
 use crate::overrides::{exposure, namespaces};
 use crate::plan::{Estate, Reach, near_misses};
 use crate::preview::{Preview, Proposal};
-use crate::settings::catalog::MAX_WITHDRAW;
+use crate::scheduling::eligibility;
 use crate::text::list;
 use crate::world::World;
 
@@ -59,7 +58,7 @@ pub fn reach(world: &World, target: &Target) -> Reach {
                 claim::owner(world, it).is_some_and(|it| !it.meta.key.cluster_wide() && limit(world, it).is_some())
             };
             if !namespace.is_empty()
-                && world.bindings().any(|it| it.records.is_busy() || it.course().wanted.is_some() || is_limited(it))
+                && world.bindings().any(|it| it.records.is_busy() || it.notes().next.wanted.is_some() || is_limited(it))
             {
                 reach.namespaces.insert(namespace.to_string());
             }
@@ -69,7 +68,7 @@ pub fn reach(world: &World, target: &Target) -> Reach {
 }
 
 fn limit(world: &World, policy: &Policy) -> Option<usize> {
-    world.rules.config.of(policy).limit(&MAX_WITHDRAW)
+    world.rules.config.of(policy).max_withdraw()
 }
 
 pub struct Explainer<'a> {
@@ -299,14 +298,14 @@ impl Explainer<'_> {
         for cluster in world.clusters().filter(|it| !targets.contains(it.name())) {
             let why = match &binding.placement {
                 Some(placement) => {
-                    let whole = eligibility::why_out(
+                    let why = eligibility::why_out(
                         world,
                         binding,
                         placement,
                         placement.group_index(&binding.scheduling.group),
                         cluster,
                     );
-                    format!("it{}", &whole[cluster.name().len()..])
+                    format!("it {why}")
                 }
                 None if binding.parents().next().is_some() => "no workload that needs it runs there".into(),
                 None => "it has no placement".into(),
@@ -360,7 +359,7 @@ fn why_in(world: &World, binding: &Binding, name: &str) -> String {
         None if binding.is_in(name) => "the scheduler chose it earlier".into(),
         None if !parents.is_empty() => format!("{parents} needs it there"),
         None if binding.is_evicted_from(name) => "it is being evicted, and stays until it is replaced".into(),
-        None if binding.targets().contains(name) => "Moorline holds it there".into(),
+        None if binding.is_rendered_for(name) => "Moorline holds it there".into(),
         None => "Karmada has yet to delete it there".into(),
     }
 }

@@ -27,7 +27,7 @@ impl Member {
             ready: cluster.ready.is_some(),
             since: cluster.ready.or(cluster.down),
             drained: cluster.drain_taint().is_some(),
-            stage: cluster.labels.get(&world.rules.config.global().stage_label()).and_then(|it| it.parse().ok()),
+            stage: cluster.labels.get(&world.rules.config.global().stage_label().0).and_then(|it| it.parse().ok()),
         }
     }
 }

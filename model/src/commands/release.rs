@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::answer::{Decision, Edit, Step, holds, writes};
+use crate::answer::{Decision, Edit, Step, writes};
 use crate::deletion::rules::policy;
+use crate::holding::Wishes;
 use crate::migration;
-use crate::moves::moving::is_way_back_closed;
-use crate::objects::records::{Budget, Holds, Loss, Phase};
+use crate::moves::case::is_way_back_closed;
+use crate::moves::rules::progress;
+use crate::objects::records::{Budget, Loss, MoveState};
 use crate::objects::{Binding, Key, Override, Prune, Share, Target, Task, has_finalizer};
 use crate::overrides::exposure;
 use crate::overrides::rules::{pause, spare};
@@ -16,7 +18,7 @@ use crate::prune;
 use crate::settings::Action;
 use crate::text::{count, list};
 use crate::world::World;
-use crate::{data, holding, moves};
+use crate::{data, holding};
 
 /// One thing that can be let go of.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,12 +72,7 @@ impl Release {
                     // Lifting a pause first would send the copy what has changed meanwhile.
                     _ if !data::releasable(binding).is_empty() => Self::Holds(key),
                     _ if records.pause.is_some() => Self::Pause(key),
-                    _ if records.holds.as_ref().is_some_and(|it| {
-                        !(it.lasting.is_empty() && it.accompanying.is_empty() && it.inherited.is_empty())
-                    }) =>
-                    {
-                        Self::Holds(key)
-                    }
+                    _ if binding.holds().iter().any(|it| it.why.is_releasable()) => Self::Holds(key),
                     _ => return None,
                 })
             }
@@ -130,15 +127,8 @@ impl Release {
                 of(key, &|it| format!("{} is withdrawn from {}", it.workload, list(Share::names(&it.clusters))))
             }
             Self::Holds(key) => of(key, &|it| {
-                let Holds { lasting, accompanying, inherited, .. } = it.holds();
-                let with_data = data::releasable(it).into_iter().cloned();
-                let clusters: BTreeSet<String> = lasting
-                    .into_values()
-                    .flatten()
-                    .chain(accompanying)
-                    .chain(Share::names(&inherited))
-                    .chain(with_data)
-                    .collect();
+                let held = it.holds().iter().filter(|it| it.why.is_releasable()).map(|it| &it.cluster);
+                let clusters: BTreeSet<String> = held.chain(data::releasable(it)).cloned().collect();
                 let (shrunk, left): (Vec<_>, Vec<_>) =
                     clusters.iter().partition(|name| it.data().copies.get(*name).is_some_and(|it| it.shrunk));
                 let deleted = (!left.is_empty()).then(|| {
@@ -182,7 +172,7 @@ impl Release {
                     .filter(|it| it.meta.deleted.is_some())
                     .map(|it| spare::keep(world, it).unwrap_or_else(|| let_go(it)))
             }
-            Self::Move(key) => return world.binding(key).map(|binding| let_go(world, binding, now)).into(),
+            Self::Move(key) => return world.binding(key).map(|binding| end_move(world, binding, now)).into(),
             Self::Damaged(key) => on_binding(key, &|binding| {
                 let edit =
                     binding.records.unreadable.iter().fold(Edit::default(), |edit, name| edit.annotate(name, None));
@@ -207,32 +197,26 @@ impl Release {
 
 /// Drops the holds that wait for a person, and the data in each cluster that nothing else keeps it in.
 fn unheld(binding: &Binding) -> Option<Step> {
-    let holds =
-        Holds { passing: binding.holds().passing, unscheduled: binding.holds().unscheduled, ..Holds::default() };
-    let (mut after, mut data) = (binding.clone(), binding.data());
-    after.records.holds = Some(Box::new(holds.clone()));
+    let (holds, mut data) = (binding.holds().retaining(|it| !it.why.is_releasable()), binding.data().clone());
+    let after = Wishes { holds: &holds, ..Wishes::of(binding) }.applied();
     data.copies.retain(|name, copy| after.is_wanted_in(name) && !copy.shrunk);
-    (holds != binding.holds() || data != binding.data())
-        .then(|| Step::on(binding, holds::with_data(binding, &holds, &data)))
+    Wishes { holds: &holds, data: &data, ..Wishes::of(binding) }.step()
 }
 
-/// Someone asked for a guarded move, so it goes ahead.
-fn let_go(world: &World, binding: &Binding, now: Timestamp) -> Decision {
-    if binding.records.moving.as_ref().is_some_and(|moving| moving.is_guarded()) {
-        return Step::on(binding, migration::unbraked(world, binding, moves::rules::progress::end(binding))).into();
-    }
-    abort(world, binding, now)
-}
-
-/// Rolls a move back, then opens its gates and drops its dependencies' holds.
-pub(crate) fn abort(world: &World, binding: &Binding, now: Timestamp) -> Decision {
-    if migration::is_pending(binding)
-        && binding.records.moving.as_ref().is_some_and(|it| matches!(it.phase, Phase::Restored(_)))
-    {
-        return Step::on(binding, migration::unbraked(world, binding, moves::rules::progress::end(binding))).into();
-    } else if let Some(moving) = &binding.records.moving {
-        return moves::rules::progress::undo(world, binding, moving, now)
-            .unwrap_or_else(|| moves::rules::progress::abort(binding, moving, "released by hand", now).into());
+/// Rolls a move back, or lets a guarded one go ahead, since someone asked for that. Then it opens the gates and drops the
+/// dependencies' holds.
+fn end_move(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+    if let Some(moving) = &binding.records.moving {
+        let end =
+            || Decision::from(progress::end(binding, binding.notes())).with(migration::released(world, binding).into());
+        return match moving.state() {
+            MoveState::Preparing | MoveState::Triggered(_) => {
+                progress::abort(binding, moving, "released by hand", now).into()
+            }
+            MoveState::Guarded => end(),
+            MoveState::RolledBack(_) if migration::is_pending(binding) => end(),
+            MoveState::RollingBack | MoveState::RolledBack(_) => progress::decide(world, binding, moving, None, now),
+        };
     }
     let key = &binding.meta.key;
     let pin = world

@@ -8,10 +8,11 @@ use super::delivery;
 use crate::answer::{Decision, Report, State};
 use crate::decide::decide;
 use crate::deletion::standing::is_unsettled;
-use crate::holding::gate;
 use crate::moves::application;
+use crate::objects::records::Why;
 use crate::objects::{Binding, Lag, Task};
 use crate::outage;
+use crate::overrides::gate;
 use crate::world::World;
 
 /// Whether a controller is there to take the next step.
@@ -50,7 +51,7 @@ pub fn troubles(world: &World, binding: &Binding) -> Vec<Report> {
 pub fn reports(world: &World, task: &Task, presence: Presence, now: Timestamp) -> Vec<Report> {
     let mut decision = decide(world, task, now);
     if let Some(step) = decision.step.filter(|_| !decision.reports.iter().any(|report| report.state.is_pending())) {
-        let next = step.notes.first().map(|note| format!(" ({})", note.reason)).unwrap_or_default();
+        let next = step.events.first().map(|it| format!(" ({})", it.reason.name())).unwrap_or_default();
         let reason = presence
             .problem()
             .map_or_else(|| format!("the controller has yet to take its next step{next}"), String::from);
@@ -84,7 +85,7 @@ pub fn needing_works(world: &World, now: Timestamp) -> impl Iterator<Item = &Bin
     reported.flat_map(move |binding| {
         let application = [application::workloads(world, binding), application::companions(world, binding)].concat();
         // Only their Works say which workloads of the namespace refer to it.
-        let (namespace, may_be_used) = (&binding.meta.key.namespace, !binding.holds().accompanying.is_empty());
+        let (namespace, may_be_used) = (&binding.meta.key.namespace, binding.holds().has(Why::Application));
         let users = (may_be_used && namespaces.insert(namespace)).then(|| world.bindings_in(namespace));
         let family = world.dependencies(binding).chain(world.parents(binding)).chain(application);
         family.chain(users.into_iter().flatten()).chain([binding])

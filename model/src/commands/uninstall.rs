@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::answer::{Change, Decision, Edit, Step, holds, writes};
+use crate::answer::{Change, Decision, Edit, Step, writes};
+use crate::data;
+use crate::holding::{Wishes, works};
 use crate::moves::application;
-use crate::objects::records::{self, Holds, Loss, PauseReason, Phase};
-use crate::objects::{Binding, Gate, Key, Kind, Override, Share, Target, Terms, Workload, has_finalizer};
+use crate::objects::records::{self, Hold, Holds, Loss, MoveState, PauseReason, Why};
+use crate::objects::{Binding, Data, Gate, Key, Kind, Override, Share, Target, Terms, Workload, has_finalizer};
 use crate::overrides::exposure;
 use crate::overrides::exposure::Exposure;
 use crate::overrides::pause;
@@ -16,7 +18,6 @@ use crate::prune;
 use crate::settings::Action;
 use crate::text::list;
 use crate::world::World;
-use crate::{data, last_copy};
 
 /// Whether a deleted override is all that keeps a workload without a policy as it is, or is about to be made anew.
 pub fn is_exposed(world: &World, binding: &Binding, now: Timestamp) -> bool {
@@ -30,11 +31,9 @@ pub fn is_exposed(world: &World, binding: &Binding, now: Timestamp) -> bool {
 /// What must happen while the webhook still works: a workload for which no cluster fits gets a hold where it runs.
 pub fn hold_last_copies(world: &World) -> Vec<Step> {
     let hold = |binding: &Binding| {
-        let mut held = binding.holds();
-        for share in last_copy::put_back(world, binding) {
-            held.inherited.extend(Share::of(&held.inherited, &share.name).is_none().then_some(share));
-        }
-        holds::change(binding, &held).filter(|_| binding.records.unreadable.is_empty())
+        let holds = binding.holds().clone().with_shares(Why::Inherited, works::unschedulable(world, binding));
+        (holds != *binding.holds() && binding.records.unreadable.is_empty())
+            .then(|| Wishes { holds: &holds, ..Wishes::of(binding) }.write())
     };
     world.bindings().filter_map(hold).collect()
 }
@@ -45,7 +44,7 @@ pub fn prepare(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         return Decision::default();
     }
     let pause = pause::extended(binding, PauseReason::DeletedOverride, now, now);
-    Step::on(binding, Edit::default().suspend(true).record(&pause)).into()
+    Decision::from(Wishes { pause: Some(&pause), ..Wishes::of(binding) }.write()).under(&world.rules.config)
 }
 
 /// Karmada 1.13 answers any write of a policy by resetting its bindings' suspension. So the policies whose gates have to
@@ -64,9 +63,9 @@ pub fn before_suspending(world: &World) -> Vec<Step> {
 
 /// Hands what the gates hold to Karmada's own fields, before their hook goes.
 pub fn suspend(world: &World, binding: &Binding) -> Option<Step> {
-    let gated: Vec<String> = suspended(world, binding).into_iter().map(String::from).collect();
-    let all: Vec<&String> = binding.suspended_in.iter().chain(&gated).collect();
-    (!gated.is_empty()).then(|| Step::on(binding, Edit::default().suspend_in(&all)))
+    let gated = Some(suspended(world, binding)).filter(|all| !all.is_empty())?;
+    let all: Vec<String> = binding.suspended_in.iter().cloned().chain(gated.into_iter().map(String::from)).collect();
+    Wishes { suspended_in: &all, ..Wishes::of(binding) }.step()
 }
 
 /// The next write for an override that was applied again, or for its spare.
@@ -107,47 +106,39 @@ pub fn steps(world: &World) -> Vec<Step> {
 
 /// Without Moorline no withdrawal goes on and no pause ends, so every pause that waits for either counts as frozen.
 fn is_frozen(world: &World, binding: &Binding) -> bool {
-    binding.suspended && !pause::resumes(world, binding) && !binding.targets().is_empty() && !is_retry(binding)
-}
-
-/// Whether it is withdrawn, and held only so that Karmada deletes a copy again.
-fn is_retry(binding: &Binding) -> bool {
-    !binding.is_placed() && !binding.holds().unscheduled.is_empty()
+    binding.suspended
+        && !pause::resumes(world, binding)
+        && !binding.targets().is_empty()
+        && !binding.holds().has(Why::Retry)
 }
 
 /// The clusters where a hold alone keeps data, a copy that serves, or what such a copy needs.
 fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
-    let Holds { mut passing, lasting, unscheduled, accompanying, inherited } = binding.holds();
     let parent = |name: &str| world.binding(&Key::new(&binding.meta.key.namespace, name));
     let stays_on = |it: &Binding| {
         it.records.moving.is_some()
             || !it.evictions.is_empty()
             || data::left_behind(it).next().is_some()
-            || (is_frozen(world, it) && !it.holds().unscheduled.is_empty())
+            || (is_frozen(world, it) && it.holds().iter().any(|it| it.why.is_own()))
     };
     let moved_from = binding.records.moving.iter().flat_map(|it| Share::names(&it.from));
     let is_used = |name: &String| {
-        let stays_there = |it: &Binding| it.is_in(name) || (stays_on(it) && it.targets().contains(name.as_str()));
+        let stays_there = |it: &Binding| it.is_in(name) || (stays_on(it) && it.is_rendered_for(name));
         let users =
             application::users(world, binding).into_iter().filter(|it| application::uses_in(world, it, binding, name));
         application::workloads(world, binding).into_iter().chain(users).any(stays_there)
     };
-    passing.retain(|name, _| parent(name).is_some_and(stays_on));
-    let own = Share::names(&unscheduled)
-        .into_iter()
-        .filter(|name| is_frozen(world, binding) || binding.is_suspended_in(name) || binding.is_evicted_from(name));
-    passing
-        .into_values()
-        .chain(lasting.into_values())
-        .flatten()
-        .chain(own)
-        .chain(Share::names(&inherited))
-        .chain(moved_from)
-        .chain(data::left_behind(binding).map(|(name, _)| name.clone()))
-        .chain(accompanying.into_iter().filter(is_used))
-        .filter(|name| !binding.is_in(name))
-        .chain(Share::names(&last_copy::put_back(world, binding)))
-        .collect()
+    let stays = |Hold { cluster, why, .. }: &&Hold| match why {
+        Why::Parent(name) => parent(name).is_some_and(stays_on),
+        Why::Kept(_) | Why::Inherited => true,
+        Why::Suspended | Why::Evicted | Why::Retry => {
+            is_frozen(world, binding) || binding.is_suspended_in(cluster) || binding.is_evicted_from(cluster)
+        }
+        Why::Application => is_used(cluster),
+    };
+    let held = binding.holds().iter().filter(stays).map(|it| &it.cluster);
+    let away = held.chain(data::left_behind(binding).map(|(name, _)| name)).cloned().chain(moved_from);
+    away.filter(|name| !binding.is_in(name)).chain(Share::names(&works::unschedulable(world, binding))).collect()
 }
 
 /// The clusters where only a gate keeps the copy as it is, and dispatching is not suspended in its place yet.
@@ -155,7 +146,7 @@ fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
     let targets = binding.targets();
     // The scheduler has not been asked yet, so a floor is the count that the cluster has anyway.
     let is_idle = |terms: Terms| {
-        binding.records.moving.as_ref().is_some_and(|it| it.phase == Phase::Holding) && !terms.may_withhold()
+        binding.records.moving.as_ref().is_some_and(|it| it.state() == MoveState::Preparing) && !terms.may_withhold()
     };
     // With no webhook up, a staged edit is refused, and so leaves no trace in the Work.
     let generations = binding.delivery.generation.zip(world.template(&binding.workload).map(|it| it.generation));
@@ -172,26 +163,23 @@ fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
 }
 
 fn unmark(world: &World, binding: &Binding) -> Option<Edit> {
-    let (records, needed, mut edit) = (&binding.records, needed(world, binding), Edit::default());
-    if records.is_empty() {
-        return None;
+    let records = Some(&binding.records).filter(|it| !it.is_empty())?;
+    let needed = needed(world, binding);
+    // A copy that a gate has stopped stays so.
+    let is_stopped = |name: &str| world.work(binding, name).is_some_and(|it| it.terms().at_most == Some(0));
+    let staying = binding.required_for(&binding.meta.key).iter().filter(|it| needed.contains(&it.name));
+    let staying =
+        staying.map(|it| Share { replicas: if is_stopped(&it.name) { 0 } else { it.replicas }, ..it.clone() });
+    let is_lifted = binding.is_paused() && !is_frozen(world, binding);
+    let mut edit = Wishes {
+        pause: None,
+        holds: &Holds::default().with_shares(Why::Inherited, staying),
+        moving: None,
+        data: &Data::default(),
+        suspended: if is_lifted { pause::is_suspended_by_user(world, binding) } else { binding.suspended },
+        ..Wishes::of(binding)
     }
-    let is_held = records.holds.is_some() || records.moving.is_some() || records.data.is_some();
-    if is_held {
-        let mut entries = binding.required_by.clone();
-        for entry in entries.iter_mut().filter(|entry| entry.is(&binding.meta.key)) {
-            entry.clusters.retain(|share| needed.contains(&share.name));
-            // A copy that a gate has stopped stays so.
-            let is_stopped =
-                |it: &&mut Share| world.work(binding, &it.name).is_some_and(|it| it.terms().at_most == Some(0));
-            entry.clusters.iter_mut().filter(is_stopped).for_each(|share| share.replicas = 0);
-        }
-        entries.retain(|entry| !(entry.is(&binding.meta.key) && entry.clusters.is_empty()));
-        edit = edit.list("requiredBy", &entries);
-    }
-    if binding.is_paused() && !is_frozen(world, binding) {
-        edit = edit.suspend(pause::is_suspended_by_user(world, binding));
-    }
+    .edit();
     if records.loss.as_ref().is_some_and(|loss| loss.preserving && loss.removed.is_none()) {
         edit = edit.preserve(false);
     }
@@ -229,7 +217,7 @@ fn notes(world: &World, binding: &Binding) -> Vec<String> {
             )
         }),
         is_shrunk.then(|| "loses the claims of the replicas past its share when that suspension ends".into()),
-        (binding.records.course.as_ref().is_some_and(|course| !course.suppressed.is_empty()))
+        (!binding.notes().evictions.suppressed.is_empty())
             .then(|| "keeps its last copy through suppressDeletion on an eviction task".into()),
     ];
     notes.into_iter().flatten().collect()

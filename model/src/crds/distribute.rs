@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{Crd, group, is_karmadas, kind};
+use crate::answer::Reason;
 use crate::answer::{Change, Decision, Edit, Report, State, Step, writes};
 use crate::holding::works;
 use crate::names::binding_name;
 use crate::objects::{Key, Policy, Target, Template};
-use crate::settings::catalog::DISTRIBUTE;
 use crate::text::list;
 use crate::world::World;
 
@@ -34,7 +34,7 @@ pub fn is_involved(world: &World, crd: &Template) -> bool {
 }
 
 pub fn is_wanted(world: &World, crd: &Template) -> bool {
-    crd.meta.deleted.is_none() && !is_karmadas(&crd.meta.key.name) && world.rules.config.of(crd).is_on(&DISTRIBUTE)
+    crd.meta.deleted.is_none() && !is_karmadas(&crd.meta.key.name) && world.rules.config.of(crd).distribute()
 }
 
 fn binding_key(crd: &str) -> Key {
@@ -114,7 +114,7 @@ fn place(world: &World, template: &Template, crd: &Crd, policy: Option<&Policy>)
         None => Some(Step::new(target.clone(), "", Change::Create(manifest(&target, template, affinity)))),
     };
     let step = step.map(|it| {
-        if named.is_empty() { it } else { it.saying("Distributing", format!("distributed to {}", list(&named))) }
+        if named.is_empty() { it } else { it.saying(Reason::Distributing, format!("distributed to {}", list(&named))) }
     });
     let unknown = (!unknown.is_empty()).then(|| {
         problem(format!(

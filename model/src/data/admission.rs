@@ -1,16 +1,15 @@
 //! Keeps data in the write that would take it away. The controller has mostly held it beforehand, but it may be down,
 //! and it cannot tell a move from a scaling once that has happened.
 
-use crate::admission::review::{Context, Write};
+use crate::admission::review::Write;
 use crate::data::by_kind;
 use crate::objects::{Binding, Data, DataCopy, Eviction, Share, Storage};
 
-/// The record of data after this write. `after` is the new binding with its other holds.
-pub fn after(write: Write, after: &Binding, context: &Context) -> Data {
-    let mut data = write.new.data();
+/// The record of data after this write.
+pub(crate) fn after(write: Write) -> Data {
+    let (after, mut data) = (write.new, write.new.data().clone());
     // Moorline's own writes, a release among them, say what they mean.
-    let is_karmadas = |old: &&Binding| old.records.data == write.new.records.data;
-    let Some(old) = write.old.filter(is_karmadas).filter(|_| !context.rules.config.observing()) else { return data };
+    let Some(old) = write.old.filter(|old| old.records.data == after.records.data) else { return data };
     let divides = after.claim.is_some() && after.placement.as_ref().is_some_and(|it| it.divides());
     let brought = old.parents().flat_map(|entry| &entry.clusters).map(|share| (&share.name, 0));
     for (name, replicas) in old.clusters.iter().map(|share| (&share.name, share.replicas)).chain(brought) {
@@ -25,7 +24,7 @@ pub fn after(write: Write, after: &Binding, context: &Context) -> Data {
             {
                 *copy = DataCopy { replicas: replicas.max(copy.replicas), shrunk: true, ..*copy };
             }
-            (None, Some(storage)) if !after.is_in(name) && !is_brought(after, name) && !after.preserves => {
+            (None, Some(storage)) if !after.is_in(name) && !after.is_brought_to(name) && !after.preserves => {
                 data.copies.insert(name.clone(), DataCopy { scaled_away, ..DataCopy::new(storage, replicas) });
             }
             (Some(_) | None, _) => {}
@@ -42,15 +41,10 @@ pub fn after(write: Write, after: &Binding, context: &Context) -> Data {
 
 /// Karmada renders nothing while a cluster that it purges directly has a Work, and a Work with data stays. The controller
 /// mends that too, but an application's failover must not wait for it.
-pub(crate) fn unpurged(binding: &Binding, data: &Data) -> Option<Vec<Eviction>> {
+pub(crate) fn unpurged(binding: &Binding) -> Vec<Eviction> {
     let stays = |task: &Eviction| {
-        let copy = data.copies.get(&task.from_cluster).filter(|it| it.storage != Storage::Unchecked);
+        let copy = binding.data().copies.get(&task.from_cluster).filter(|it| it.storage != Storage::Unchecked);
         task.purges_directly() && !task.is_for_taint() && copy.is_some_and(|it| it.storage.goes_with_the_copy())
     };
-    let tasks = binding.evictions.iter().map(|task| if stays(task) { task.unpurged() } else { task.clone() });
-    binding.evictions.iter().any(stays).then(|| tasks.collect())
-}
-
-fn is_brought(binding: &Binding, cluster: &str) -> bool {
-    binding.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())
+    binding.evictions.iter().map(|task| if stays(task) { task.unpurged() } else { task.clone() }).collect()
 }

@@ -69,11 +69,11 @@ pub(crate) fn releasable(binding: &Binding) -> Vec<&String> {
 }
 
 /// Why the copy in a cluster is sure to stay when the workload is taken from there.
-pub(crate) fn why_it_stays(world: &World, binding: &Binding, cluster: &str) -> Option<&'static str> {
+pub fn why_it_stays(world: &World, binding: &Binding, cluster: &str) -> Option<&'static str> {
     let recorded = || binding.records.data.as_ref()?.copies.get(cluster).map(|copy| copy.storage);
     let by_work = || world.work(binding, cluster)?.claims();
     let storage = recorded().or_else(|| by_kind(&binding.workload.kind)).or_else(by_work);
-    reason(storage.filter(|_| !binding.preserves && !world.rules.config.observing())?)
+    reason(storage.filter(|_| !binding.preserves)?)
 }
 
 pub fn reason(storage: Storage) -> Option<&'static str> {

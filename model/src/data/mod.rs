@@ -2,6 +2,7 @@
 
 pub mod admission;
 mod facts;
+pub(crate) mod gate;
 pub mod parting;
 pub(crate) mod rule;
 

@@ -70,7 +70,7 @@ impl Deleted {
         let is_its = |it: &&Template| self.template_uid.is_empty() || *it.meta.uid == self.template_uid;
         let has_template = template.filter(is_its).is_some_and(|it| it.meta.deleted.is_none());
         let is_member = cluster.is_some_and(|it| it.meta.deleted.is_none());
-        let has_let_go = |it: &Binding| it.meta.deleted.is_none() && !it.targets().contains(self.work.cluster());
+        let has_let_go = |it: &Binding| it.meta.deleted.is_none() && !it.is_rendered_for(self.work.cluster());
         let is_held = binding.is_some_and(|it| it.meta.deleted.is_none() && prune::is_guarded(it));
         if !(has_template || is_held) || (is_member && binding.is_some_and(has_let_go)) {
             Parting::Goes

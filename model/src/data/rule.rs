@@ -2,10 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::answer::{Decision, Edit, Look, Question, Report, State, Step, holds};
+use crate::answer::Reason;
+use crate::answer::{Decision, Look, Question, Report, State, Step};
 use crate::data;
+use crate::holding::{Wishes, for_parent};
 use crate::moves::application;
-use crate::objects::{Binding, DataCopy, Storage};
+use crate::objects::records::Why;
+use crate::objects::{Binding, Data, DataCopy, Storage};
 use crate::settings::later;
 use crate::text::count;
 use crate::world::World;
@@ -15,13 +18,19 @@ const BETWEEN_LOOKS: [SignedDuration; 2] = [SignedDuration::from_secs(5), Signed
 
 pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let (before, mut current) = (binding.data(), data::current(world, binding));
-    if world.rules.config.observing() {
-        current.copies.retain(|name, _| before.copies.contains_key(name) && !binding.is_wanted_in(name));
-    }
-    if current != before {
-        return Step::on(binding, holds::with_data(binding, &binding.holds(), &current)).into();
-    } else if binding.records.data.is_none() {
+    if current.copies.is_empty() && binding.records.data.is_none() {
         return Decision::default();
+    }
+    let all = recording(world, binding, &current, now);
+    // What is left behind already stays so.
+    current.copies.retain(|name, _| before.copies.contains_key(name) && !binding.is_wanted_in(name));
+    all.or_if_observing(recording(world, binding, &current, now))
+}
+
+fn recording(world: &World, binding: &Binding, data: &Data, now: Timestamp) -> Decision {
+    let (before, step) = (binding.data(), Wishes { data, ..Wishes::of(binding) }.step());
+    if data != before {
+        return step.into();
     }
     let shrunk = before.copies.iter().filter(|(_, copy)| copy.shrunk).map(|(name, copy)| {
         let replicas = count(copy.replicas.try_into().unwrap_or(0), "replica");
@@ -32,7 +41,7 @@ pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decisi
     });
     let left = data::left_behind(binding).filter(|(name, _)| world.is_member(name));
     let answers = left.map(|(name, copy)| stays(world, binding, name, copy, now)).chain(shrunk);
-    answers.fold(holds::mend(binding).into(), Decision::then)
+    answers.fold(step.into(), Decision::then)
 }
 
 fn stays(world: &World, binding: &Binding, cluster: &str, copy: &DataCopy, now: Timestamp) -> Decision {
@@ -41,14 +50,11 @@ fn stays(world: &World, binding: &Binding, cluster: &str, copy: &DataCopy, now: 
         return look(world, binding, cluster, now).then(report);
     };
     let runs = world.work(binding, cluster).is_some_and(|work| work.replicas != Some(0) || work.suspended);
-    let how = match copy.storage {
-        Storage::Itself => "",
-        _ if !runs && copy.replicas > 0 => " at zero replicas",
-        _ if binding.clusters.is_empty() => " as it is",
-        Storage::ClaimsWhenDeleted | Storage::ClaimsWhenScaled | Storage::ClaimsAlways => {
-            " as it is, and so runs twice"
-        }
-        Storage::Unchecked | Storage::Owned | Storage::Unreadable(_) => " as it is, and so runs twice",
+    let how = match runs || copy.replicas == 0 {
+        _ if copy.storage == Storage::Itself => "",
+        false => " at zero replicas",
+        true if binding.clusters.is_empty() => " as it is",
+        true => " as it is, and so runs twice",
     };
     let vouch = if let Storage::Unreadable(_) = copy.storage { ", as does moorline.dev/movable" } else { "" };
     let reason = format!("it stays in {cluster}{how}, because {why}; `moorline release` deletes it there{vouch}");
@@ -61,7 +67,7 @@ fn stays(world: &World, binding: &Binding, cluster: &str, copy: &DataCopy, now: 
     let mut dependencies = world.dependencies(binding).filter(|it| it.meta.deleted.is_none());
     let needs = dependencies.find_map(|it| {
         let is_there = world.work(it, cluster).is_some_and(|work| !work.terminating());
-        holds::passing(it, binding, is_there.then(|| cluster.to_owned()).into_iter().collect())
+        for_parent(it, binding, Why::Parent, is_there.then(|| cluster.to_owned()))
     });
     Decision::from(needs.or_else(|| stop_purge(world, binding, cluster)))
         .then(again)
@@ -74,21 +80,21 @@ fn stop_purge(world: &World, binding: &Binding, cluster: &str) -> Option<Step> {
     let mut tasks = binding.evictions.clone();
     let task = tasks.iter_mut().find(|task| task.from_cluster == cluster && task.purges_directly())?;
     *task = task.unpurged();
-    world.is_ready(cluster).then(|| Step::on(binding, Edit::default().list("gracefulEvictionTasks", &tasks)))
+    world.is_ready(cluster).then(|| Wishes { evictions: &tasks, ..Wishes::of(binding) }.write())
 }
 
 fn look(world: &World, binding: &Binding, cluster: &str, now: Timestamp) -> Decision {
     let found = |storage: Option<Storage>| {
-        let mut data = binding.data();
+        let mut data = binding.data().clone();
         match storage {
             Some(storage) => data.copies.get_mut(cluster).into_iter().for_each(|copy| copy.storage = storage),
             None => _ = data.copies.remove(cluster),
         }
-        Step::on(binding, holds::with_data(binding, &binding.holds(), &data))
+        Wishes { data: &data, ..Wishes::of(binding) }.write()
     };
     let kept = |storage: Storage| {
         let why = data::reason(storage).unwrap_or_default();
-        Decision::from(found(Some(storage)).warning("DataKept", format!("it stays in {cluster}, because {why}")))
+        Decision::from(found(Some(storage)).warning(Reason::DataKept, format!("it stays in {cluster}, because {why}")))
     };
     let if_unreadable = match binding.data().copies.get(cluster).map(|copy| copy.storage) {
         _ if application::is_marked_movable(world, binding) => found(None).into(),

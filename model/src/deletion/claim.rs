@@ -8,7 +8,7 @@ use crate::names::CLAIMED_BY;
 use crate::objects::{Binding, Claim, Key, Kind, Match, Policy, Selector, Template, Workload};
 use crate::overrides::namespaces::is_reserved;
 use crate::text::list;
-use crate::world::{Rules, World};
+use crate::world::World;
 
 /// A `Lazy` policy claims the template without touching the binding, so both count.
 pub fn claims<'a>(world: &'a World, binding: &'a Binding) -> impl Iterator<Item = &'a Claim> {
@@ -92,11 +92,6 @@ pub fn evidence(world: &World, binding: &Binding, template: &Template) -> [Confi
 /// Whether the binding is about to be deleted with its template or its namespace, whatever any policy says.
 pub(crate) fn is_going(world: &World, binding: &Binding) -> bool {
     world.template_is_gone(&binding.workload) || world.rules.is_closing(&binding.meta.key.namespace)
-}
-
-/// Whether the policies and overrides in this namespace get Moorline's finalizer, and wait for it when deleted.
-pub fn needs_finalizer(rules: &Rules, namespace: &str) -> bool {
-    !rules.config.observing() && !rules.is_closing(namespace)
 }
 
 /// Says so if other policies have every workload that this one selects, so that it claims nothing.

@@ -4,23 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::deletion::claim::{claims, is_foreign, wants};
 use crate::objects::records::{Budget, Cause, Limit, Loss, Stamp};
-use crate::objects::{Binding, Labels, Match, Policy, Selector};
+use crate::objects::{Binding, Guard, Labels, Match, Policy, Selector};
 use crate::prune;
-use crate::settings::catalog::{HANDOVER, MAX_WITHDRAW, ON_DELETE, ON_UNMATCH};
+use crate::settings::catalog::{ON_DELETE, ON_UNMATCH};
 use crate::settings::{Action, Config, MakeBeforeBreak};
 use crate::world::World;
 
 /// What `policy` wants for this binding as things stand.
 pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
-    let settings = config.of(policy);
+    let (settings, observed) = (config.of(policy), config.observing());
     let relevant = policy.selectors.iter().filter(|selector| selector.matches(&binding.workload, None) != Match::No);
-    let action = |setting| match settings.action(setting) {
+    let action = |asked| match asked {
         // Withdrawing preserved Works would detach them, which nobody asked for.
         Action::Withdraw if policy.preserves => Action::Keep,
         _ if policy.unreadable.is_some() => Action::Keep,
         action @ (Action::Keep | Action::Withdraw | Action::Detach) => action,
     };
-    let (on_delete, on_unmatch) = (action(&ON_DELETE), action(&ON_UNMATCH));
+    let (on_delete, on_unmatch) = (action(settings.on_delete()), action(settings.on_unmatch()));
     Stamp {
         policy: policy.meta.key.clone(),
         policy_uid: policy.meta.uid.clone(),
@@ -28,13 +28,13 @@ pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
         selectors: relevant.cloned().collect(),
         on_delete,
         on_unmatch,
-        max_withdraw: settings.limit(&MAX_WITHDRAW).filter(|_| [on_delete, on_unmatch].contains(&Action::Withdraw)),
-        handover: settings.duration(&HANDOVER),
-        observed: config.observing(),
+        max_withdraw: settings.max_withdraw().filter(|_| [on_delete, on_unmatch].contains(&Action::Withdraw)),
+        handover: settings.handover(),
+        observed,
         sealed: false,
         guarded: settings.make_before_break() != MakeBeforeBreak::Off,
         if_it_surges: settings.make_before_break() == MakeBeforeBreak::IfItSurges,
-        on_prune: prune::by_settings(config, settings),
+        on_prune: if observed { Guard::default() } else { prune::by_settings(config, settings) },
         dropped: Box::default(),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod claim;
+pub(crate) mod gate;
 pub mod loss;
 pub mod removal;
 pub(crate) mod rules;

@@ -9,13 +9,13 @@ use crate::crds::distribute;
 use crate::deletion::claim;
 use crate::holding::works;
 use crate::last_copy::LastCopy;
-use crate::moves::moving::{Case, Start};
+use crate::moves::case::Case;
+use crate::moves::command::why_nothing_moves;
+use crate::moves::start::Start;
 use crate::moves::{application, readiness};
-use crate::objects::records::Mover;
+use crate::objects::records::{Mover, Why};
 use crate::objects::{Binding, Share, Taint, Workload};
 use crate::settings::Action;
-use crate::settings::catalog::MAX_MOVES;
-use crate::text::list;
 use crate::world::{Fact, World};
 use crate::{data, drain};
 
@@ -100,15 +100,15 @@ fn fate(world: &World, binding: &Binding, cluster: &str, now: Timestamp, depth: 
         decided @ (Fate::Leave { .. } | Fate::Stay { .. }) => return decided,
     };
     let holds = binding.holds();
-    if holds.lasting.values().any(|clusters| clusters.contains(cluster)) {
+    if holds.kept().any(|it| it == cluster) {
         return stay("it is kept without the workload that brought it");
-    } else if Share::of(&holds.inherited, cluster).is_some() {
+    } else if holds.of(Why::Inherited).any(|it| it == cluster) {
         return stay("an earlier installation left it there; `moorline release` removes it");
     } else if let Some(why) = data::why_it_stays(world, binding, cluster) {
         return stay(format!("{why}; `moorline release` deletes it once nothing else needs it"));
     }
-    let goes_along =
-        application::is_companion(world, binding) && (binding.is_in(cluster) || holds.accompanying.contains(cluster));
+    let goes_along = application::is_companion(world, binding)
+        && (binding.is_in(cluster) || holds.of(Why::Application).any(|it| it == cluster));
     let leaders = if goes_along { application::workloads(world, binding) } else { Vec::new() };
     let mut users = application::users(world, binding);
     users.retain(|it| application::uses_in(world, it, binding, cluster));
@@ -169,21 +169,16 @@ fn alone(world: &World, binding: &Binding, cluster: &str, now: Timestamp) -> Fat
         Ok(goal) => goal,
         Err(why) => return stay(why),
     };
-    match Start::of(case, &goal, now, Mover::Drain) {
-        _ if world.rules.config.observing() => stay("mode is Observe"),
-        _ if world.rules.config.global().limit(&MAX_MOVES) == Some(0) => stay("max-moves is 0"),
-        // The Works of a move that is under way show counts which pass for a hazard.
-        Start::Hazard(why) if binding.records.moving.is_none() => stay(why),
-        Start::ClustersDown(down) => stay(format!("{} is not ready", list(down))),
-        Start::Evicting(name) => stay(format!("{name} has a NoExecute taint that would evict it again")),
-        Start::BackingOff(until) if binding.records.moving.is_none() => {
-            stay(format!("its move was rolled back, as its Events say, and is tried again at {until:.0}"))
-        }
-        Start::Hazard(_) | Start::BackingOff(_) | Start::Tied(..) | Start::Follows(_) | Start::OldWork(_) => {
-            leave(&goal.clusters)
-        }
-        Start::Unstable(_) | Start::Occupied | Start::Gathering(_) | Start::Full | Start::Open => leave(&goal.clusters),
-    }
+    let start = Start::of(case, &goal, now, Mover::Drain);
+    // The Works of a move that is under way show counts which pass for a hazard.
+    let obstacle = if binding.records.moving.is_some() && matches!(start, Start::Hazard(_) | Start::BackingOff(_)) {
+        None
+    } else if let Start::BackingOff(until) = start {
+        Some(format!("its move was rolled back, as its Events say, and is tried again at {until:.0}"))
+    } else {
+        start.obstacle()
+    };
+    why_nothing_moves(world).map(String::from).or(obstacle).map_or_else(|| leave(&goal.clusters), stay)
 }
 
 fn leave(to: &BTreeSet<String>) -> Fate {

@@ -1,8 +1,12 @@
 //! Where a workload goes from a cluster that is being drained.
 
-use crate::moves::eligibility;
-use crate::objects::records::Goal;
-use crate::objects::{Binding, Cluster, Placement};
+use jiff::Timestamp;
+
+use crate::answer::Step;
+use crate::holding::Wishes;
+use crate::objects::records::{Goal, Move, Phase};
+use crate::objects::{Binding, Cluster, Placement, Share};
+use crate::scheduling::eligibility;
 use crate::world::World;
 
 /// The workload's clusters that have the drain taint.
@@ -34,4 +38,13 @@ pub(crate) fn way_out(world: &World, binding: &Binding, placement: &Placement) -
         goal.clusters.retain(|name| !is_lost(name));
     }
     Ok(goal)
+}
+
+/// Takes a held workload out of the clusters that are being drained, whose taint then bars them. The scheduler makes up
+/// for them unasked, so no trigger is needed, on which Karmada 1.19 would leave the current group.
+pub(crate) fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Step {
+    let leaves = |name: &str| moving.started_in(name) && world.is_draining(name);
+    let staying: Vec<&Share> = binding.clusters.iter().filter(|share| !leaves(&share.name)).collect();
+    let moving = Move { phase: Phase::Triggered(now), ..moving.clone() };
+    Wishes { moving: Some(&moving), ..Wishes::of(binding) }.write().editing(|edit| edit.list("clusters", &staying))
 }

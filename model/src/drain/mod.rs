@@ -2,6 +2,7 @@
 
 pub mod command;
 mod facts;
+pub(crate) mod rule;
 
 pub use facts::*;
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::causes::deleted;
 use super::entry::{Entry, What, cleanup_link, deletion_link, drain_link, edit_link};
-use crate::answer::{Note, Step};
+use crate::answer::{Event, Reason, Step};
 use crate::deletion::claim::{governor, owner};
 use crate::names::{MOORLINE, binding_name};
 use crate::objects::records::{Cause, Loss, Mover};
@@ -15,35 +15,36 @@ use crate::world::{Departure, World};
 
 /// What to record once the step is done. `world` is the one that it was decided in.
 pub fn of_step(world: &World, step: &Step, now: Timestamp) -> Vec<Entry> {
-    let entry = |note: &Note| match &step.target {
-        Target::Binding(key) => of_binding(world, world.binding(key)?, note, now),
+    let entry = |event: &Event| match &step.target {
+        Target::Binding(key) => of_binding(world, world.binding(key)?, event, now),
         // The webhook has recorded this too, unless it was down.
-        target @ (Target::Policy(_) | Target::Override(_)) if note.reason == "Released" => {
+        target @ (Target::Policy(_) | Target::Override(_)) if event.reason == Reason::Released => {
             Some(deleted(target, world.meta(target)?, now))
         }
         Target::Policy(_) | Target::Override(_) | Target::Work(_) | Target::Template(_) => None,
     };
-    step.notes.iter().filter_map(entry).collect()
+    step.events.iter().filter_map(entry).collect()
 }
 
-fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> Option<Entry> {
+#[expect(clippy::wildcard_enum_match_arm, reason = "most Events are no history")]
+fn of_binding(world: &World, binding: &Binding, event: &Event, now: Timestamp) -> Option<Entry> {
     let (target, records) = (Target::Template(binding.workload.clone()), &binding.records);
-    let action = match note.reason {
-        "Withdrawn" => What::Withdrawn,
-        "Detached" => What::Detached,
-        "MoveStarted" => What::Moving,
-        "Moved" | "MoveDeclined" | "NotHeld" => What::Moved,
-        "MoveRolledBack" => What::RolledBack,
-        "Pruned" => return Some(pruned(binding, note, now)),
-        _ => return of_rollout(world, binding, note, now),
+    let action = match event.reason {
+        Reason::Withdrawn => What::Withdrawn,
+        Reason::Detached => What::Detached,
+        Reason::MoveStarted => What::Moving,
+        Reason::Moved | Reason::MoveDeclined | Reason::NotHeld => What::Moved,
+        Reason::MoveRolledBack => What::RolledBack,
+        Reason::Pruned => return Some(pruned(binding, event, now)),
+        _ => return of_rollout(world, binding, event, now),
     };
-    let id = format!("{}/{}/{}", note.reason, binding.meta.uid, now.as_millisecond());
+    let id = format!("{}/{}/{}", event.reason.name(), binding.meta.uid, now.as_millisecond());
     if matches!(action, What::Withdrawn | What::Detached) {
         let attached = list(world.dependencies(binding).map(|it| &it.workload));
         let reason = if attached.is_empty() {
-            note.message.clone()
+            event.message.clone()
         } else {
-            format!("{}; it had brought {attached}", note.message)
+            format!("{}; it had brought {attached}", event.message)
         };
         if let Some(loss) = &records.loss {
             return Some(lost(world, binding, loss, action, &reason, now));
@@ -64,7 +65,7 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
     let is_drained = moving
         .map_or_else(|| binding.clusters.iter().any(|it| world.is_draining(&it.name)), |it| it.by == Mover::Drain);
     let is_ours = !is_drained && moving.is_none_or(|it| it.by == Mover::Setting);
-    let reason = format!("from {from}{}: {}", if is_drained { ", for a drain" } else { "" }, note.message);
+    let reason = format!("from {from}{}: {}", if is_drained { ", for a drain" } else { "" }, event.message);
     let before =
         moving.filter(|it| it.by == Mover::Other).and_then(|it| Placement::applied(it.from_placement.as_deref()));
     let edit =
@@ -82,13 +83,13 @@ fn of_binding(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> 
     })
 }
 
-fn pruned(binding: &Binding, note: &Note, now: Timestamp) -> Entry {
+fn pruned(binding: &Binding, event: &Event, now: Timestamp) -> Entry {
     let (id, target) = (format!("prune/{}", binding.meta.uid), Target::Template(binding.workload.clone()));
     let stamp = binding.records.stamp.as_deref();
     Entry {
         policy: stamp.map(|it| Target::Policy(it.policy.clone()).to_string()),
         counts_for: Some(stamp.map(|it| it.policy_uid.to_string()).unwrap_or_default()),
-        ..Entry::new(id, now, What::Removed, &target, &note.message)
+        ..Entry::new(id, now, What::Removed, &target, &event.message)
     }
 }
 
@@ -100,20 +101,21 @@ pub fn recall(world: &mut World, entries: &[Entry]) {
     }
 }
 
-fn of_rollout(world: &World, binding: &Binding, note: &Note, now: Timestamp) -> Option<Entry> {
+#[expect(clippy::wildcard_enum_match_arm, reason = "most Events are no history")]
+fn of_rollout(world: &World, binding: &Binding, event: &Event, now: Timestamp) -> Option<Entry> {
     let asker = || binding.run()?.request.as_ref().map(|it| &*it.by);
-    let (action, actor) = match note.reason {
-        "RolledOut" => (What::RolledOut, asker().or(Some(MOORLINE))),
-        "RolloutUndone" => (What::RolledBack, asker().or(Some(MOORLINE))),
-        "RolloutHalted" => (What::Halted, Some(MOORLINE)),
-        "Approved" => (What::Approved, asker()),
-        "Aborted" => (What::Aborted, asker()),
-        "Retried" => (What::Retried, asker()),
-        "Promoted" => (What::Promoted, asker()),
+    let (action, actor) = match event.reason {
+        Reason::RolledOut => (What::RolledOut, asker().or(Some(MOORLINE))),
+        Reason::RolloutUndone => (What::RolledBack, asker().or(Some(MOORLINE))),
+        Reason::RolloutHalted => (What::Halted, Some(MOORLINE)),
+        Reason::Approved => (What::Approved, asker()),
+        Reason::Aborted => (What::Aborted, asker()),
+        Reason::Retried => (What::Retried, asker()),
+        Reason::Promoted => (What::Promoted, asker()),
         _ => return None,
     };
-    let id = format!("{}/{}/{}", note.reason, binding.meta.uid, now.as_millisecond());
-    let entry = Entry::new(id, now, action, &Target::Template(binding.workload.clone()), &note.message);
+    let id = format!("{}/{}/{}", event.reason.name(), binding.meta.uid, now.as_millisecond());
+    let entry = Entry::new(id, now, action, &Target::Template(binding.workload.clone()), &event.message);
     Some(Entry { policy: governor(world, binding).map(ToString::to_string), ..entry.by(actor) })
 }
 
@@ -159,7 +161,7 @@ pub fn departed(Departure { binding, cluster, at, is_member }: &Departure) -> Op
         "its template or its binding was deleted"
     } else if !is_member {
         "that cluster was unjoined"
-    } else if is_withdrawn || binding.course().left.contains(cluster) {
+    } else if is_withdrawn || binding.notes().left.contains(cluster) {
         return None;
     } else if binding.is_placed() {
         "Karmada took it from there, in a failover, a scaling or a move that was not held"

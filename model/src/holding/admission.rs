@@ -7,12 +7,10 @@ use crate::admission::cel;
 use crate::answer::{Edit, Step};
 use crate::holding::gate;
 use crate::manifest::text;
-use crate::names::{APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, RETAIN_REPLICAS};
+use crate::names::{APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES};
 use crate::objects::records::Record;
-use crate::objects::{Ahead, Binding, Gate, Override, Sameness, Share, Terms, Work};
-use crate::overrides::exposure;
+use crate::objects::{Ahead, Binding, Gate, Sameness, Terms, Work};
 use crate::settings::later;
-use crate::world::World;
 
 const APPLIED: [&str; 2] = [APPLIED_OVERRIDES, APPLIED_CLUSTER_OVERRIDES];
 /// Where no override applies any more, Karmada leaves the old list on the Work. So the webhook ends the stored list with
@@ -66,7 +64,7 @@ fn annotation<'a>(work: &'a Value, key: &str) -> &'a str {
     text(&work["metadata"]["annotations"][key])
 }
 
-fn replicas(work: &Value) -> Option<i32> {
+pub(crate) fn replicas(work: &Value) -> Option<i32> {
     work["spec"]["workload"]["manifests"][0]["spec"]["replicas"].as_i64()?.try_into().ok()
 }
 
@@ -85,7 +83,7 @@ pub fn enforce(old: &Value, new: &Value) -> Edit {
     if terms.suspends { edit.spec("suspendDispatching", true) } else { edit }
 }
 
-fn with_manifest(source: &Value, replicas: Option<i32>) -> Edit {
+pub(crate) fn with_manifest(source: &Value, replicas: Option<i32>) -> Edit {
     let mut manifests = source["spec"]["workload"]["manifests"].clone();
     if let Some((count, replicas)) = manifests.pointer_mut("/0/spec/replicas").zip(replicas) {
         *count = replicas.into();
@@ -115,71 +113,4 @@ pub fn tighten(binding: &Binding, work: &Work, terms: Terms, ahead: Ahead) -> Op
     let terms = gate::attainable(Terms { at_least: terms.at_least.min(work.replicas), ..terms }, binding, work);
     let gate = Gate { terms: terms.and(work.terms()), ahead: Some(ahead) };
     (!terms.is_open()).then(|| Step::on_work(work, Edit::default().record(&gate)))
-}
-
-/// Whether an edit of an override may take it from some copy.
-pub fn is_aimed_anew(old: &Override, new: &Override) -> bool {
-    old.selectors != new.selectors || !old.rules.iter().map(|it| &it.target).eq(new.rules.iter().map(|it| &it.target))
-}
-
-/// The copies that such an edit takes it from. They keep it for `settle`, as after a deletion, since an edit of their
-/// policy may be about to take them out of those clusters.
-pub fn losing(world: &World, old: &Override, new: &Override) -> Vec<(Binding, String)> {
-    let users = world.bindings().filter(|binding| exposure::uses(world, binding, old));
-    let copies = users.flat_map(|binding| binding.targets().into_iter().map(move |name| (binding, name)));
-    let loses = |(binding, name): &(&Binding, &str)| {
-        let rules = |it: &Override| {
-            let cluster = world.cluster(name).filter(|_| exposure::uses(world, binding, it));
-            cluster.map_or(0, |cluster| it.rules_for(cluster).count())
-        };
-        rules(new) < rules(old)
-    };
-    copies.filter(loses).map(|(binding, name)| (binding.clone(), name.into())).collect()
-}
-
-/// The `matchCondition` of the hook for new Works: a CronJob, or a workload whose members decide its replica count.
-pub fn birth_condition() -> String {
-    let retains = format!("has(it.metadata) && {}", cel::has_key("it", "labels", RETAIN_REPLICAS));
-    format!(
-        "has(object.spec.workload) && has(object.spec.workload.manifests) \
-         && object.spec.workload.manifests.exists(it, (has(it.kind) && it.kind == 'CronJob') || ({retains}))"
-    )
-}
-
-/// What to change in a Work that a move or a failover brings to a new cluster. `others` are the binding's Works.
-pub fn born(new: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> Edit {
-    let terms = at_birth(new, cluster, binding, others);
-    let gate = Gate { terms, ahead: None };
-    match terms.at_least.filter(|size| replicas(new).is_some_and(|given| given < *size)) {
-        _ if terms.suspends => Edit::default().spec("suspendDispatching", true).record(&gate),
-        Some(size) => with_manifest(new, Some(size)).record(&gate),
-        None => Edit::default(),
-    }
-}
-
-/// The terms that such a Work starts with. `like` is any Work of the binding.
-pub fn at_birth(like: &Value, cluster: &str, binding: &Binding, others: &[Work]) -> Terms {
-    let moving = binding.records.moving.as_deref();
-    let is_old = |name: &str| match moving {
-        Some(moving) => moving.started_in(name),
-        None => name != cluster && others.iter().any(|it| it.cluster() == name),
-    };
-    let is_leaving = |name: &str| !binding.is_in(name) && (moving.is_some() || binding.is_evicted_from(name));
-    let leaving: Vec<&Work> = others.iter().filter(|it| is_old(it.cluster()) && is_leaving(it.cluster())).collect();
-    if is_old(cluster) || leaving.is_empty() {
-        return Terms::default();
-    } else if binding.workload.kind.is("CronJob") && moving.is_some() {
-        // An eviction ends only once the new copy is there, so that cannot wait for it.
-        return Terms { suspends: true, ..Terms::default() };
-    }
-    // Karmada never changes the count of such a copy again, so it has to start at the size that it takes over.
-    let ready = leaving.iter().filter_map(|work| work.ready_replicas);
-    let size = if binding.is_divided() {
-        let arrivals: Vec<Share> = binding.clusters.iter().filter(|it| !is_old(&it.name)).cloned().collect();
-        Share::of(&Share::scaled(&arrivals, ready.fold(0, i32::saturating_add)), cluster)
-    } else {
-        ready.max()
-    };
-    let is_retained = like["spec"]["workload"]["manifests"][0]["metadata"]["labels"][RETAIN_REPLICAS] == "true";
-    Terms { at_least: size.filter(|_| is_retained), ..Terms::default() }
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use crate::objects::records::{Pause, PauseReason};
-use crate::objects::{Binding, Share, Work};
+use crate::objects::{Binding, Scheduled, Share, Work};
 use crate::settings::later;
 use crate::world::World;
 
@@ -73,4 +73,18 @@ pub(crate) fn is_arriving(world: &World, binding: &Binding) -> bool {
 pub fn terminating<'a>(world: &'a World, binding: &'a Binding, within: impl Fn(&str) -> bool) -> Option<&'a Work> {
     let works = [binding].into_iter().chain(world.dependencies(binding)).flat_map(|it| world.works(&it.meta.key));
     works.filter(|work| work.terminating() && within(work.cluster())).min_by_key(|work| &work.retried)
+}
+
+/// The copies that only the webhook keeps, by putting back the clusters that the scheduler takes away at each try.
+pub(crate) fn unschedulable(world: &World, binding: &Binding) -> Vec<Share> {
+    let is_stuck = |it: &&Binding| it.scheduled() == Scheduled::Stuck;
+    let brought = world.parents(binding).filter(is_stuck).flat_map(|it| binding.required_for(&it.meta.key));
+    brought.chain(Some(binding).filter(is_stuck).into_iter().flat_map(|it| &it.clusters)).cloned().collect()
+}
+
+/// Whether the Work is suspended, and not by the user.
+pub(crate) fn is_paused(binding: &Binding, work: &Work) -> bool {
+    work.suspended
+        && (!binding.suspended || binding.is_paused())
+        && !binding.suspended_in.iter().any(|it| it == work.cluster())
 }

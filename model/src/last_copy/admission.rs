@@ -1,64 +1,69 @@
 //! Keeps the last copy in the write that would take it away.
 
 use crate::admission::review::{Context, Write};
-use crate::answer::Edit;
+use crate::last_copy::is_kept;
+use crate::objects::records::{Holds, Suppression, Why};
 use crate::objects::{Binding, Eviction, Policy, Share};
+use crate::settings::Settings;
 use crate::settings::catalog::KEEP_LAST_COPY;
 use crate::world::Rules;
 
-fn keeps_last_copy(rules: &Rules, policy: &Policy) -> bool {
-    policy.live() && !rules.config.observing() && rules.config.of(policy).is_on(&KEEP_LAST_COPY)
+fn keeps(rules: &Rules, policy: &Policy) -> bool {
+    policy.live() && is_kept(rules.config.of(policy))
+}
+
+/// The warning for a policy that defeats the setting which it states.
+pub(crate) fn caution(settings: Settings, policy: &Policy) -> Option<&'static str> {
+    (settings.is_stated(&KEEP_LAST_COPY) && is_kept(settings) && policy.purges_directly)
+        .then_some("keep-last-copy cannot keep a copy that a failover deletes at once by its purgeMode")
 }
 
 /// The clusters to put back into a binding that the scheduler empties.
 pub(crate) fn put_back(write: Write, context: &Context) -> Option<Vec<Share>> {
-    let is_kept = write.empties()
-        && match context.policy.filter(|policy| policy.live()) {
-            Some(policy) => keeps_last_copy(context.rules, policy),
-            // A workload that has lost its policy stays where it is.
-            None => {
-                write.new.records.stamp.as_ref().is_some_and(|it| !it.observed) && !context.rules.config.observing()
-            }
-        };
-    let before = write.old.filter(|_| is_kept)?.clusters.iter();
+    let stays = match context.policy.filter(|policy| policy.live()) {
+        Some(policy) => keeps(context.rules, policy),
+        // A workload that has lost its policy stays where it is.
+        None => write.new.records.stamp.as_ref().is_some_and(|it| !it.observed),
+    };
+    let before = write.old.filter(|_| stays && write.empties())?.clusters.iter();
     Some(before.filter(|share| context.members.contains(&share.name)).cloned().collect::<Vec<_>>())
         .filter(|kept| !kept.is_empty())
 }
 
-/// Holds back the eviction of one whole copy among several. Karmada would end it at once, since the
-/// others are healthy, and the controller lets it end if some cluster does replace that copy.
-pub(crate) fn unreplaced(write: Write, context: &Context, edit: Edit) -> Edit {
-    let new = write.new;
-    let is_kept = context.policy.is_some_and(|policy| keeps_last_copy(context.rules, policy))
-        && !new.is_divided()
-        && !new.clusters.is_empty()
-        && new.records.unreadable.is_empty();
-    let Some(old) = write.old.filter(|_| is_kept) else { return edit };
-    let (mut course, mut tasks) = (new.course(), new.evictions.clone());
-    let is_open =
-        |task: &&mut Eviction| task.is_for_taint() && !task.purges_directly() && task.suppress_deletion.is_none();
-    for task in tasks.iter_mut().filter(is_open).filter(|task| old.is_in(&task.from_cluster)) {
-        task.suppress_deletion = Some(true);
-        course.suppressed.insert(task.from_cluster.clone());
-        course.evicted_among.extend(Share::names(&old.clusters));
+/// The evictions that this write begins, and in which Karmada does not delete the copy at once.
+fn begun(Write { old, new }: Write<'_>) -> impl Iterator<Item = &Eviction> {
+    new.evictions.iter().filter(move |it| old.is_some_and(|old| old.is_in(&it.from_cluster)) && !it.purges_directly())
+}
+
+/// Suppresses the eviction of one whole copy among several. Karmada would end it at once, since the others are healthy,
+/// and the controller lets it end if some cluster does replace that copy.
+pub(crate) fn suppress(write: Write, context: &Context, evictions: &mut Suppression) {
+    let stays = context.policy.is_some_and(|policy| keeps(context.rules, policy))
+        && !write.new.is_divided()
+        && !write.new.clusters.is_empty();
+    for task in begun(write).filter(|it| stays && it.is_for_taint() && it.suppress_deletion.is_none()) {
+        evictions.suppressed.insert(task.from_cluster.clone());
+        evictions.evicted_among.extend(write.old.iter().flat_map(|old| Share::names(&old.clusters)));
     }
-    if tasks == new.evictions { edit } else { edit.list("gracefulEvictionTasks", &tasks).record(&course) }
 }
 
-/// The clusters that this write evicts a Service or the like from. It is healthy elsewhere at once, while the workloads of
-/// its policy may have to serve on there. The controller lets it go when they have left.
-pub(crate) fn evicted_companion(write: Write, context: &Context) -> Vec<String> {
-    let is_held = write.new.workload.kind.is_inert()
-        && context.policy.is_some_and(|it| it.ships_application && keeps_last_copy(context.rules, it));
-    let is_new = |task: &&Eviction| write.old.is_some_and(|old| old.is_in(&task.from_cluster));
-    let tasks = write.new.evictions.iter().filter(is_new).filter(|it| is_held && !it.purges_directly());
-    tasks.map(|it| it.from_cluster.clone()).collect()
+/// Adds what an evicted workload needs while it serves on: its dependencies, and a Service or the like of its policy,
+/// which is healthy elsewhere at once. The controller lets them go when the workload has left.
+pub(crate) fn holds(write: Write, context: &Context, holds: Holds) -> Holds {
+    let Some(old) = write.old else { return holds };
+    let is_companion = write.new.workload.kind.is_inert()
+        && context.policy.is_some_and(|it| it.ships_application && keeps(context.rules, it));
+    let holds = holds.with(Why::Application, begun(write).filter(|_| is_companion).map(|it| it.from_cluster.clone()));
+    context.parents.iter().filter(|it| outlasts_eviction(context.rules, it)).fold(holds, |holds, parent| {
+        let evicted = old.required_for(&parent.meta.key).iter().filter(|it| parent.is_evicted_from(&it.name));
+        holds.with(Why::Parent(parent.meta.key.name.to_string()), evicted.map(|it| it.name.clone()))
+    })
 }
 
-pub(crate) fn outlasts_eviction(rules: &Rules, binding: &Binding) -> bool {
+fn outlasts_eviction(rules: &Rules, binding: &Binding) -> bool {
     let is_kept = binding.records.loss.as_ref().is_none_or(|loss| !loss.observed && loss.removed.is_none());
     match &binding.claim {
-        Some(claim) => rules.claimant(claim).is_some_and(|policy| keeps_last_copy(rules, policy)),
-        None => is_kept && binding.clusters.is_empty() && !binding.managed_elsewhere && !rules.config.observing(),
+        Some(claim) => rules.claimant(claim).is_some_and(|policy| keeps(rules, policy)),
+        None => is_kept && binding.clusters.is_empty() && !binding.managed_elsewhere,
     }
 }

@@ -1,10 +1,19 @@
 //! What became of the last copy of a claimed workload.
 
+use crate::moves::case::Case;
 use crate::moves::readiness::{is_fully_ready, ready};
+use crate::objects::records::Notes;
 use crate::objects::{Binding, Eviction, Scheduled, Share};
+use crate::scheduling::eligibility;
+use crate::settings::Settings;
 use crate::world::World;
 
-pub enum LastCopy {
+/// Whether a policy with these settings keeps a workload where it is when no cluster fits.
+pub fn is_kept(settings: Settings) -> bool {
+    settings.keep_last_copy()
+}
+
+pub(crate) enum LastCopy {
     /// Nothing threatens it, or nothing is to be done about that.
     Undisturbed,
     /// It is being evicted, and no other cluster fits.
@@ -20,10 +29,13 @@ pub enum LastCopy {
 }
 
 impl LastCopy {
-    /// `keeps` is the setting `keep-last-copy`.
+    pub fn under(Case { world, binding, settings, .. }: Case) -> Self {
+        Self::of(world, binding, is_kept(settings))
+    }
+
     pub fn of(world: &World, binding: &Binding, keeps: bool) -> Self {
         let is_kept = keeps && !binding.evictions.is_empty();
-        let is_suppressed = binding.records.course.as_ref().is_some_and(|course| !course.suppressed.is_empty());
+        let is_suppressed = !binding.notes().evictions.suppressed.is_empty();
         let is_replaced =
             || !binding.clusters.is_empty() && binding.clusters.iter().all(|it| is_fully_ready(world, binding, it));
         match binding.scheduled() {
@@ -53,7 +65,7 @@ fn is_irreplaceable(world: &World, binding: &Binding, is_suppressed: bool) -> bo
 
 /// Whether the placement still wants a copy whose eviction is held back, and no new cluster has taken its place.
 pub(crate) fn is_unreplaced(world: &World, binding: &Binding) -> bool {
-    let (course, placement) = (binding.course(), binding.placement.clone().unwrap_or_default());
+    let (evictions, placement) = (&binding.notes().evictions, binding.placement.clone().unwrap_or_default());
     let group = &placement.groups()[placement.group_index(&binding.scheduling.group)];
     let is_wanted = |name: &String| {
         binding.is_evicted_from(name)
@@ -63,13 +75,33 @@ pub(crate) fn is_unreplaced(world: &World, binding: &Binding) -> bool {
     };
     !binding.is_divided()
         && !binding.clusters.is_empty()
-        && binding.clusters.iter().all(|share| course.evicted_among.contains(&share.name))
-        && course.suppressed.iter().any(is_wanted)
+        && binding.clusters.iter().all(|share| evictions.evicted_among.contains(&share.name))
+        && evictions.suppressed.iter().any(is_wanted)
 }
 
-/// The copies that only the webhook keeps, by putting back the clusters that the scheduler takes away at each try.
-pub(crate) fn put_back(world: &World, binding: &Binding) -> Vec<Share> {
-    let is_stuck = |it: &&Binding| it.scheduled() == Scheduled::Stuck;
-    let brought = world.parents(binding).filter(is_stuck).flat_map(|it| binding.required_for(&it.meta.key));
-    brought.chain(Some(binding).filter(is_stuck).into_iter().flat_map(|it| &it.clusters)).cloned().collect()
+/// Whether the cluster of an eviction that Moorline holds back, or the copy in it, is fit for use again.
+pub(crate) fn has_recovered(world: &World, binding: &Binding, task: &Eviction) -> bool {
+    let placement = binding.placement.clone().unwrap_or_default();
+    let cluster = world.cluster(&task.from_cluster).filter(|it| eligibility::is_lasting(world, &placement, it.name()));
+    let is_healthy = || world.work(binding, &task.from_cluster).is_some_and(|work| work.healthy && !work.terminating());
+    binding.is_suppressed_in(&task.from_cluster)
+        && (task.is_for_taint() || is_healthy())
+        && cluster.is_some_and(|cluster| eligibility::flaw(binding, &placement, cluster).is_none())
+}
+
+/// The binding's notes, with only those of its evictions suppressed that pass `stays`.
+pub(super) fn suppressing(binding: &Binding, stays: impl Fn(&String) -> bool) -> Notes {
+    let mut notes = binding.notes().clone();
+    notes.evictions.suppressed.retain(stays);
+    if notes.evictions.suppressed.is_empty() {
+        notes.evictions.evicted_among.clear();
+    }
+    notes
+}
+
+/// The share that an eviction took, and the binding's evictions and notes without that one.
+pub(crate) fn taken_back(binding: &Binding, task: &Eviction) -> (Share, Vec<Eviction>, Notes) {
+    let share = Share { name: task.from_cluster.clone(), replicas: task.replicas.unwrap_or(binding.replicas) };
+    let others = binding.evictions.iter().filter(|it| *it != task).cloned().collect();
+    (share, others, suppressing(binding, |name| *name != task.from_cluster))
 }

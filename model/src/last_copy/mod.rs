@@ -1,6 +1,6 @@
 //! `keep-last-copy`: the only copy that serves goes neither because no cluster fits, nor by an eviction.
 
-pub mod admission;
+pub(crate) mod admission;
 mod facts;
 pub(crate) mod rule;
 

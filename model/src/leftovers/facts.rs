@@ -36,7 +36,7 @@ pub(crate) fn stray_works<'a>(world: &'a World, key: &'a Key) -> impl Iterator<I
         world.binding(key).is_none_or(|it| {
             it.id.as_deref().is_some_and(|id| work.is_from_before(id))
                 && it.scheduling.current
-                && !it.targets().contains(work.cluster())
+                && !it.is_rendered_for(work.cluster())
         })
     };
     world.works(key).iter().filter(move |it| !it.terminating() && it.key != *key && is_stray(it))
@@ -71,7 +71,7 @@ pub fn unmanaged(world: &World, cluster: &str, kind: &Kind, copy: &RawMeta) -> O
     let is_explained = copy.deletion_timestamp.is_some()
         || !copy.owner_references.is_empty()
         || binding.is_some_and(|it| {
-            it.targets().contains(cluster)
+            it.is_rendered_for(cluster)
                 || it.records.loss.as_ref().is_some_and(|it| it.unconfirmed.contains_key(cluster))
         });
     let workload = Workload { kind: kind.clone(), key: copy.key() };

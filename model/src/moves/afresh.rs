@@ -1,8 +1,8 @@
 //! Where a workload's policy would put it if it were new.
 
-use crate::moves::eligibility;
-use crate::moves::moving::Case;
+use crate::moves::case::Case;
 use crate::objects::records::Goal;
+use crate::scheduling::eligibility;
 
 /// `None` if it is there already, or no cluster fits.
 pub(crate) fn goal(Case { world, binding, placement, .. }: Case) -> Option<Goal> {

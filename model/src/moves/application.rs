@@ -6,12 +6,11 @@ use crate::holding::works::stands_in;
 use crate::manifest::references;
 use crate::objects::records::Move;
 use crate::objects::{Binding, Kind, Policy, Share};
-use crate::settings::catalog::MOVABLE;
 use crate::world::World;
 
 /// Whether its template vouches that it may run twice and start afresh.
 pub(crate) fn is_marked_movable(world: &World, binding: &Binding) -> bool {
-    world.template(&binding.workload).is_some_and(|it| world.rules.config.of(it).is_on(&MOVABLE))
+    world.template(&binding.workload).is_some_and(|it| world.rules.config.of(it).movable())
 }
 
 /// A custom resource counts as one if it has no replicas and is marked `movable`.
@@ -69,7 +68,7 @@ pub(crate) fn uses_in(world: &World, user: &Binding, object: &Binding, cluster: 
 
 /// Whether the workload is in this cluster, is due there, or has yet to be deleted there.
 pub(crate) fn occupies(world: &World, workload: &Binding, cluster: &str) -> bool {
-    world.work(workload, cluster).is_some() || workload.targets().contains(cluster)
+    world.work(workload, cluster).is_some() || workload.is_rendered_for(cluster)
 }
 
 /// Whether Moorline may send the companion to a cluster ahead of the scheduler. That must be harmless to take back.

@@ -3,14 +3,15 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::answer::{Edit, Step};
+use crate::answer::Step;
 use crate::deletion::claim;
-use crate::moves::moving::{Case, Start, failing_back_with};
+use crate::failback;
+use crate::moves::case::Case;
+use crate::moves::start::Start;
 use crate::moves::{afresh, application};
-use crate::objects::records::{Course, Mover};
+use crate::objects::records::Mover;
 use crate::objects::{Binding, Share, Workload};
 use crate::settings::Failback;
-use crate::settings::catalog::{MAX_MOVES, REBALANCE};
 use crate::world::World;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -31,21 +32,22 @@ fn case<'a>(world: &'a World, binding: &'a Binding, now: Timestamp) -> Option<Ca
     Case::of(world, binding, claim::owner(world, binding)?, now).filter(|_| binding.records.unreadable.is_empty())
 }
 
+/// Why the controller starts no move at all.
+pub(crate) fn why_nothing_moves(world: &World) -> Option<&'static str> {
+    let config = &world.rules.config;
+    config.observing().then_some("mode is Observe").or((config.global().max_moves() == 0).then_some("max-moves is 0"))
+}
+
 /// `None` if it is where its policy would put it, or has none.
 pub fn item(world: &World, binding: &Binding, now: Timestamp) -> Option<Item> {
     let case = case(world, binding, now)?;
     let goal = afresh::goal(case)?;
-    let config = &world.rules.config;
-    let reason = if config.observing() {
-        Some("mode is Observe".into())
-    } else if config.global().limit(&MAX_MOVES) == Some(0) {
-        Some("max-moves is 0".into())
-    } else {
-        Start::of(case, &goal, now, Mover::Setting).obstacle().filter(|_| binding.records.moving.is_none())
-    };
-    let is_automatic = match case.placement.group_index(&goal.group) < case.groups().0.len() {
+    let obstacle =
+        || Start::of(case, &goal, now, Mover::Setting).obstacle().filter(|_| binding.records.moving.is_none());
+    let reason = why_nothing_moves(world).map(String::from).or_else(obstacle);
+    let is_automatic = match failback::leads_back(case, &goal) {
         true => case.settings.failback() == Failback::Auto,
-        false => case.settings.is_on(&REBALANCE) && binding.is_divided(),
+        false => case.settings.rebalances() && binding.is_divided(),
     };
     let (from, to) = (Share::names(&binding.clusters), goal.clusters.into_iter().collect());
     Some(Item { workload: binding.workload.clone(), from, to, reason, is_automatic })
@@ -54,7 +56,7 @@ pub fn item(world: &World, binding: &Binding, now: Timestamp) -> Option<Item> {
 /// The rest of its application, where that has to move with it.
 pub fn along<'a>(world: &'a World, binding: &'a Binding, now: Timestamp) -> Vec<&'a Binding> {
     let Some(goal) = case(world, binding, now).and_then(afresh::goal) else { return Vec::new() };
-    let mut rest = failing_back_with(world, binding, &goal);
+    let mut rest = failback::rest_of_application(world, binding, &goal);
     // The workloads go first, so that no companion is asked in vain.
     rest.sort_by_key(|it| application::is_companion(world, it));
     rest
@@ -62,8 +64,11 @@ pub fn along<'a>(world: &'a World, binding: &'a Binding, now: Timestamp) -> Vec<
 
 /// Records the request, which also ends any backoff. `None` once it is there.
 pub fn ask(binding: &Binding, now: Timestamp) -> Option<Step> {
-    let course = Course { asked: Some(now), ..binding.course().fulfilled() };
-    binding.course().asked.is_none().then(|| Step::on(binding, Edit::default().record(&course)))
+    let asking = Step::noting(binding, |notes| {
+        *notes = notes.fulfilled();
+        notes.next.asked = Some(now);
+    });
+    asking.filter(|_| binding.notes().next.asked.is_none())
 }
 
 /// How far a request has come.
@@ -76,13 +81,12 @@ pub enum Outcome {
 }
 
 pub fn outcome(world: &World, binding: &Binding, now: Timestamp) -> Outcome {
-    let is_leaving = |name: &String| {
-        world.work(binding, name).is_some() && world.is_ready(name) && !binding.targets().contains(name.as_str())
-    };
-    let course = binding.course();
-    if course.asked.is_some() || binding.records.moving.is_some() || course.left.iter().any(is_leaving) {
+    let is_leaving =
+        |name: &String| world.work(binding, name).is_some() && world.is_ready(name) && !binding.is_rendered_for(name);
+    let notes = binding.notes();
+    if notes.next.asked.is_some() || binding.records.moving.is_some() || notes.left.iter().any(is_leaving) {
         Outcome::UnderWay
-    } else if course.failures > 0 || item(world, binding, now).is_some_and(|it| it.reason.is_some()) {
+    } else if notes.backoff.failures > 0 || item(world, binding, now).is_some_and(|it| it.reason.is_some()) {
         Outcome::Failed
     } else {
         Outcome::Done

@@ -2,16 +2,79 @@
 
 use crate::moves::application::is_marked_movable;
 use crate::moves::readiness;
-use crate::objects::records::Goal;
+use crate::objects::records::{Goal, NotedTraits};
 use crate::objects::{Binding, Kind, Share, Template};
-use crate::settings::catalog::MOVABLE;
 use crate::settings::{Config, MakeBeforeBreak};
 use crate::world::World;
 
-/// The part of [`against_two_copies`] that the binding and its template show.
-pub(crate) fn by_binding(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
+/// What only a workload's Works show. The controller and `plan` read them, and the webhook goes by the controller's note.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    against_two_copies: Option<&'static str>,
+    /// It runs two Pods for one in its own updates, or is marked `movable`.
+    may_surge: bool,
+}
+
+impl Traits {
+    fn seen(world: &World, binding: &Binding) -> Self {
+        let may_surge = !never_surges(world, binding) || is_marked_movable(world, binding);
+        Self { against_two_copies: by_works(world, binding), may_surge }
+    }
+
+    pub(crate) fn noted(binding: &Binding) -> Self {
+        let NotedTraits { unguarded, never_surges, vouched_for } = binding.notes().traits;
+        let may_surge = vouched_for || (surges_by_default(&binding.workload.kind).is_some() && !never_surges);
+        Self { against_two_copies: unguarded.then_some("its Works rule that out"), may_surge }
+    }
+
+    /// Why this setting of `make-before-break` does not hold the workload when someone moves it.
+    pub(crate) fn against_holding(
+        self,
+        config: &Config,
+        binding: &Binding,
+        template: Option<&Template>,
+        setting: MakeBeforeBreak,
+    ) -> Option<&'static str> {
+        let hazard = || by_binding(config, binding, template).or(self.against_two_copies);
+        match setting {
+            MakeBeforeBreak::Off => Some("it is set to false"),
+            MakeBeforeBreak::IfItSurges if !self.may_surge => hazard().or(Some(
+                "it never runs two Pods for one in its own updates; if it may, set moorline.dev/make-before-break to true",
+            )),
+            MakeBeforeBreak::IfItSurges | MakeBeforeBreak::On => hazard(),
+        }
+    }
+}
+
+/// The note from which [`Traits::noted`] gives the webhook the same answer. Most workloads need none.
+pub(crate) fn to_note(world: &World, binding: &Binding) -> NotedTraits {
     let kind = &binding.workload.kind;
-    let is_vouched_for = kind.is_movable() || template.is_some_and(|it| config.of(it).is_on(&MOVABLE));
+    let is_guarded = binding.claim.is_some() && binding.records.stamp.as_ref().is_some_and(|stamp| stamp.guarded);
+    // The webhook reads the template only of a kind that has to be marked `movable`.
+    let template = world.template(&binding.workload).filter(|_| !kind.is_movable());
+    if !is_guarded || by_binding(&world.rules.config, binding, template).is_some() {
+        return NotedTraits::default();
+    }
+    let never_surges = never_surges(world, binding);
+    NotedTraits {
+        unguarded: by_works(world, binding).is_some(),
+        never_surges: never_surges && surges_by_default(kind).is_some(),
+        vouched_for: never_surges && is_marked_movable(world, binding),
+    }
+}
+
+pub fn against_holding(world: &World, binding: &Binding, setting: MakeBeforeBreak) -> Option<&'static str> {
+    Traits::seen(world, binding).against_holding(
+        &world.rules.config,
+        binding,
+        world.template(&binding.workload),
+        setting,
+    )
+}
+
+fn by_binding(config: &Config, binding: &Binding, template: Option<&Template>) -> Option<&'static str> {
+    let kind = &binding.workload.kind;
+    let is_vouched_for = kind.is_movable() || template.is_some_and(|it| config.of(it).movable());
     if kind.is("Job") && !is_vouched_for {
         Some("a Job would run again; if it may, mark it moorline.dev/movable")
     } else if !is_vouched_for {
@@ -33,10 +96,14 @@ const LOSES_DATA: &str = "its data would stay behind";
 
 /// Why the old copy may not run beside a new one, or why nothing would tell when the new one can take over.
 pub(crate) fn against_two_copies(world: &World, binding: &Binding) -> Option<&'static str> {
+    against_holding(world, binding, MakeBeforeBreak::On)
+}
+
+fn by_works(world: &World, binding: &Binding) -> Option<&'static str> {
     let works = world.works(&binding.meta.key);
     let has_volumes =
         works.iter().any(|work| work.has_volumes) || world.dependencies(binding).any(|it| it.workload.kind.is_volume());
-    by_binding(&world.rules.config, binding, world.template(&binding.workload)).or(if has_volumes {
+    if has_volumes {
         Some("its volumes would start empty")
     } else if binding.is_divided() && works.iter().any(|work| work.replicas.is_none()) {
         Some("its replica count is not at /spec/replicas, so it cannot be held up meanwhile")
@@ -44,32 +111,20 @@ pub(crate) fn against_two_copies(world: &World, binding: &Binding) -> Option<&'s
         Some("it reports no status.readyReplicas, so nothing tells when new replicas are ready")
     } else {
         None
-    })
+    }
 }
 
 /// Whether a kind's controller runs two Pods for one in an update, unless told otherwise. `None` if it never does.
 /// A kind that runs nothing loses nothing by a second copy, a CronJob never gets one, and `movable` vouches for the rest.
-pub(crate) fn surges_by_default(kind: &Kind) -> Option<bool> {
+fn surges_by_default(kind: &Kind) -> Option<bool> {
     if kind.is("StatefulSet") || kind.is("ReplicaSet") { None } else { Some(!kind.is("DaemonSet")) }
 }
 
 /// Whether it never runs two Pods for one in its own updates.
-pub(crate) fn never_surges(world: &World, binding: &Binding) -> bool {
+fn never_surges(world: &World, binding: &Binding) -> bool {
     let (kind, mut works) = (&binding.workload.kind, world.works(&binding.meta.key).iter());
     surges_by_default(kind)
         .is_none_or(|default| kind.group() == "apps" && works.any(|it| !it.surges.unwrap_or(default)))
-}
-
-/// Why this setting of `make-before-break` does not hold the workload when someone moves it.
-pub(crate) fn against_holding(world: &World, binding: &Binding, setting: MakeBeforeBreak) -> Option<&'static str> {
-    match setting {
-        MakeBeforeBreak::Off => Some("it is set to false"),
-        MakeBeforeBreak::On => against_two_copies(world, binding),
-        MakeBeforeBreak::IfItSurges if is_marked_movable(world, binding) => against_two_copies(world, binding),
-        MakeBeforeBreak::IfItSurges => against_two_copies(world, binding).or(never_surges(world, binding).then_some(
-            "it never runs two Pods for one in its own updates; if it may, set moorline.dev/make-before-break to true",
-        )),
-    }
 }
 
 /// Why Moorline starts no move to `goal`. Where someone else does, these further reasons are no bar to holding it.

@@ -141,6 +141,6 @@ pub(crate) fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Opti
 /// Why a move that looks ready cannot be trusted yet, and until when: it leads back to a copy that was just let go of.
 pub(crate) fn doubt(binding: &Binding, moving: &Move, now: Timestamp) -> Option<(String, Timestamp)> {
     let until = later(moving.started, KARMADAS_LAG);
-    let name = binding.course().left.into_iter().find(|name| binding.is_in(name) && now < until)?;
+    let name = binding.notes().left.iter().find(|name| binding.is_in(name) && now < until)?;
     Some((format!("Karmada may yet delete the copy in {name} that the last move let go of"), until))
 }

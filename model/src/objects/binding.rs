@@ -1,7 +1,7 @@
 //! ResourceBinding and ClusterResourceBinding, with the records that Moorline keeps on them.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
@@ -14,11 +14,13 @@ use super::delivery::{Delivery, Reported};
 use super::meta::{Claim, Key, Meta, RawMeta};
 use super::placement::{Affinity, Failover, Placement, is_direct_purge, is_other_scheduler};
 use super::prune::Guard;
-use super::records::{Course, Goal, Holds, Move, Mover, Phase, Pinned, Records};
+use super::records::{Goal, Holds, Move, Mover, Notes, Phase, Pinned, Records, Why};
 use super::share::Share;
 use super::staging::Run;
 use super::template::{Kind, Workload};
 use crate::names;
+
+static BLANK: LazyLock<(Holds, Data, Notes)> = LazyLock::new(Default::default);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Raw")]
@@ -205,7 +207,7 @@ impl From<Raw> for Binding {
         let failure = Condition::find(&status.conditions, "Scheduled", "False");
         let targets = spec.clusters.iter().chain(spec.required_by.iter().flat_map(|entry| &entry.clusters));
         let own = spec.required_by.iter().find(|entry| entry.is(&metadata.key()));
-        Self {
+        let mut binding = Self {
             delivery: Delivery::new(targets.map(|share| share.name.as_str()), &status.aggregated_status),
             propagates_deps: spec.propagate_deps,
             purges_directly: spec.failover.purges_directly(),
@@ -240,7 +242,16 @@ impl From<Raw> for Binding {
                 triggered: spec.reschedule_triggered_at,
                 elsewhere: spec.suspension.scheduling || is_other_scheduler(&spec.scheduler_name),
             },
+        };
+        if let Some(mut holds) = binding.records.holds.take() {
+            holds.name_own(|cluster| match binding.is_placed() {
+                false => Why::Retry,
+                true if binding.is_suppressed_in(cluster) && binding.is_evicted_from(cluster) => Why::Evicted,
+                true => Why::Suspended,
+            });
+            binding.records.holds = Some(holds);
         }
+        binding
     }
 }
 
@@ -288,7 +299,12 @@ impl Binding {
         self.claim.iter().map(|claim| &claim.policy).chain(stamp).chain(loss)
     }
 
-    pub(crate) fn is_in(&self, cluster: &str) -> bool {
+    /// Whether it is one of its [`Self::targets`].
+    pub fn is_rendered_for(&self, cluster: &str) -> bool {
+        self.is_in(cluster) || self.required_by.iter().any(|entry| Share::of(&entry.clusters, cluster).is_some())
+    }
+
+    pub fn is_in(&self, cluster: &str) -> bool {
         Share::of(&self.clusters, cluster).is_some()
     }
 
@@ -349,28 +365,36 @@ impl Binding {
         self.evictions.iter().any(|task| task.from_cluster == cluster)
     }
 
-    pub fn holds(&self) -> Holds {
-        self.records.holds.as_deref().cloned().unwrap_or_default()
+    /// Whether Moorline suppresses its eviction from this cluster.
+    pub(crate) fn is_suppressed_in(&self, cluster: &str) -> bool {
+        self.notes().evictions.suppressed.contains(cluster)
     }
 
-    pub fn data(&self) -> Data {
-        self.records.data.as_deref().cloned().unwrap_or_default()
+    /// Whether some other workload brings it into this cluster.
+    pub(crate) fn is_brought_to(&self, cluster: &str) -> bool {
+        self.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())
+    }
+
+    pub fn holds(&self) -> &Holds {
+        self.records.holds.as_deref().unwrap_or_else(|| &BLANK.0)
+    }
+
+    pub fn data(&self) -> &Data {
+        self.records.data.as_deref().unwrap_or_else(|| &BLANK.1)
     }
 
     /// Whether anything but its data keeps it in this cluster: the scheduler, an eviction, a parent, a move or a hold.
     pub(crate) fn is_wanted_in(&self, cluster: &str) -> bool {
         self.is_in(cluster)
             || self.evictions.iter().any(|task| task.from_cluster == cluster && !task.purges_directly())
-            || self.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())
+            || self.is_brought_to(cluster)
             || self.records.moving.as_ref().is_some_and(|moving| moving.started_in(cluster))
-            || self.records.holds.as_ref().is_some_and(|holds| holds.clusters().contains(cluster))
+            || self.holds().includes(cluster)
     }
 
     /// What holds its copies if its template is deleted.
     pub fn guard(&self) -> Guard {
-        let [by_policy, by_others] =
-            [self.records.stamp.as_ref().map(|it| it.on_prune), self.records.course.as_ref().map(|it| it.on_prune)];
-        by_policy.unwrap_or_default().and(by_others.unwrap_or_default())
+        self.records.stamp.as_ref().map(|it| it.on_prune).unwrap_or_default().and(self.notes().on_prune)
     }
 
     /// Its part in a staged roll-out.
@@ -378,7 +402,7 @@ impl Binding {
         self.records.staged.as_ref()?.run.as_ref()
     }
 
-    pub fn course(&self) -> Course {
-        self.records.course.as_deref().cloned().unwrap_or_default()
+    pub fn notes(&self) -> &Notes {
+        self.records.notes.as_deref().unwrap_or_else(|| &BLANK.2)
     }
 }

@@ -3,13 +3,16 @@
 //! Every later release must read these. Add fields with defaults; anything else needs a new version.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::data::Data;
+pub use super::holds::{Hold, Holds, Why};
 use super::meta::{Key, RawMeta};
+pub(crate) use super::moves::MoveState;
+pub use super::moves::{Goal, Move, Mover, Phase, Pinned};
+pub use super::notes::{Backoff, Division, NextMove, NotedTraits, Notes, Suppression};
 use super::prune::{Guard, Prune};
 pub use super::record::Record;
 use super::record::is_default;
@@ -18,7 +21,6 @@ use super::share::Share;
 use super::staging::Staged;
 use super::target::Target;
 use crate::settings::{Action, MakeBeforeBreak};
-use crate::text::list;
 
 pub const ANNOTATIONS: [&str; 9] = [
     Stamp::ANNOTATION,
@@ -26,7 +28,7 @@ pub const ANNOTATIONS: [&str; 9] = [
     Pause::ANNOTATION,
     Holds::ANNOTATION,
     Move::ANNOTATION,
-    Course::ANNOTATION,
+    Notes::ANNOTATION,
     Data::ANNOTATION,
     Prune::ANNOTATION,
     Staged::ANNOTATION,
@@ -39,7 +41,7 @@ pub struct Records {
     pub pause: Option<Box<Pause>>,
     pub holds: Option<Box<Holds>>,
     pub moving: Option<Box<Move>>,
-    pub course: Option<Box<Course>>,
+    pub notes: Option<Box<Notes>>,
     pub data: Option<Box<Data>>,
     pub prune: Option<Box<Prune>>,
     pub staged: Option<Box<Staged>>,
@@ -53,7 +55,7 @@ impl Records {
     pub fn is_empty(&self) -> bool {
         (!self.is_busy() || (self.is_inherited && self.loss.is_none() && self.pause.is_none()))
             && self.stamp.is_none()
-            && self.course.is_none()
+            && self.notes.is_none()
             && self.data.is_none()
             && self.prune.is_none()
             && self.staged.is_none()
@@ -84,7 +86,7 @@ impl Records {
             pause: read(meta, &mut unreadable),
             holds: read(meta, &mut unreadable),
             moving: read(meta, &mut unreadable),
-            course: read(meta, &mut unreadable),
+            notes: read(meta, &mut unreadable),
             data: read(meta, &mut unreadable),
             prune: read(meta, &mut unreadable),
             staged: read(meta, &mut unreadable),
@@ -104,7 +106,7 @@ impl Records {
             return self;
         }
         Self {
-            holds: Some(Box::new(Holds { inherited: held.to_vec(), ..Holds::default() })),
+            holds: Some(Box::new(Holds::default().with_shares(Why::Inherited, held.to_vec()))),
             is_inherited: true,
             ..self
         }
@@ -283,208 +285,4 @@ pub enum PauseReason {
 
 impl Record for Pause {
     const ANNOTATION: &'static str = "moorline.dev/pause";
-}
-
-/// Clusters that a binding stays in although it is no longer asked to. The maps are by the parent binding's name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Holds {
-    /// Until the parent's Work has left.
-    #[serde(skip_serializing_if = "is_default")]
-    pub passing: BTreeMap<String, BTreeSet<String>>,
-    /// Until the parent returns or the user lets go: it is marked `keep`, or another policy selects it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub lasting: BTreeMap<String, BTreeSet<String>>,
-    /// For its own sake: the scheduler took it from there while it was paused, it is the last copy, or Karmada has to
-    /// delete that copy again.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unscheduled: Vec<Share>,
-    /// For as long as a workload of the same policy is there.
-    #[serde(skip_serializing_if = "is_default")]
-    pub accompanying: BTreeSet<String>,
-    /// Until the user lets go: an uninstall left it held there.
-    #[serde(skip_serializing_if = "is_default")]
-    pub inherited: Vec<Share>,
-}
-
-impl Holds {
-    pub fn clusters(&self) -> BTreeSet<&str> {
-        let for_parents = self.passing.values().chain(self.lasting.values()).flatten();
-        let own = self.unscheduled.iter().chain(&self.inherited).map(|share| &share.name);
-        for_parents.chain(own).chain(&self.accompanying).map(String::as_str).collect()
-    }
-}
-
-impl Record for Holds {
-    const ANNOTATION: &'static str = "moorline.dev/holds";
-}
-
-/// A move under way, with all that is needed to undo it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Move {
-    pub goal: Goal,
-    pub started: Timestamp,
-    pub deadline: Timestamp,
-    pub from: Vec<Share>,
-    pub from_group: String,
-    pub from_placement: Option<Box<str>>,
-    /// Ready replicas at the start.
-    pub ready: i32,
-    /// Its replicas are Divided, so a cluster that stays may be given fewer.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub divided: bool,
-    pub phase: Phase,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub by: Mover,
-    /// The workload's replica count that `from` goes with, where that need not be its sum.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub scale: Option<i32>,
-    #[serde(flatten)]
-    pub pinned: Pinned,
-}
-
-/// How release 0.1.0 kept the counts of a move up. Only `migration` acts on it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Pinned {
-    /// The name of a temporary override.
-    #[serde(skip_serializing_if = "is_default")]
-    pub pin: Option<String>,
-    /// The clusters that it put into `dispatchingOnClusters`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub braked: BTreeSet<String>,
-}
-
-/// What started a move.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mover {
-    /// `rebalance` or `failback`.
-    #[default]
-    Setting,
-    Drain,
-    /// Anything but Moorline, under `make-before-break`.
-    Other,
-}
-
-impl Move {
-    pub fn is_divided(&self) -> bool {
-        self.divided || self.pinned.pin.is_some()
-    }
-
-    pub(crate) fn started_in(&self, cluster: &str) -> bool {
-        Share::of(&self.from, cluster).is_some()
-    }
-
-    /// Whether it is someone else's, and goes on for as long as it takes.
-    pub fn is_guarded(&self) -> bool {
-        self.by == Mover::Other && !self.is_undone()
-    }
-
-    pub(crate) fn is_undone(&self) -> bool {
-        matches!(self.phase, Phase::Undoing | Phase::Restored(_))
-    }
-
-    /// The same move, with no hold on the old clusters that fail `stays`.
-    pub fn retaining(&self, stays: impl Fn(&str) -> bool) -> Self {
-        let mut moving = Self { scale: self.scale.or(Some(Share::sum(&self.from))), ..self.clone() };
-        moving.from.retain(|share| stays(&share.name));
-        if moving.from.len() == self.from.len() { self.clone() } else { moving }
-    }
-}
-
-/// Where a move leads: a group of `clusterAffinities`, and the clusters that are eligible in it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Goal {
-    pub group: String,
-    pub clusters: BTreeSet<String>,
-}
-
-impl fmt::Display for Goal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let clusters = list(&self.clusters);
-        if self.group.is_empty() { f.write_str(&clusters) } else { write!(f, "the group {} ({clusters})", self.group) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Phase {
-    Holding,
-    Triggered(Timestamp),
-    Undoing,
-    Restored(Timestamp),
-}
-
-impl Record for Move {
-    const ANNOTATION: &'static str = "moorline.dev/move";
-}
-
-/// What Moorline remembers about a workload's placement between moves.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Course {
-    /// The clusters that were eligible when the replicas were last divided.
-    #[serde(skip_serializing_if = "is_default")]
-    pub divided_over: Option<BTreeSet<String>>,
-    /// The latest time at which one of those had become ready, by the clock that reports readiness.
-    #[serde(skip_serializing_if = "is_default")]
-    pub offered_until: Option<Timestamp>,
-    /// The move that is called for, and since when.
-    #[serde(skip_serializing_if = "is_default")]
-    pub wanted: Option<(Goal, Timestamp)>,
-    /// Moves rolled back in a row.
-    #[serde(skip_serializing_if = "is_default")]
-    pub failures: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub not_before: Option<Timestamp>,
-    /// What the scheduler was last asked to look at again.
-    #[serde(skip_serializing_if = "is_default")]
-    pub nudged: Option<Goal>,
-    /// Evictions on which Moorline set `suppressDeletion`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub suppressed: BTreeSet<String>,
-    /// The clusters that it had before those evictions. Only some other can replace an evicted copy.
-    #[serde(skip_serializing_if = "is_default")]
-    pub evicted_among: BTreeSet<String>,
-    /// The backoff is that of a drain, and ends with the drain.
-    #[serde(skip_serializing_if = "is_default")]
-    pub drain_failed: bool,
-    /// It must not run twice, which the webhook cannot always see for itself.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unguarded: bool,
-    /// It never runs two Pods for one in its own updates, which only its Works show.
-    #[serde(skip_serializing_if = "is_default")]
-    pub never_surges: bool,
-    /// It does not surge, but is marked `movable`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub vouched_for: bool,
-    /// The clusters that the last move let go of, while their Works are still there.
-    #[serde(skip_serializing_if = "is_default")]
-    pub left: BTreeSet<String>,
-    /// What the template's own mark and the workloads that bring it along ask for if it is deleted.
-    #[serde(skip_serializing_if = "is_default")]
-    pub on_prune: Guard,
-    /// A gate is being changed, after which Karmada has to render the Works again.
-    #[serde(skip_serializing_if = "is_default")]
-    pub needs_render: bool,
-    /// Its template went while it was to be detached. Its Works are preserved, and the binding may go at this time.
-    #[serde(skip_serializing_if = "is_default")]
-    pub may_go: Option<Timestamp>,
-    /// When it lost its last ready replica, for as long as it has none.
-    #[serde(skip_serializing_if = "is_default")]
-    pub down: Option<Timestamp>,
-    /// When someone ran `moorline rebalance` for it, until that move has ended.
-    #[serde(skip_serializing_if = "is_default")]
-    pub asked: Option<Timestamp>,
-}
-
-impl Course {
-    /// Without the wish for a move, and without the failures of earlier ones.
-    pub(crate) fn fulfilled(self) -> Self {
-        Self { wanted: None, asked: None, failures: 0, not_before: None, nudged: None, drain_failed: false, ..self }
-    }
-}
-
-impl Record for Course {
-    const ANNOTATION: &'static str = "moorline.dev/course";
 }

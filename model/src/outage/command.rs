@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::runs_something;
 use crate::deletion::claim;
-use crate::moves::{eligibility, readiness};
+use crate::moves::readiness;
 use crate::objects::{Binding, Eviction, Placement, Share, Taint};
-use crate::plan::scheduler::{Destination, Size, schedule};
 use crate::plan::{Change, Counts, Deed, Plan};
+use crate::scheduling::eligibility;
+use crate::scheduling::scheduler::{Destination, Size, schedule};
 use crate::settings::Failback;
 use crate::text::{count, list};
 use crate::world::World;
@@ -123,8 +124,7 @@ impl Loss<'_> {
         let fit = eligibility::first_fit(world, &evicted, placement, ahead);
         let fit = fit.or_else(|| eligibility::first_fit(world, &evicted, placement, earlier).filter(|_| may_return));
         evicted.scheduling.group = fit.ok_or("no other cluster fits its placement")?.group;
-        let size = if binding.replicas > 0 { Size::Replicas(binding.replicas) } else { Size::Whole };
-        let mut to = schedule(world, &evicted, placement, size);
+        let mut to = schedule(world, &evicted, placement, Size::of(binding));
         to.clusters.retain(|name, _| !binding.is_suspended_in(name));
         let is_new = |name: &String| !binding.is_in(name) || binding.is_divided();
         match to.refused {

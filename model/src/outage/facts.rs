@@ -19,14 +19,14 @@ pub(crate) fn runs_something(world: &World, binding: &Binding) -> bool {
 
 /// Whether it was seen to lose its last ready replica, in this process or in an earlier one, and has had none since.
 pub(super) fn has_stopped(world: &World, binding: &Binding) -> bool {
-    let is_recorded = binding.records.course.as_ref().is_some_and(|it| it.down.is_some());
+    let is_recorded = binding.notes().down.is_some();
     (is_recorded || world.has_stopped(&binding.meta.key)) && world.lacks_replicas(binding) && !is_going(world, binding)
 }
 
 /// Whether [`down`] has to be asked, judged without the Works.
 pub(crate) fn may_be_down(world: &World, binding: &Binding) -> bool {
     let evicted = binding.evictions.iter().map(|task| &*task.from_cluster);
-    binding.course().down.is_some() || binding.targets().into_iter().chain(evicted).any(|it| !world.is_ready(it))
+    binding.notes().down.is_some() || binding.targets().into_iter().chain(evicted).any(|it| !world.is_ready(it))
 }
 
 /// The report for a workload that had ready replicas, and has none in any reachable cluster.
@@ -39,7 +39,7 @@ pub fn down(world: &World, binding: &Binding) -> Option<Report> {
     }
     // The Work of a cluster that is down keeps its last status.
     let lost: Vec<_> = served().filter_map(|it| Some((it.cluster(), world.cluster(it.cluster())?.down?))).collect();
-    let stopped = has_stopped(world, binding).then(|| binding.course().down);
+    let stopped = has_stopped(world, binding).then(|| binding.notes().down);
     let (reason, since) = match (lost.iter().map(|(_, since)| *since).max(), stopped) {
         (Some(since), _) => {
             let verb = if lost.len() == 1 { "is" } else { "are" };

@@ -3,13 +3,12 @@
 use jiff::Timestamp;
 
 use super::facts::has_stopped;
-use crate::answer::{Edit, Step};
+use crate::answer::Step;
 use crate::objects::Binding;
-use crate::objects::records::Course;
 use crate::world::World;
 
 pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Option<Step> {
-    let recorded = binding.records.course.as_ref().and_then(|it| it.down);
+    let recorded = binding.notes().down;
     let down = has_stopped(world, binding).then(|| recorded.unwrap_or(now));
-    (down != recorded).then(|| Step::on(binding, Edit::default().update(&Course { down, ..binding.course() })))
+    (down != recorded).then(|| Step::noting(binding, |notes| notes.down = down))?
 }

@@ -7,7 +7,6 @@ use crate::deletion::loss::known_loss;
 use crate::deletion::removal::{fate, protection};
 use crate::objects::{Binding, Match, Override, Policy, Selector, Workload};
 use crate::overrides::namespaces;
-use crate::settings::catalog::{ON_DELETE, ON_UNMATCH};
 use crate::settings::{Action, Ordering, later};
 use crate::world::{LONGEST_BATCH, World};
 
@@ -77,7 +76,7 @@ pub(crate) fn ends_preserved(world: &World, binding: &Binding) -> bool {
     let detaches = |it: &Binding| match owner(world, it) {
         Some(policy) => {
             let settings = world.rules.config.of(policy);
-            policy.preserves || [&ON_DELETE, &ON_UNMATCH].iter().any(|key| settings.action(key) == Action::Detach)
+            policy.preserves || [settings.on_delete(), settings.on_unmatch()].contains(&Action::Detach)
         }
         None => known_loss(world, it).loss().is_some_and(|loss| fate(world, it, loss) == Action::Detach),
     };
@@ -113,7 +112,7 @@ pub fn of<'a>(world: &'a World, binding: &'a Binding, it: &Override, now: Timest
 fn alone<'a>(world: &'a World, binding: &'a Binding, it: &Override, now: Timestamp) -> Exposure<'a> {
     let is_rendered = binding.is_placed() || !binding.required_by.iter().all(|entry| entry.clusters.is_empty());
     let is_going = binding.meta.deleted.is_some() || world.template_is_gone(&binding.workload);
-    if is_going || world.rules.config.observing() || !touches(world, binding, it) {
+    if is_going || !touches(world, binding, it) {
         return Exposure::Safe;
     }
     let (settings, user) = (world.rules.config.of(it), user(world, binding));

@@ -1,6 +1,8 @@
 //! Overrides that come and go, and the pause that keeps a member from seeing a workload without one.
 
+pub mod admission;
 pub mod exposure;
+pub mod gate;
 pub mod namespaces;
 pub mod pause;
 pub mod render;

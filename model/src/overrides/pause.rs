@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::data;
 use crate::deletion::claim::{governor, is_foreign, owner};
 use crate::deletion::removal::{prospect, protection};
-use crate::objects::records::{Pause, PauseReason};
+use crate::objects::records::{Pause, PauseReason, Why};
 use crate::objects::{Binding, Override, Policy};
 use crate::overrides::exposure;
 use crate::settings::{Action, Settings, later};
@@ -62,7 +62,7 @@ impl<'a> Outlook<'a> {
             return Self::Foreign;
         } else if !binding.is_placed() && binding.targets().is_empty() {
             return Self::Spent;
-        } else if !binding.is_placed() && !binding.holds().unscheduled.is_empty() {
+        } else if binding.holds().has(Why::Retry) {
             return Self::AwaitsRetry;
         } else if !binding.is_placed() && data::unchecked(binding).next().is_some() {
             return Self::AwaitsWithdrawal;

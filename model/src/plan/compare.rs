@@ -10,16 +10,17 @@ use super::notices;
 use super::render::{REPLICAS, with_works};
 use super::report::{Change, Counts, Deed, Plan};
 use super::request::Request;
-use super::scheduler::{Destination, Spot};
 use crate::admission::forecast::forecast;
 use crate::data;
 use crate::deletion::claim;
-use crate::moves::{application, eligibility};
+use crate::moves::application;
 use crate::objects::{
     Binding, Cluster, Key, Kind, Match, Override, Policy, Requirer, Share, Storage, Target, Workload,
 };
 use crate::overrides::namespaces;
 use crate::preview::{Effect, Outcome, Preview};
+use crate::scheduling::eligibility;
+use crate::scheduling::scheduler::{Destination, Spot};
 use crate::text::list;
 use crate::world::World;
 
@@ -74,13 +75,12 @@ struct Fleet<'a> {
 const WHOLE: Spot = Spot { is_sure: true, replicas: None };
 
 fn is_kept(binding: &Binding, cluster: &str) -> bool {
-    binding.records.holds.iter().flat_map(|it| it.lasting.values()).any(|it| it.contains(cluster))
-        || data::left_behind(binding).any(|(name, _)| name == cluster)
+    binding.holds().kept().any(|it| it == cluster) || data::left_behind(binding).any(|(name, _)| name == cluster)
 }
 
 /// Whether the binding's own entry in `requiredBy` has this cluster only in case its data should need holding.
 fn is_standby(binding: &Binding, cluster: &str) -> bool {
-    let is_held = binding.records.holds.as_ref().is_some_and(|holds| holds.clusters().contains(cluster))
+    let is_held = binding.holds().includes(cluster)
         || binding.records.moving.as_ref().is_some_and(|moving| moving.started_in(cluster));
     !is_held && binding.records.data.is_some() && binding.is_wanted_in(cluster)
 }
@@ -219,8 +219,7 @@ impl Fleet<'_> {
             return;
         };
         let guard = self.future.guard(binding, Some(policy));
-        let (deed, fate) = match clusters.iter().find_map(|name| data::why_it_stays(&self.future.world, binding, name))
-        {
+        let (deed, fate) = match clusters.iter().find_map(|name| self.future.keeps_data(binding, name)) {
             Some(why) => (Deed::Keep, format!("{why}, so it stays until `moorline release`")),
             None => (Deed::Leave, guarding(&guard)),
         };
@@ -259,7 +258,7 @@ impl Fleet<'_> {
                 continue;
             } else if outcome.action == Effect::Keep
                 && outcome.empties
-                && change.clusters.iter().all(|it| data::why_it_stays(&future.world, binding, it).is_some())
+                && change.clusters.iter().all(|it| future.keeps_data(binding, it).is_some())
             {
                 settled.extend(change.clusters.iter().filter(|name| !after.contains_key(*name)).cloned());
             } else if outcome.action == Effect::Keep && outcome.empties {
@@ -309,7 +308,7 @@ impl Fleet<'_> {
             (Some(policy), _) => {
                 let why = eligibility::why_out(world, binding, &policy.placement, prospect.destination.group, cluster);
                 let rest = if prospect.nowhere.is_some() { ", and no other cluster fits" } else { "" };
-                (format!("under {policy}, {why}{rest}"), future.guard(binding, Some(policy)))
+                (format!("under {policy}, {name} {why}{rest}"), future.guard(binding, Some(policy)))
             }
             (None, Some((parent, prospect)))
                 if self.parents(workload).any(|(it, _)| it.workload == parent.workload) =>
@@ -332,7 +331,7 @@ impl Fleet<'_> {
         let is_moved = guard.is_ok() && application::is_companion(world, binding);
         plan.add(if binding.preserves && prospect.policy.is_none_or(|it| it.preserves) {
             change(Deed::Detach, "; preserveResourcesOnDeletion leaves it running there".into())
-        } else if let Some(data) = data::why_it_stays(world, binding, name) {
+        } else if let Some(data) = future.keeps_data(binding, name) {
             let stops = world.work(binding, name).is_some_and(|work| work.claims() == Some(Storage::ClaimsWhenDeleted));
             let kept = change(
                 if stops { Deed::Leave } else { Deed::Keep },

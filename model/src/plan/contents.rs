@@ -6,10 +6,10 @@ use super::drift::{self, Drift};
 use super::future::Future;
 use super::render::{REPLICAS, Rendered, render};
 use super::report::{Change, Counts, Deed, Field};
-use super::scheduler::Spot;
 use crate::manifest::diff::{Difference, differences};
 use crate::names::RETAIN_REPLICAS;
 use crate::objects::{Cluster, Override, Target, Workload};
+use crate::scheduling::scheduler::Spot;
 use crate::text::list;
 
 /// One workload in one cluster.
@@ -48,7 +48,7 @@ fn after<'a>(
         if fails && spot.is_sure { Obstacle::Failure(why) } else { Obstacle::Doubt(why) }
     })?;
     let identity = |copy: &Value| ["name", "namespace"].map(|field| copy["metadata"][field].clone());
-    let running = future.estate.world.binding_of(workload).filter(|it| it.targets().contains(name));
+    let running = future.estate.world.binding_of(workload).filter(|it| it.is_rendered_for(name));
     let before = running.and_then(|_| future.estate.render(workload, cluster)?.copy.ok());
     if before.is_some_and(|before| identity(&before) != identity(&copy)) {
         let why = "so a second copy starts there, and Karmada never deletes the first";

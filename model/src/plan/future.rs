@@ -8,17 +8,18 @@ use serde_json::{Value, json};
 use super::estate::Estate;
 use super::render::{Overriding, REPLICAS};
 use super::request::Edits;
-use super::scheduler::{Destination, Size, schedule};
+use crate::data;
 use crate::deletion::claim;
 use crate::manifest::references::references;
-use crate::moves::{eligibility, hazards};
+use crate::moves::hazards;
 use crate::names::{RETAIN_REPLICAS, binding_name};
 use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Share, Target, Workload};
 use crate::overrides::exposure;
 use crate::overrides::exposure::Exposure;
 use crate::overrides::namespaces;
 use crate::preview::{Outcome, Preview, Proposal};
-use crate::settings::catalog::{KEEP_LAST_COPY, REBALANCE};
+use crate::scheduling::eligibility;
+use crate::scheduling::scheduler::{Destination, Size, schedule};
 use crate::settings::{Failback, MakeBeforeBreak};
 use crate::text::list;
 use crate::world::{Fact, World};
@@ -70,8 +71,8 @@ impl<'a> Future<'a> {
                 !edits.deleted.contains(&Target::Template(binding.workload.clone()))
                     && matches!(exposure, Exposure::InUse(_) | Exposure::Preserved | Exposure::Unprotected(_))
             };
-            after.candidates(&it.meta.key, &it.selectors).into_iter().any(keeps)
-                || (namespaces::keep(after, it) && !after.rules.config.observing())
+            !after.rules.config.observing()
+                && (after.candidates(&it.meta.key, &it.selectors).into_iter().any(keeps) || namespaces::keep(after, it))
         };
         let deleted =
             after.rules.overrides().filter(|it| edits.deleted.contains(&Target::Override(it.meta.key.clone())));
@@ -207,7 +208,7 @@ impl<'a> Future<'a> {
             && eligibility::first_fit(world, binding, &policy.placement, &groups[destination.group..]).is_none()
         {
             let nowhere = Some(eligibility::why_none(world, binding, &policy.placement, &groups[destination.group..]));
-            let is_kept = settings.is_on(&KEEP_LAST_COPY) && !world.rules.config.observing();
+            let is_kept = settings.keep_last_copy() && !world.rules.config.observing();
             let stays = is_kept || self.guard(binding, Some(policy)).is_ok();
             let returns = settings.failback() != Failback::Off
                 && eligibility::first_fit(world, binding, &policy.placement, groups).is_some();
@@ -302,7 +303,7 @@ impl<'a> Future<'a> {
         let is_uneven = binding.is_divided() && eligible.iter().any(|name| !destination.clusters.contains_key(name));
         let is_redivided =
             placement.has_static_weights() && destination.clusters != Destination::present(binding).clusters;
-        (settings.is_on(&REBALANCE) && is_new(before.is_on(&REBALANCE)) && is_uneven && !is_redivided)
+        (settings.rebalances() && is_new(before.rebalances()) && is_uneven && !is_redivided)
             .then(|| format!("rebalance may spread it over {}, with no dip", list(eligible)))
     }
 
@@ -371,6 +372,11 @@ impl<'a> Future<'a> {
                 prospect.is_touched && is_news && (!workload.kind.is_known() || self.estate.is_unread(workload))
             }),
         )
+    }
+
+    /// Why its copy would stay in a cluster that it is taken from.
+    pub fn keeps_data(&self, binding: &Binding, cluster: &str) -> Option<&'static str> {
+        data::why_it_stays(&self.world, binding, cluster).filter(|_| !self.world.rules.config.observing())
     }
 
     /// Whether `make-before-break` would hold the workload, and if not, why.

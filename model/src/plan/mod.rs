@@ -6,7 +6,6 @@
 
 mod compare;
 mod contents;
-pub mod division;
 pub mod drift;
 mod estate;
 mod future;
@@ -14,7 +13,6 @@ mod notices;
 pub mod render;
 mod report;
 mod request;
-pub(crate) mod scheduler;
 mod selectors;
 
 pub use compare::plan;

@@ -15,7 +15,6 @@ use crate::names::LAST_APPLIED;
 use crate::objects::{Binding, Key, Kind, Lag, Namespace, Selector, Target, Workload, is_collision};
 use crate::prune::admission::Contents;
 use crate::settings::Config;
-use crate::settings::catalog::{REBALANCE, WITHDRAW_BUDGET};
 use crate::settings::value::nearest;
 use crate::staging;
 use crate::text::{list, quoted};
@@ -77,7 +76,7 @@ pub fn add(
         let why = "the files lack it, and have no cluster-wide rule at all, so --prune leaves it out; -l, -n or --base settles it";
         plan.doubt(&Workload { kind: target.kind(), key: target.key().clone() }, why);
     }
-    let moves = |it: &Config| (it.global().is_on(&REBALANCE), it.global().failback(), it.observing());
+    let moves = |it: &Config| (it.global().rebalances(), it.global().failback(), it.observing());
     if let Some((map, _)) =
         request.config.as_ref().filter(|(_, new)| moves(new) != moves(&future.estate.world.rules.config))
     {
@@ -173,7 +172,7 @@ fn prunes(future: &Future, request: &Request, plan: &mut Plan) {
             change.reason += &format!(", after its undo-window of {:#}", guard.undo_window);
         }
         let policy = binding.records.stamp.as_ref().map(|stamp| &stamp.policy);
-        let budget = config.global().limit(&WITHDRAW_BUDGET).filter(|_| guard.budgeted);
+        let budget = config.global().withdraw_budget().filter(|_| guard.budgeted);
         for (by, most) in [(None, budget)]
             .into_iter()
             .chain(policy.map(|it| (Some(it), guard.max_withdraw)))

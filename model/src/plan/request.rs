@@ -242,7 +242,9 @@ impl Request {
     fn kept(world: &World, deleted: &BTreeSet<Target>) -> BTreeMap<Workload, String> {
         let is_deleted =
             |it: &&Binding| deleted.contains(&Target::Template(it.workload.clone())) && !it.targets().is_empty();
-        let is_marked = |it: &&Binding| prune::by_others(world, it).is_some_and(|it| it.keep) && !it.preserves;
+        let is_marked = |it: &&Binding| {
+            prune::by_others(world, it).is_some_and(|it| it.keep) && !it.preserves && !world.rules.config.observing()
+        };
         let mut kept = BTreeMap::new();
         for binding in world.bindings().filter(is_deleted).filter(is_marked) {
             let needed = world.dependencies(binding).filter(is_deleted);

@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::admission::cel;
 use crate::admission::verdict::Verdict;
 use crate::names::EXECUTION_SPACE_PREFIX;
-use crate::objects::records::{Course, Record, Stamp};
+use crate::objects::records::{Notes, Record, Stamp};
 use crate::objects::{Binding, Key, Prune, Target, Template, Workload};
 use crate::prune::{held, is_guarded};
 use crate::settings::Config;
-use crate::settings::catalog::WITHDRAW_BUDGET;
 use crate::text::{count, list};
 use crate::world::Rules;
 
@@ -19,7 +18,7 @@ pub const HELD: &str =
 /// The `matchCondition` of the hook for a binding's delete: [`is_guarded`], in CEL. It fails closed.
 pub fn condition() -> String {
     let is_noted =
-        [Stamp::ANNOTATION, Course::ANNOTATION].map(|record| cel::record_has("oldObject", record, r#""onPrune":"#));
+        [Stamp::ANNOTATION, Notes::ANNOTATION].map(|record| cel::record_has("oldObject", record, r#""onPrune":"#));
     let required = format!("{}.exists(entry, {})", cel::list("oldObject", "requiredBy"), cel::has_clusters("entry"));
     format!(
         "({} ? !{} : {}) && !has(oldObject.metadata.deletionTimestamp) && ({} || {required}) \
@@ -33,10 +32,7 @@ pub fn condition() -> String {
 
 /// Whether the delete may have to be refused, which takes a look at the template.
 pub fn may_refuse(rules: &Rules, binding: &Binding) -> bool {
-    is_guarded(binding)
-        && !rules.config.observing()
-        && !rules.is_closing(&binding.meta.key.namespace)
-        && binding.records.unreadable.is_empty()
+    is_guarded(binding) && rules.guards(&binding.meta.key.namespace) && binding.records.unreadable.is_empty()
 }
 
 /// Whether someone is deleting the binding of a template that is still there, which is no prune.
@@ -87,7 +83,7 @@ impl Contents {
             count(self.leaving, "object"),
             list(&self.clusters)
         );
-        let budget = config.global().limit(&WITHDRAW_BUDGET).filter(|most| self.leaving > *most);
+        let budget = config.global().withdraw_budget().filter(|most| self.leaving > *most);
         let limit = self.limited.iter().find(|(_, (leaving, most))| leaving > most);
         let why = match (budget, limit) {
             _ if !self.kept.is_empty() => format!("among them what Moorline keeps: {}", list(&self.kept)),

@@ -1,20 +1,18 @@
 //! What guards a workload against the deletion of its template.
 
 use crate::objects::{Binding, Guard, Prune};
-use crate::settings::catalog::{MAX_WITHDRAW, UNDO_WINDOW, WITHDRAW_BUDGET};
 use crate::settings::{Config, Settings};
 use crate::staging;
 use crate::world::World;
 
 /// What a policy with these settings asks for.
 pub(crate) fn by_settings(config: &Config, settings: Settings) -> Guard {
-    let guard = Guard {
+    Guard {
         keep: false,
-        undo_window: settings.duration(&UNDO_WINDOW),
-        max_withdraw: settings.limit(&MAX_WITHDRAW),
-        budgeted: config.global().limit(&WITHDRAW_BUDGET).is_some(),
-    };
-    if config.observing() { Guard::default() } else { guard }
+        undo_window: settings.undo_window(),
+        max_withdraw: settings.max_withdraw(),
+        budgeted: config.global().withdraw_budget().is_some(),
+    }
 }
 
 /// What its template's mark and its parents ask for. `None` if the template has not been read.
@@ -27,8 +25,7 @@ pub(crate) fn by_others(world: &World, binding: &Binding) -> Option<Guard> {
     };
     // A kept parent keeps it only once that is deleted too, so all that it needs is a look from the controller.
     let of_parent = |it: Guard| Guard { keep: false, budgeted: it.budgeted || it.keep, ..it };
-    let guard = world.parents(binding).map(|it| of_parent(it.guard())).fold(own, Guard::and);
-    Some(if world.rules.config.observing() { Guard::default() } else { guard })
+    Some(world.parents(binding).map(|it| of_parent(it.guard())).fold(own, Guard::and))
 }
 
 /// Whether deleting the binding would take guarded copies out of members. Karmada leaves preserved ones by itself.

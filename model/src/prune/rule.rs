@@ -3,15 +3,16 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::answer::Reason;
 use crate::answer::{Confirm, Decision, Edit, Report, State, Step};
 use crate::deletion::claim;
 use crate::deletion::removal::awaits_detach;
+use crate::holding::Wishes;
 use crate::moves::application;
-use crate::objects::records::{Course, Pause, PauseReason};
-use crate::objects::{Binding, Key, Prune, Template};
+use crate::objects::records::{Pause, PauseReason};
+use crate::objects::{Binding, Guard, Key, Prune, Template};
 use crate::overrides::pause;
 use crate::prune::{by_others, held, is_deleted, is_guarded};
-use crate::settings::catalog::WITHDRAW_BUDGET;
 use crate::settings::later;
 use crate::staging;
 use crate::text::list;
@@ -29,8 +30,7 @@ pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Option
         let is_replaced = world.template(&binding.workload).is_some_and(|it| is_newer(it, binding));
         let is_due =
             is_guarded(binding) && (is_deleted(world, binding) || is_replaced) && !awaits_detach(binding, policy);
-        let is_free = world.rules.config.observing() || world.rules.is_closing(&binding.meta.key.namespace);
-        return (is_due && !is_free).then(|| hold(world, binding, now).into());
+        return (is_due && world.rules.guards(&binding.meta.key.namespace)).then(|| hold(world, binding, now).into());
     };
     let template = world.template(&binding.workload).filter(|it| it.meta.deleted.is_none());
     Some(match (prune.removed, template) {
@@ -46,9 +46,10 @@ fn is_newer(template: &Template, binding: &Binding) -> bool {
 }
 
 /// Keeps true the note by which the API server calls the webhook.
-pub(crate) fn note(world: &World, binding: &Binding) -> Option<Step> {
-    let on_prune = by_others(world, binding).filter(|it| *it != binding.course().on_prune)?;
-    Some(Step::on(binding, Edit::default().update(&Course { on_prune, ..binding.course() })))
+pub(crate) fn note(world: &World, binding: &Binding) -> Option<Decision> {
+    let guard = by_others(world, binding).filter(|it| !(it.is_off() && binding.notes().on_prune.is_off()))?;
+    let noting = |guard: Guard| Step::noting(binding, |notes| notes.on_prune = guard);
+    Some(Decision::from(noting(guard)).or_if_observing(noting(Guard::default())))
 }
 
 fn owned_by(edit: Edit, binding: &Binding, uid: Option<&str>) -> Edit {
@@ -78,10 +79,9 @@ fn hold(world: &World, binding: &Binding, now: Timestamp) -> Step {
     let pause =
         Pause { why: PauseReason::DeletedTemplate, ..pause::extended(binding, PauseReason::DeletedTemplate, now, now) };
     // Karmada 1.13 may have blanked this, and the owner reference was the last to have it.
-    let edit = Edit::default()
+    let edit = Wishes { pause: Some(&pause), ..Wishes::of(binding) }
+        .edit()
         .record(&prune)
-        .suspend(true)
-        .record(&pause)
         .set(&["spec", "resource", "uid"], &binding.template_uid);
     let gone = Confirm::Deleted(binding.workload.clone(), binding.template_uid.clone());
     Step::on(binding, owned_by(edit, binding, None)).confirming([gone])
@@ -92,14 +92,13 @@ fn take_over(world: &World, binding: &Binding, prune: &Prune, template: &Templat
     let settle = claim::successor(world, binding).map_or(config.global(), |it| config.of(it)).settle();
     let pause = pause::extended(binding, PauseReason::DeletedTemplate, later(now, settle), now);
     let pause = Pause { since: now, awaits: prune.overrides.clone(), ..pause };
-    let edit = Edit::default()
+    let edit = Wishes { pause: Some(&pause), ..Wishes::of(binding) }
+        .edit()
         .forget::<Prune>()
-        .suspend(true)
-        .record(&pause)
         .set(&["spec", "resource", "uid"], &template.meta.uid);
     Step::on(binding, owned_by(edit, binding, Some(&template.meta.uid)))
         .confirming([Confirm::template(&binding.workload, template)])
-        .saying("Restored", "its template was applied again, and takes over the copies that were held")
+        .saying(Reason::Restored, "its template was applied again, and takes over the copies that were held")
 }
 
 fn wait_or_go(world: &World, binding: &Binding, prune: &Prune, now: Timestamp) -> Decision {
@@ -115,7 +114,7 @@ fn wait_or_go(world: &World, binding: &Binding, prune: &Prune, now: Timestamp) -
         );
         let step = Step::on(binding, edit).exclusively(true);
         let message = format!("its template was deleted; withdrawn from {clusters}");
-        Decision::from(if binding.clusters.is_empty() { step } else { step.saying("Pruned", message) })
+        Decision::from(if binding.clusters.is_empty() { step } else { step.saying(Reason::Pruned, message) })
     };
     let is_needed_by =
         |it: &&Binding| held(it).is_some() || (is_guarded(it) && is_deleted(world, it) && it.records.prune.is_none());
@@ -157,6 +156,6 @@ fn wait_or_go(world: &World, binding: &Binding, prune: &Prune, now: Timestamp) -
 fn is_used_up(world: &World, binding: &Binding, prune: &Prune, now: Timestamp) -> bool {
     let policy = binding.records.stamp.as_ref().map(|stamp| &*stamp.policy_uid);
     let by_policy = || world.withdrawals(now).filter(|uid| Some(*uid) == policy).count();
-    world.rules.config.global().limit(&WITHDRAW_BUDGET).is_some_and(|most| world.withdrawals(now).count() >= most)
+    world.rules.config.global().withdraw_budget().is_some_and(|most| world.withdrawals(now).count() >= most)
         || prune.guard.max_withdraw.is_some_and(|most| by_policy() >= most)
 }

@@ -5,14 +5,16 @@ pub mod value;
 pub mod window;
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 pub use catalog::Place;
-use catalog::{Form, Setting};
-use value::Value;
+use catalog::{Layers, Setting, Values};
+pub use value::{Action, Failback, OnFailure, Ordering};
+use value::{Mode, Rebalance, Rollout};
 
 use crate::names::{IMPORTED_FROM, PREFIX, REAPPLIED, SPARE_OF};
 use crate::text::quoted;
@@ -23,8 +25,9 @@ const TYPO: usize = 3;
 /// The settings that one object states.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declared {
-    /// `None` is a bad value.
-    values: Vec<(&'static Setting, Option<Value>)>,
+    values: Option<Box<Values>>,
+    /// The keys that it states, and whether the value of each is bad.
+    stated: Vec<(&'static str, bool)>,
     /// What is wrong, each naming the key and the value.
     pub problems: Vec<String>,
 }
@@ -46,9 +49,9 @@ impl Declared {
         let (mut declared, mut mistyped) = (Self::default(), Vec::new());
         for (key, text) in entries {
             if let Some(setting) = allowed().find(|setting| setting.key == key) {
-                let value = value::parse(setting, text);
-                declared.problems.extend(value.is_none().then(|| bad_value(prefix, setting, text)));
-                declared.values.push((setting, value));
+                let read = (setting.read)(&mut Values::default(), text);
+                declared.state(setting, read.is_ok().then_some(text));
+                declared.problems.extend(read.err().map(|hint| bad_value(prefix, setting, text, hint)));
             } else if let Some(setting) = catalog::ALL.iter().find(|setting| setting.key == key) {
                 declared.problems.push(format!("{prefix}{key} belongs on the {}, not on the {place}", setting.on[0]));
             } else if let Some((near, distance)) = value::nearest(key, allowed().map(|setting| setting.key)) {
@@ -58,27 +61,30 @@ impl Declared {
             }
         }
         // A mistyped `on-delete: Keep` must not fall through to a default of Withdraw.
-        declared.values.extend(mistyped.into_iter().map(|setting| (setting, None)));
+        mistyped.into_iter().for_each(|setting| declared.state(setting, None));
         declared
     }
 
-    fn get(&self, setting: &Setting) -> Option<&Option<Value>> {
-        self.values.iter().find(|(stated, _)| stated.key == setting.key).map(|(_, value)| value)
+    /// `None` is a bad value. Of two for one setting, the first counts.
+    fn state(&mut self, setting: &Setting, text: Option<&str>) {
+        if !self.states(setting) {
+            self.stated.push((setting.key, text.is_none()));
+            _ = (setting.read)(self.values.get_or_insert_default(), text.unwrap_or(setting.if_bad));
+        }
     }
 
-    pub fn states(&self, setting: &Setting) -> bool {
-        self.get(setting).is_some()
+    fn is_bad(&self, setting: &Setting) -> Option<bool> {
+        self.stated.iter().find(|(key, _)| *key == setting.key).map(|(_, is_bad)| *is_bad)
+    }
+
+    pub(crate) fn states(&self, setting: &Setting) -> bool {
+        self.is_bad(setting).is_some()
     }
 }
 
-fn bad_value(prefix: &str, setting: &Setting, text: &str) -> String {
-    let near = match setting.form {
-        Form::Choice(choices) => value::nearest(text, choices.iter().copied()).map(|(choice, _)| choice.to_owned()),
-        Form::Duration => Some(format!("{}s", text.trim())).filter(|seconds| value::parse(setting, seconds).is_some()),
-        Form::Count | Form::Limit | Form::Patterns | Form::LabelKey | Form::Window => None,
-    };
-    let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
-    format!("{prefix}{} is {}, but must be {}{hint}", setting.key, quoted(text), setting.expects())
+fn bad_value(prefix: &str, setting: &Setting, text: &str, hint: Option<String>) -> String {
+    let hint = hint.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+    format!("{prefix}{} is {}, but must be {}{hint}", setting.key, quoted(text), (setting.expects)())
 }
 
 /// An object that can state settings.
@@ -154,39 +160,16 @@ impl Config {
     /// The settings in force for this object.
     pub fn of<'a>(&'a self, object: &'a impl Stating) -> Settings<'a> {
         let (namespace, stated) = object.stated();
-        Settings { stated, namespace: self.namespaces.get(namespace).map(|it| &it.settings), defaults: &self.settings }
+        Settings::new([Some(stated), self.namespaces.get(namespace).map(|it| &it.settings), Some(&self.settings)])
     }
 
     pub fn global(&self) -> Settings<'_> {
-        Settings { stated: &self.settings, namespace: None, defaults: &self.settings }
+        Settings::new([Some(&self.settings), None, None])
     }
 
     pub fn observing(&self) -> bool {
-        self.global().choice(&catalog::MODE) == "Observe"
+        self.global().mode() == Mode::Observe
     }
-}
-
-/// What becomes of a workload that loses its policy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Action {
-    #[default]
-    Keep,
-    Withdraw,
-    Detach,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ordering {
-    Settle,
-    Hold,
-    Deny,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failback {
-    OnFailure,
-    Auto,
-    Off,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,113 +180,62 @@ pub enum MakeBeforeBreak {
     On,
 }
 
+/// The settings in force for one object. The catalog gives it a method for each.
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
-    stated: &'a Declared,
-    namespace: Option<&'a Declared>,
-    defaults: &'a Declared,
+    declared: [Option<&'a Declared>; 3],
+    values: Layers<'a>,
 }
 
-impl Settings<'_> {
-    fn given(&self, setting: &Setting) -> Option<&Option<Value>> {
-        self.stated.get(setting).or_else(|| self.namespace?.get(setting)).or_else(|| self.defaults.get(setting))
-    }
+impl<'a> Deref for Settings<'a> {
+    type Target = Layers<'a>;
 
-    fn value(&self, setting: &Setting) -> Option<Value> {
-        match self.given(setting) {
-            Some(Some(value)) => Some(value.clone()),
-            Some(None) => value::parse(setting, setting.if_bad),
-            None => value::parse(setting, setting.default),
-        }
+    fn deref(&self) -> &Layers<'a> {
+        &self.values
+    }
+}
+
+impl<'a> Settings<'a> {
+    fn new(declared: [Option<&'a Declared>; 3]) -> Self {
+        Self { declared, values: Layers(declared.map(|it| it?.values.as_deref())) }
     }
 
     pub fn is_bad(&self, setting: &Setting) -> bool {
-        self.given(setting) == Some(&None)
-    }
-
-    fn choice(&self, setting: &Setting) -> &'static str {
-        if let Some(Value::Choice(choice)) = self.value(setting) { choice } else { setting.if_bad }
-    }
-
-    pub fn is_on(&self, setting: &Setting) -> bool {
-        matches!(self.choice(setting), "true" | "Auto")
-    }
-
-    pub fn duration(&self, setting: &Setting) -> SignedDuration {
-        if let Some(Value::Duration(duration)) = self.value(setting) { duration } else { SignedDuration::ZERO }
-    }
-
-    pub fn limit(&self, setting: &Setting) -> Option<usize> {
-        if let Some(Value::Count(count)) = self.value(setting) { count.try_into().ok() } else { None }
-    }
-
-    pub fn patterns(&self, setting: &Setting) -> Vec<String> {
-        if let Some(Value::Patterns(patterns)) = self.value(setting) { patterns } else { Vec::new() }
-    }
-
-    pub fn stages(&self) -> bool {
-        self.choice(&catalog::ROLLOUT) == "Staged"
-    }
-
-    pub(crate) fn rolls_back(&self) -> bool {
-        self.choice(&catalog::ON_FAILURE) == "RollBack"
-    }
-
-    pub(crate) fn stage_label(&self) -> String {
-        if let Some(Value::LabelKey(key)) = self.value(&catalog::STAGE_LABEL) { key } else { String::new() }
-    }
-
-    pub(crate) fn window(&self) -> Option<window::Window> {
-        if let Some(Value::Window(window)) = self.value(&catalog::WINDOW) { Some(window) } else { None }
-    }
-
-    /// `on-delete` or `on-unmatch`.
-    pub fn action(&self, setting: &Setting) -> Action {
-        match self.choice(setting) {
-            _ if self.is_bad(&catalog::HANDOVER) => Action::Keep,
-            "Withdraw" => Action::Withdraw,
-            "Detach" => Action::Detach,
-            _ => Action::Keep,
-        }
-    }
-
-    pub fn ordering(&self) -> Ordering {
-        match self.choice(&catalog::ORDERING) {
-            "Settle" => Ordering::Settle,
-            "Deny" => Ordering::Deny,
-            _ => Ordering::Hold,
-        }
-    }
-
-    pub fn failback(&self) -> Failback {
-        match self.choice(&catalog::FAILBACK) {
-            "OnFailure" => Failback::OnFailure,
-            "Auto" => Failback::Auto,
-            _ => Failback::Off,
-        }
-    }
-
-    /// Whether the policy asks Moorline for moves, by `rebalance` or `failback`.
-    pub(crate) fn asks_for_moves(&self) -> bool {
-        self.is_on(&catalog::REBALANCE) || self.failback() == Failback::Auto
+        self.declared.iter().flatten().find_map(|it| it.is_bad(setting)) == Some(true)
     }
 
     /// Whether the object, its Namespace or the ConfigMap gives a value, so that the default does not count.
     pub(crate) fn is_stated(&self, setting: &Setting) -> bool {
-        self.given(setting).is_some()
+        self.declared.iter().flatten().any(|it| it.states(setting))
     }
 
-    pub(crate) fn make_before_break(&self) -> MakeBeforeBreak {
-        let setting = &catalog::MAKE_BEFORE_BREAK;
-        match (self.is_on(setting), self.is_stated(setting) || self.asks_for_moves()) {
+    pub fn stages(&self) -> bool {
+        self.rollout() == Rollout::Staged
+    }
+
+    pub fn on_delete(&self) -> Action {
+        if self.is_bad(&catalog::HANDOVER) { Action::Keep } else { self.stated_on_delete() }
+    }
+
+    pub fn on_unmatch(&self) -> Action {
+        if self.is_bad(&catalog::HANDOVER) { Action::Keep } else { self.stated_on_unmatch() }
+    }
+
+    pub fn rebalances(&self) -> bool {
+        self.rebalance() == Rebalance::Auto
+    }
+
+    /// Whether the policy asks Moorline for moves, by `rebalance` or `failback`.
+    pub(crate) fn asks_for_moves(&self) -> bool {
+        self.rebalances() || self.failback() == Failback::Auto
+    }
+
+    pub fn make_before_break(&self) -> MakeBeforeBreak {
+        match (self.stated_make_before_break(), self.is_stated(&catalog::MAKE_BEFORE_BREAK) || self.asks_for_moves()) {
             (false, _) => MakeBeforeBreak::Off,
             (true, false) => MakeBeforeBreak::IfItSurges,
             (true, true) => MakeBeforeBreak::On,
         }
-    }
-
-    pub fn settle(&self) -> SignedDuration {
-        self.duration(&catalog::SETTLE)
     }
 
     /// When `settle` has surely passed since `stamp`, which the API server cut to a whole second.
@@ -314,7 +246,7 @@ impl Settings<'_> {
 
     /// A template with any setting that cannot be understood is kept too.
     pub fn keeps(&self) -> bool {
-        self.is_on(&catalog::KEEP) || !self.stated.problems.is_empty()
+        self.keep() || self.declared[0].is_some_and(|own| !own.problems.is_empty())
     }
 }
 

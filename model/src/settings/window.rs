@@ -18,7 +18,7 @@ pub struct Window {
 
 impl Window {
     /// `text` is in lower case. Without days it means every day, and without a zone UTC.
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(super) fn of(text: &str) -> Option<Self> {
         let words: Vec<&str> = text.split_whitespace().collect();
         let first = words.iter().position(|word| word.contains(':'))?;
         let last = words.iter().rposition(|word| word.contains(':'))?;

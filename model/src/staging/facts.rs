@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::deletion::claim::{governor, owner};
 use crate::manifest::references;
 use crate::moves::application;
+use crate::objects::records::Why;
 use crate::objects::staging::{Blocked, End, Mark, Progress, Verb};
 use crate::objects::{Binding, Policy, Share, Work};
 use crate::settings::Settings;
@@ -67,7 +68,8 @@ pub fn stages<'a>(
     if settings.is_bad(&STAGE_LABEL) {
         return Err("moorline.dev/stage-label is no label key".into());
     }
-    let (key, mut numbered, mut rest) = (settings.stage_label(), BTreeMap::<i64, BTreeSet<_>>::new(), BTreeSet::new());
+    let (key, mut numbered, mut rest) =
+        (settings.stage_label().0, BTreeMap::<i64, BTreeSet<_>>::new(), BTreeSet::new());
     for name in clusters {
         match world.cluster(name).and_then(|it| it.labels.get(&key)) {
             Some(value) => {
@@ -98,7 +100,7 @@ pub(crate) fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 
 /// Where a dependency has to stay for such workloads. Karmada goes by their newest template, which may name another.
 pub(crate) fn relied_on(world: &World, dependency: &Binding) -> BTreeSet<String> {
-    let is_held = dependency.records.holds.as_ref().is_some_and(|it| !it.accompanying.is_empty());
+    let is_held = dependency.holds().has(Why::Application);
     if dependency.is_placed() || !(is_held || world.parents(dependency).any(|it| it.records.staged.is_some())) {
         return BTreeSet::new();
     }

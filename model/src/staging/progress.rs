@@ -9,8 +9,8 @@ use super::trial::{Witness, witnesses};
 use crate::objects::Binding;
 use crate::objects::rollout::Rollout;
 use crate::objects::staging::{Blocked, End, Progress, Trial};
-use crate::settings::catalog::{APPROVAL, SOAK, STAGE_TIMEOUT, WINDOW};
-use crate::settings::{Settings, later};
+use crate::settings::catalog::WINDOW;
+use crate::settings::{OnFailure, Settings, later};
 use crate::text::list;
 use crate::world::World;
 
@@ -79,7 +79,8 @@ impl<'a> Batch<'a> {
     }
 
     pub fn failed(&self, progress: Progress, why: String) -> Progress {
-        let end = if self.settings.rolls_back() { End::RolledBack(why) } else { End::Halted(why) };
+        let end =
+            if self.settings.on_failure() == OnFailure::RollBack { End::RolledBack(why) } else { End::Halted(why) };
         Progress { end: Some(end), blocked: None, ..progress }
     }
 
@@ -94,13 +95,13 @@ impl<'a> Batch<'a> {
         let closed =
             settings().filter_map(|(name, it)| Some((it.window()?.next(now), name))).max().filter(|(at, _)| now < *at);
         let unapproved: BTreeSet<String> = settings()
-            .filter(|(name, it)| it.is_on(&APPROVAL) && !progress.approved.contains(*name))
+            .filter(|(name, it)| it.approval() && !progress.approved.contains(*name))
             .map(|(name, _)| name.clone())
             .collect();
         if let Some(paused) = self.members.iter().find(|it| it.is_paused()) {
             blocked(progress, format!("{} is paused", paused.workload), None)
         } else if let Some((name, _)) = settings().find(|(_, it)| it.is_bad(&WINDOW)) {
-            blocked(progress, format!("moorline.dev/window of {name} must be {}", WINDOW.expects()), None)
+            blocked(progress, format!("moorline.dev/window of {name} must be {}", (WINDOW.expects)()), None)
         } else if !unapproved.is_empty() {
             until(Progress { blocked: Some(Blocked::Approval(unapproved)), ..progress }, None)
         } else if let Some(why) = self.down(&clusters) {
@@ -168,7 +169,7 @@ impl<'a> Batch<'a> {
             })
             .collect();
         trial.broken.retain(|id| unready.iter().any(|(it, ..)| it.id() == *id));
-        let (sent, timeout) = (*trial.sent.get_or_insert(now), self.settings.duration(&STAGE_TIMEOUT));
+        let (sent, timeout) = (*trial.sent.get_or_insert(now), self.settings.stage_timeout());
         let (excused, counted): (Vec<_>, Vec<_>) = unready.iter().partition(|(it, ..)| trial.broken.contains(&it.id()));
         let name = |it: &Witness| format!("{} in {}", it.binding.workload, it.work.cluster());
 
@@ -180,7 +181,7 @@ impl<'a> Batch<'a> {
             if let Some(why) = self.down(&trial.clusters) {
                 return blocked(with(progress, Trial { ready: None, ..trial }, String::new()), why, None);
             }
-            let ends = later(*trial.ready.get_or_insert(now), self.settings.duration(&SOAK));
+            let ends = later(*trial.ready.get_or_insert(now), self.settings.soak());
             if now >= ends {
                 progress.passed.extend(trial.clusters);
                 return until(progress, None);

@@ -6,7 +6,7 @@ fn added(scene: &Scene, controller_up: bool) -> Vec<String> {
     let (old, new, world) = (scene.before().map(Scene::in_focus), scene.in_focus(), scene.world());
     let write = Write { old: old.as_ref(), new: &new };
     let policy = write.claim().and_then(|claim| world.rules.claimant(claim));
-    let context = admission::bindings::Context {
+    let context = admission::review::Context {
         rules: &world.rules,
         policy,
         template: world.template(&new.workload).filter(|_| write.reads_template(policy)),

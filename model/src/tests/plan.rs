@@ -159,8 +159,8 @@ fn a_namespace_takes_everything_along() {
 #[test]
 fn static_weights_give_the_range_of_all_releases() {
     let divide = |replicas: i32, weights: &[i64]| {
-        let parties: Vec<_> = weights.iter().map(|weight| plan::division::Party { weight: *weight, has: 0 }).collect();
-        plan::division::divide(replicas, &parties)
+        let parties: Vec<_> = weights.iter().map(|weight| crate::scheduling::division::Party { weight: *weight, has: 0 }).collect();
+        crate::scheduling::division::divide(replicas, &parties)
     };
     assert_eq!(divide(9, &[1, 2]), [3..=3, 6..=6]);
     assert_eq!(divide(9, &[1, 3]), [2..=2, 7..=7]);

@@ -84,7 +84,7 @@ fn doctor_notices_a_failover_that_does_not_come() {
 
 #[test]
 fn states_are_pending_or_call_for_attention() {
-    let named = |test: fn(State) -> bool| State::ALL.into_iter().filter(|it| test(*it)).map(State::name).collect::<Vec<_>>().join(" ");
+    let named = |test: fn(State) -> bool| State::reported().filter(|it| test(*it)).map(State::name).collect::<Vec<_>>().join(" ");
     assert_eq!(named(State::is_pending), "Held Paused Waiting Leaving OverBudget Queued Moving Stalled Failed RolledBack Refused Unscheduled");
     assert_eq!(named(State::needs_attention), "OverBudget Frozen NotMoving Invalid NotCopied Stalled Failed RolledBack Down Refused Unscheduled");
 }

@@ -128,6 +128,11 @@ impl Rules {
         self.namespaces.get(namespace).copied().filter(|_| !self.is_closing(namespace))
     }
 
+    /// Whether a deletion in this namespace is made to wait, by the finalizer or by a refusal.
+    pub fn guards(&self, namespace: &str) -> bool {
+        !self.config.observing() && !self.is_closing(namespace)
+    }
+
     pub fn is_closing(&self, namespace: &str) -> bool {
         self.closing.contains(namespace)
     }

@@ -9,7 +9,7 @@ use super::index::Index;
 use super::ranges::paired;
 use super::rules::Rules;
 use super::shared::Shared;
-use crate::objects::records::Mover;
+use crate::objects::records::{Mover, Why};
 use crate::objects::{
     Binding, Cluster, Key, Kind, Labels, Match, Meta, Policy, Selector, Shape, Target, Task, Template, Work, Workload,
 };
@@ -128,8 +128,9 @@ impl World {
 
     /// The workloads that bring it into some cluster, or for whose sake alone it is held in one.
     pub fn parents<'a>(&'a self, binding: &'a Binding) -> impl Iterator<Item = &'a Binding> {
-        let holders = binding.records.holds.iter().flat_map(|holds| holds.passing.keys());
-        let holders = holders.map(|name| Key::new(&binding.meta.key.namespace, name));
+        let holders =
+            binding.holds().iter().filter(|it| matches!(it.why, Why::Parent(_))).filter_map(|it| it.why.parent());
+        let holders = BTreeSet::from_iter(holders).into_iter().map(|name| Key::new(&binding.meta.key.namespace, name));
         let holders = holders.filter(|key| binding.required_for(key).is_empty());
         binding.parents().map(|entry| entry.key()).chain(holders).filter_map(|key| self.binding(&key))
     }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::batches::Batch;
 use super::state::{BUDGET_WINDOW, World};
 use super::wake::{Departure, Wakes};
+use crate::objects::records::Why;
 use crate::objects::{
     Binding, Cluster, Key, Kind, Meta, MetaOnly, Namespace, Override, Policy, Task, Template, Work, Workload,
 };
@@ -387,7 +388,7 @@ impl World {
                 self.by_policy.remove(policy);
             }
         }
-        let holders = records.holds.iter().flat_map(|holds| holds.passing.keys().chain(holds.lasting.keys()));
+        let holders = binding.holds().iter().filter_map(|it| it.why.parent());
         let holders = holders.map(|name| Key::new(&key.namespace, name));
         for parent in binding.required_by.iter().map(|entry| entry.key()).chain(holders).filter(|parent| parent != key)
         {
@@ -398,9 +399,8 @@ impl World {
         let is_preserved = runs_unclaimed && (binding.preserves || detaches);
         set(&mut self.preserved, key.clone(), present && (is_preserved || !records.unreadable.is_empty()));
         set(&mut self.moving, key.clone(), present && records.moving.is_some());
-        let is_attentive = records.moving.is_some()
-            || records.course.as_ref().is_some_and(|course| course.wanted.is_some())
-            || records.holds.as_ref().is_some_and(|holds| !holds.accompanying.is_empty());
+        let is_attentive =
+            records.moving.is_some() || binding.notes().next.wanted.is_some() || binding.holds().has(Why::Application);
         set(&mut self.attentive, key.clone(), present && is_attentive);
         set(&mut self.pruned, key.clone(), present && records.prune.is_some());
         set(&mut self.paused, key.clone(), present && records.pause.is_some());

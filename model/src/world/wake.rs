@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::state::World;
+use crate::objects::records::Why;
 use crate::objects::{Binding, Key, Kind, Match, Override, Policy, Selector, Task};
 
 #[derive(Debug, Default)]
@@ -133,10 +134,8 @@ impl World {
             of("").chain(of(&key.namespace)).collect()
         };
         // One that accompanies a workload does so across a change of policy too.
-        let waits = |it: &&Binding| {
-            it.records.holds.as_ref().is_some_and(|holds| !holds.accompanying.is_empty())
-                || (policy.is_some() && it.claim.as_ref() == claim)
-        };
+        let waits =
+            |it: &&Binding| it.holds().has(Why::Application) || (policy.is_some() && it.claim.as_ref() == claim);
         attentive
             .into_iter()
             .filter_map(|it| self.binding(it))

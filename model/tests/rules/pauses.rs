@@ -30,13 +30,13 @@ fn decide_in(namespace: Value) -> Decision {
 #[test]
 fn a_pause_ends_after_settle() {
     let step = decide_in(json!({"name": "team"})).step.unwrap();
-    assert_eq!(step.notes[0].reason, "Resumed");
+    assert_eq!(step.events[0].reason.name(), "Resumed");
 }
 
 #[test]
 fn a_pause_does_not_end_in_a_namespace_that_is_being_deleted() {
     let decision = decide_in(json!({"name": "team", "deletionTimestamp": LONG_AGO}));
-    assert!(decision.step.iter().all(|step| step.notes.is_empty()), "{:?}", decision.step);
+    assert!(decision.step.iter().all(|step| step.events.is_empty()), "{:?}", decision.step);
     assert_eq!(decision.reports[0].state, State::Paused);
     assert!(decision.reports[0].reason.contains("goes with its namespace"));
 }

@@ -21,9 +21,9 @@ fn written<R: Record>(record: Option<Box<R>>) -> (String, Value) {
 #[test]
 fn every_field_of_version_1_is_read_and_written_back() {
     let annotations = stored().into_iter().map(|(key, record)| (key, record.to_string())).collect();
-    let Records { stamp, loss, pause, holds, moving, course, .. } =
+    let Records { stamp, loss, pause, holds, moving, notes, .. } =
         Records::read(&RawMeta { annotations, ..RawMeta::default() });
-    let again = [written(stamp), written(loss), written(pause), written(holds), written(moving), written(course)];
+    let again = [written(stamp), written(loss), written(pause), written(holds), written(moving), written(notes)];
     assert_eq!(BTreeMap::from(again), stored());
 }
 

@@ -1,12 +1,16 @@
 use jiff::SignedDuration;
-use moorline_model::settings::catalog::{self, ALL, Form, HANDOVER, MAX_WITHDRAW, ON_DELETE};
-use moorline_model::settings::value::{self, Value};
+use moorline_model::settings::catalog::{ALL, STAGE_LABEL, Setting};
+use moorline_model::settings::value::{self, Patterns};
 use moorline_model::settings::{Action, Config, Declared, Place, Stating};
 use proptest::prelude::*;
 use serde_json::json;
 
 fn on(place: Place, key: &str, text: &str) -> Declared {
     Declared::from_annotations(place, &[(format!("moorline.dev/{key}"), text.to_owned())].into())
+}
+
+fn declared(setting: &Setting, text: &str) -> Declared {
+    on(setting.on[0], setting.key, text)
 }
 
 struct Object(Declared);
@@ -24,19 +28,18 @@ fn config(data: serde_json::Value) -> Config {
 #[test]
 fn every_default_and_fallback_is_a_valid_value() {
     for setting in ALL {
-        assert!(value::parse(setting, setting.default).is_some(), "{}", setting.key);
-        assert!(value::parse(setting, setting.if_bad).is_some(), "{}", setting.key);
+        assert_eq!([setting.default, setting.if_bad].map(|it| declared(setting, it).problems).concat(), [""; 0]);
     }
 }
 
 #[test]
 fn durations_are_gos_up_to_a_day() {
-    let millis = |n| Some(Value::Duration(SignedDuration::from_millis(n)));
+    let millis = |n| Ok(SignedDuration::from_millis(n));
     for (text, wanted) in [("0", 0), ("1m30s", 90_000), ("1.5h", 5_400_000), (".5s", 500), ("24H", 86_400_000)] {
-        assert_eq!(value::parse(&HANDOVER, text), millis(wanted), "{text}");
+        assert_eq!(value::read(text), millis(wanted), "{text}");
     }
     for text in ["", "5", "s", "-1s", "1d", "1m 30s", "1..2s", "24h1ns", "1e3s", "99999999999999999999h"] {
-        assert_eq!(value::parse(&HANDOVER, text), None, "{text}");
+        assert_eq!(value::read::<SignedDuration>(text).ok(), None, "{text}");
     }
 }
 
@@ -58,27 +61,27 @@ fn a_mistake_is_named_with_its_nearest_spelling() {
 #[test]
 fn an_annotation_outranks_the_config_map_and_that_the_default() {
     let (withdrawing, unset) = (config(json!({"on-delete": "Withdraw"})), Declared::default());
-    assert_eq!(Config::default().of(&Object(unset.clone())).action(&ON_DELETE), Action::Keep);
-    assert_eq!(withdrawing.of(&Object(unset.clone())).action(&ON_DELETE), Action::Withdraw);
-    assert_eq!(withdrawing.of(&Object(on(Place::Policy, "on-delete", "Detach"))).action(&ON_DELETE), Action::Detach);
+    assert_eq!(Config::default().of(&Object(unset.clone())).on_delete(), Action::Keep);
+    assert_eq!(withdrawing.of(&Object(unset.clone())).on_delete(), Action::Withdraw);
+    assert_eq!(withdrawing.of(&Object(on(Place::Policy, "on-delete", "Detach"))).on_delete(), Action::Detach);
 }
 
 #[test]
 fn a_mistake_never_falls_through_to_a_default_that_removes() {
     let withdrawing = config(json!({"on-delete": "Withdraw"}));
     for (key, text) in [("on-delete", "Kepe"), ("on_delete", "Keep"), ("handover", "soon"), ("handovr", "1h")] {
-        assert_eq!(withdrawing.of(&Object(on(Place::Policy, key, text))).action(&ON_DELETE), Action::Keep, "{key}");
+        assert_eq!(withdrawing.of(&Object(on(Place::Policy, key, text))).on_delete(), Action::Keep, "{key}");
     }
-    assert_eq!(withdrawing.of(&Object(on(Place::Policy, "max-withdraw", "ten"))).limit(&MAX_WITHDRAW), Some(0));
+    assert_eq!(withdrawing.of(&Object(on(Place::Policy, "max-withdraw", "ten"))).max_withdraw(), Some(0));
     assert!(withdrawing.of(&Object(on(Place::Template, "kep", "true"))).keeps());
     assert!(config(json!({"mode": "Observ"})).observing());
 }
 
 #[test]
 fn group_patterns_are_split_at_commas_and_spaces() {
-    let patterns = Value::Patterns(vec!["*.istio.io".into(), "cert-manager.io".into()]);
-    assert_eq!(value::parse(&catalog::IMPORT_CRDS, " *.Istio.io ,\r\ncert-manager.io, "), Some(patterns));
-    assert_eq!(value::parse(&catalog::IMPORT_CRDS, "istio.io/v1"), None);
+    let patterns = Patterns(vec!["*.istio.io".into(), "cert-manager.io".into()]);
+    assert_eq!(value::read(" *.Istio.io ,\r\ncert-manager.io, "), Ok(patterns));
+    assert_eq!(value::read::<Patterns>("istio.io/v1"), Err(None));
 }
 
 proptest! {
@@ -87,12 +90,12 @@ proptest! {
     #[test]
     fn case_and_surrounding_space_change_nothing(upper: u64, before in "[ \t\r\n]{0,3}", after in "[ \t\r\n]{0,3}") {
         // Kubernetes tells label keys apart by case.
-        for setting in ALL.iter().filter(|it| it.form != Form::LabelKey) {
-            let choices = if let Form::Choice(choices) = setting.form { choices } else { &[setting.default] };
-            for clean in choices {
+        for setting in ALL.iter().filter(|it| it.key != STAGE_LABEL.key) {
+            let choices = setting.choices.iter();
+            for clean in choices.chain([&setting.default]) {
                 let case = |(at, c): (usize, char)| if upper >> at & 1 == 1 { c.to_ascii_uppercase() } else { c };
                 let typed: String = clean.to_lowercase().char_indices().map(case).collect();
-                prop_assert_eq!(value::parse(setting, &format!("{before}{typed}{after}")), value::parse(setting, clean));
+                prop_assert_eq!(declared(setting, &format!("{before}{typed}{after}")), declared(setting, clean));
             }
         }
     }
@@ -106,8 +109,9 @@ proptest! {
     #[test]
     fn any_text_is_a_value_or_one_printable_problem(key in "(?s).{0,20}", text in "(?s).{0,200}") {
         for setting in ALL {
-            let problems = on(setting.on[0], setting.key, &text).problems;
-            prop_assert_eq!(problems.len(), usize::from(value::parse(setting, &text).is_none()));
+            let object = Object(declared(setting, &text));
+            let problems = &object.0.problems;
+            prop_assert_eq!(problems.len(), usize::from(Config::default().of(&object).is_bad(setting)));
             prop_assert!(!problems.concat().contains(char::is_control));
         }
         let problems = on(Place::Policy, &format!("{key}?"), &text).problems;

@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 use moorline_model::World;
-use moorline_model::admission::bindings::{self, Context, Write};
+use moorline_model::admission::bindings;
 use moorline_model::admission::policies;
+use moorline_model::admission::review::{Context, Write};
 use moorline_model::answer::Change;
 use moorline_model::holding;
 use moorline_model::names::{FINALIZER, REAPPLIED};

@@ -5,9 +5,9 @@
 
 use jiff::Timestamp;
 
+use crate::answer::Reason;
 use crate::answer::{Decision, Edit, Report, State, Step};
 use crate::deletion::removal::{AFTER_PRESERVING, awaits_detach};
-use crate::objects::records::Course;
 use crate::objects::{Binding, Work};
 use crate::settings::later;
 use crate::world::World;
@@ -43,10 +43,9 @@ pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decisi
         Step::on(binding, Edit::default().preserve(true))
     } else if let Some(work) = works.find(is_bare) {
         Step::on_work(work, Edit::default().preserve(true))
-    } else if binding.course().may_go.is_none() {
-        let course = Course { may_go: Some(later(now, AFTER_PRESERVING)), ..binding.course() };
-        Step::on(binding, Edit::default().record(&course))
-            .saying("Detached", "its template was deleted while it was to be detached, so its copies stay")
+    } else if binding.notes().may_go.is_none() {
+        Step::on(binding, Edit::default().noting(binding, |notes| notes.may_go = Some(later(now, AFTER_PRESERVING))))
+            .saying(Reason::Detached, "its template was deleted while it was to be detached, so its copies stay")
     } else {
         return Decision::default();
     };

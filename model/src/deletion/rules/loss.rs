@@ -2,10 +2,12 @@
 
 use jiff::Timestamp;
 
+use crate::answer::Reason;
 use crate::answer::{Confirm, Decision, Edit, Report, State, Step};
 use crate::deletion::loss::KnownLoss;
 use crate::deletion::standing::Lost;
 use crate::deletion::{claim, removal};
+use crate::holding::Wishes;
 use crate::objects::Binding;
 use crate::objects::records::{Loss, PauseReason, Stamp};
 use crate::overrides::{exposure, pause};
@@ -26,10 +28,12 @@ pub(crate) fn decide(world: &World, binding: &Binding, lost: &Lost, now: Timesta
     };
     // Karmada leaves a relabelled template alone, but any of the writes to come would have it rendered again.
     if !loss.observed && !binding.is_paused() && exposure::is_outgrown(world, binding) {
-        edit = edit.suspend(true).record(&pause::extended(binding, PauseReason::UnmatchedOverride, now, now));
+        let pause = pause::extended(binding, PauseReason::UnmatchedOverride, now, now);
+        edit = Wishes { pause: Some(&pause), ..Wishes::of(binding) }.edit();
     }
     let follows = successor.map_or_else(|| removal::consequence(world, binding, loss), |it| format!("{it} selects it"));
-    let mut step = Step::on(binding, edit.record(loss)).saying("PolicyLost", format!("{}; {follows}", loss.origin()));
+    let mut step =
+        Step::on(binding, edit.record(loss)).saying(Reason::PolicyLost, format!("{}; {follows}", loss.origin()));
     if policy.is_none() && !stamp.sealed {
         // Only the cache says that the policy has gone, and it may just not have seen it yet.
         step = step.confirming(claim::evidence(world, binding, template));

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::answer::Reason;
 use crate::answer::{Change, Confirm, Decision, Edit, Report, State, Step, writes};
 use crate::deletion::loss::{KnownLoss, known_loss};
 use crate::deletion::{claim, removal};
 use crate::names::POLICY_FINALIZERS;
 use crate::objects::records::Stamp;
 use crate::objects::{Binding, Kind, Policy, Target, has_finalizer};
-use crate::settings::catalog::WAIT_FOR_MEMBERS;
 use crate::settings::later;
 use crate::world::World;
 
@@ -24,7 +24,7 @@ pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision
     let Some(deleted) = policy.meta.deleted.filter(|_| has_finalizer(&policy.finalizers)) else {
         return Decision::default();
     };
-    let may_wait = claim::needs_finalizer(&world.rules, &policy.meta.key.namespace);
+    let may_wait = world.rules.guards(&policy.meta.key.namespace);
     match may_wait.then(|| blocker(world, policy, deleted, now)).flatten() {
         Some(report) => {
             // An apply must be refused, and not be taken for done. Karmada's own write would meet a conflict.
@@ -36,7 +36,7 @@ pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision
         None => {
             let step =
                 writes::set_finalizer(Target::Policy(policy.meta.key.clone()), &policy.meta, &policy.finalizers, false);
-            step.saying("Released", "its settings are saved on its bindings, so it may go").into()
+            step.saying(Reason::Released, "its settings are saved on its bindings, so it may go").into()
         }
     }
 }
@@ -64,7 +64,7 @@ fn unstick(world: &World, policy: &Policy, deleted: Timestamp, now: Timestamp) -
     Step::new(Target::Policy(policy.meta.key.clone()), &policy.meta.version, change)
         .confirming([Confirm::Unserved(doubtful.into_iter().collect())])
         .saying(
-            "Unblocked",
+            Reason::Unblocked,
             "it selects a kind that is not served and has no claims left, so Karmada's finalizer is removed",
         )
         .into()
@@ -79,7 +79,7 @@ fn blocker(world: &World, policy: &Policy, deleted: Timestamp, now: Timestamp) -
         return Some(waiting(format!("the binding of {} does not record its settings yet", binding.workload)));
     }
     let limit = later(deleted, LONGEST_WAIT_FOR_MEMBERS);
-    if now >= limit || !world.rules.config.of(policy).is_on(&WAIT_FOR_MEMBERS) {
+    if now >= limit || !world.rules.config.of(policy).wait_for_members() {
         return None;
     }
     let unfinished = left_behind(world, policy).find(|binding| {

@@ -6,17 +6,17 @@ use std::fmt::Display;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::answer::{Decision, Edit, Report, State, Step, holds, writes};
+use crate::answer::Reason;
+use crate::answer::{Decision, Edit, Report, State, Step, writes};
 use crate::data;
 use crate::deletion::claim;
 use crate::deletion::removal;
 use crate::deletion::removal::{AFTER_PRESERVING, Removal};
 use crate::deletion::standing::Lost;
-use crate::holding::works;
+use crate::holding::{Wishes, for_parent, works};
 use crate::names::APPLIED_PLACEMENT;
-use crate::objects::records::{Budget, Course, Holds, LastLook, Loss};
+use crate::objects::records::{Budget, LastLook, Loss, Notes, Why};
 use crate::objects::{Binding, Share};
-use crate::settings::catalog::WITHDRAW_BUDGET;
 use crate::settings::{Action, later};
 use crate::text::list;
 use crate::world::World;
@@ -60,26 +60,24 @@ fn waiting(loss: &Loss, what: impl Display) -> Decision {
 
 /// Empties the binding instead of deleting it: a claim that landed on a terminating binding would be lost.
 fn empty(world: &World, binding: &Binding, loss: &Loss) -> Step {
-    let (fields, mut loss) = (["clusters", "placement", "gracefulEvictionTasks"], loss.clone());
+    let mut loss = loss.clone();
     if loss.action == Action::Withdraw {
         let works = world.works(&binding.meta.key).iter().map(|work| work.cluster().to_owned());
         loss.unconfirmed.extend(works.chain(Share::names(&binding.clusters)).map(|name| (name, LastLook::default())));
     } else {
         loss.detached_in.extend(Share::names(&binding.clusters));
     }
-    let held =
-        Holds { unscheduled: Vec::new(), accompanying: BTreeSet::new(), inherited: Vec::new(), ..binding.holds() };
-    let data = data::current(world, binding);
-    let is_same = held == binding.holds() && data == binding.data();
-    let edit = if is_same { Edit::default() } else { holds::with_data(binding, &held, &data) }.record(&loss);
-    let edit = fields.into_iter().fold(edit, |edit, field| edit.spec(field, Value::Null));
+    let (holds, data) = (binding.holds().retaining(|it| it.why.parent().is_some()), data::current(world, binding));
+    let edit =
+        Wishes { holds: &holds, data: &data, notes: &Notes::default(), evictions: &[], ..Wishes::of(binding) }.edit();
+    let edit = edit.spec("clusters", Value::Null).spec("placement", Value::Null);
     let seen = world.template(&binding.workload).map(|template| claim::evidence(world, binding, template));
-    Step::on(binding, edit.annotate(APPLIED_PLACEMENT, None).forget::<Course>()).confirming(seen.into_iter().flatten())
+    Step::on(binding, edit.annotate(APPLIED_PLACEMENT, None).record(&loss)).confirming(seen.into_iter().flatten())
 }
 
 fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decision {
     let detaching = loss.action == Action::Detach;
-    let budget = world.rules.config.global().limit(&WITHDRAW_BUDGET).filter(|_| !detaching);
+    let budget = world.rules.config.global().withdraw_budget().filter(|_| !detaching);
     let is_used_up = || {
         budget.is_some_and(|it| world.withdrawals(now).count() >= it) || removal::is_past_limit(world, binding, loss)
     };
@@ -97,9 +95,9 @@ fn start(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decis
     let removed = Loss { removed: Some(now), limit, ..loss.clone() };
     let clusters = if leaving.is_empty() { "no cluster".into() } else { list(leaving) };
     let (reason, done) = match loss.action {
-        Action::Detach => ("Detached", format!("detached in {clusters}")),
-        _ if is_kept_whole => ("DataKept", format!("it holds data, and stays in {}", list(kept))),
-        Action::Withdraw | Action::Keep => ("Withdrawn", format!("withdrawn from {clusters}")),
+        Action::Detach => (Reason::Detached, format!("detached in {clusters}")),
+        _ if is_kept_whole => (Reason::DataKept, format!("it holds data, and stays in {}", list(kept))),
+        Action::Withdraw | Action::Keep => (Reason::Withdrawn, format!("withdrawn from {clusters}")),
     };
     let doubt = data::doubt(world, binding).filter(|_| !detaching).map(|it| format!(", but {it}")).unwrap_or_default();
     let step = empty(world, binding, &removed).saying(reason, format!("{}; {done}{doubt}", loss.origin()));
@@ -155,14 +153,14 @@ fn shelter_dependencies(world: &World, parent: &Binding, loss: &Loss) -> Option<
         }
         // Its data must be held before it is withdrawn, and no longer be once it is preserved.
         let data = data::current(world, dependency);
-        if data != dependency.data() {
-            return Some(Step::on(dependency, holds::with_data(dependency, &dependency.holds(), &data)).into());
+        if data != *dependency.data() {
+            return Some(Wishes { data: &data, ..Wishes::of(dependency) }.write().into());
         }
         let is_preserved = |cluster: &String| world.work(dependency, cluster).is_some_and(|work| work.preserves);
         if let Some(why) = removal::why_dependency_stays(world, dependency, loss.action) {
-            let Some(step) = holds::lasting(dependency, parent, clusters) else { continue };
+            let Some(step) = for_parent(dependency, parent, Why::Kept, clusters) else { continue };
             return Some(
-                step.saying("Kept", format!("stays although {} is going, because {why}", parent.workload)).into(),
+                step.saying(Reason::Kept, format!("stays although {} is going, because {why}", parent.workload)).into(),
             );
         } else if loss.action == Action::Detach && !(dependency.preserves && clusters.iter().all(is_preserved)) {
             let what = format!("the Works of its dependency {name} do not show preserveResourcesOnDeletion yet");
@@ -202,7 +200,7 @@ fn finish(world: &World, binding: &Binding, loss: &Loss, since: Timestamp, now: 
 /// clusters out of the dependencies' `requiredBy`.
 fn forgotten_dependency(world: &World, parent: &Binding, since: Timestamp, now: Timestamp) -> Decision {
     let key = &parent.meta.key;
-    let has_left = world.works(key).iter().all(|work| work.terminating() || parent.targets().contains(work.cluster()));
+    let has_left = world.works(key).iter().all(|work| work.terminating() || parent.is_rendered_for(work.cluster()));
     let mut forgotten =
         world.dependencies(parent).filter(|it| it.meta.deleted.is_none() && !it.required_for(key).is_empty());
     let Some(dependency) = forgotten.next().filter(|_| has_left) else { return Decision::default() };
@@ -211,6 +209,6 @@ fn forgotten_dependency(world: &World, parent: &Binding, since: Timestamp, now: 
     }
     let mut entries = dependency.required_by.clone();
     entries.iter_mut().filter(|entry| entry.is(key)).for_each(|entry| entry.clusters.clear());
-    Decision::from(Step::on(dependency, Edit::default().list("requiredBy", &entries)))
+    Decision::from(Wishes { required_by: &entries, ..Wishes::of(dependency) }.write())
         .or_if_observing(Decision::default())
 }

@@ -1,5 +1,6 @@
 //! Keeps the stamp of a claimed binding true, and calls off whatever its earlier policy had started.
 
+use crate::answer::Reason;
 use crate::answer::{Confirm, Decision, Edit, Step};
 use crate::deletion::{claim, loss};
 use crate::objects::records::{Loss, Stamp};
@@ -24,7 +25,7 @@ pub(crate) fn decide(world: &World, binding: &Binding, policy: &Policy) -> Decis
     }
     let mut step = Step::on(binding, edit);
     if records.loss.is_some() {
-        step = step.saying("Claimed", format!("{policy} has taken over"));
+        step = step.saying(Reason::Claimed, format!("{policy} has taken over"));
     }
     // A loss or a sealed stamp says that the claim was removed. If the cache still shows an owner, it may be behind,
     // so the policy and the template are read again before the records are overwritten.

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::answer::Reason;
 use crate::answer::{Decision, writes};
 use crate::holding::works::is_hopeless;
 use crate::objects::{Binding, Key, Work};
@@ -42,5 +43,5 @@ fn overdue(world: &World, work: &Work, now: Timestamp) -> Option<Decision> {
     let since = work.deleted?.max(world.cluster(work.cluster())?.ready?);
     let (step, due) = (writes::abandon(work)?, later(since, PATIENCE));
     let message = format!("Karmada cannot finish with the Work for {}, so it goes; the copy stays", work.cluster());
-    Some(if now < due { Decision::at(due) } else { step.warning("Unblocked", message).into() })
+    Some(if now < due { Decision::at(due) } else { step.warning(Reason::Unblocked, message).into() })
 }

@@ -6,13 +6,13 @@
 use jiff::Timestamp;
 
 use crate::answer::{Decision, Edit, Report, State, Step, writes};
-use crate::holding::gate::{by_records, is_stranded, wanted};
-use crate::objects::records::Course;
+use crate::holding::gate::{by_records, wanted};
 use crate::objects::{Binding, Gate, Scheduled, Terms, Work};
+use crate::overrides::gate::is_stranded;
 use crate::world::World;
 
 pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
-    let (course, mut waits) = (binding.course(), Decision::default());
+    let (needs_render, mut waits) = (binding.notes().needs_render, Decision::default());
     for work in world.works(&binding.meta.key).iter().filter(|work| !work.terminating()) {
         let (mut terms, before) = (wanted(world, binding, work), work.gate.as_ref().and_then(|gate| gate.ahead));
         // Some other write may have raised the generation, and have made the one that was reviewed fail for now.
@@ -25,13 +25,13 @@ pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decisi
         if before == ahead && work.gate.as_ref().map(|gate| gate.terms) == Some(terms).filter(|terms| !terms.is_open())
         {
             continue;
-        } else if lets_more_through(work.terms(), terms) && !course.needs_render {
-            return Step::on(binding, Edit::default().record(&Course { needs_render: true, ..course })).into();
+        } else if lets_more_through(work.terms(), terms) && !needs_render {
+            return Step::noting(binding, |notes| notes.needs_render = true).into();
         }
         return Step::on_work(work, Edit::default().update(&Gate { terms, ahead })).into();
     }
-    let nudge = || writes::nudge(binding, now).update(&Course { needs_render: false, ..binding.course() });
-    waits.then(course.needs_render.then(|| Step::on(binding, nudge())))
+    let nudge = || writes::nudge(binding, now).noting(binding, |notes| notes.needs_render = false);
+    waits.then(needs_render.then(|| Step::on(binding, nudge())))
 }
 
 fn lets_more_through(before: Terms, after: Terms) -> bool {
@@ -44,7 +44,7 @@ fn report(world: &World, binding: &Binding, work: &Work, terms: Terms) -> Option
     if terms.keeps_overrides.is_some()
         && is_at_rest
         && is_stranded(world, binding, work.cluster())
-        && binding.course().wanted.is_none()
+        && binding.notes().next.wanted.is_none()
     {
         let what =
             "so it keeps its overrides there, and gets no edit that would cost it one; `moorline rebalance` moves it";

@@ -222,7 +222,7 @@ fn an_edited_override_is_kept_where_it_stops_applying() {
     let before = || aimed(ordinary().placed(&[("m1", 2), ("m2", 2)]).overriding("tweak"), "m1").then();
     let losing = |scene: &Scene| {
         let (old, new) = (scene.before().unwrap().view("override tweak"), scene.view("override tweak"));
-        let copies = crate::holding::admission::is_aimed_anew(&old, &new).then(|| crate::holding::admission::losing(&scene.world(), &old, &new));
+        let copies = crate::overrides::admission::is_aimed_anew(&old, &new).then(|| crate::overrides::admission::losing(&scene.world(), &old, &new));
         copies.into_iter().flatten().map(|(_, cluster)| cluster).collect()
     };
     check(losing, &[
@@ -238,7 +238,7 @@ fn a_new_work_is_born_at_the_size_that_it_takes_over() {
     let born = |scene: &Scene| {
         let (world, binding) = (scene.world(), scene.in_focus());
         let new = json!({"spec": {"workload": {"manifests": [{"metadata": {"labels": scene.object("template web")["metadata"]["labels"]}, "spec": {"replicas": 2}}]}}});
-        let edit = crate::holding::admission::born(&new, "m2", &binding, world.works(&binding.meta.key)).0;
+        let edit = crate::moves::admission::arrival::mutate(&new, "m2", &binding, world.works(&binding.meta.key)).0;
         let parts = [&edit["metadata"]["annotations"]["moorline.dev/gate"], &edit["spec"]["workload"]["manifests"][0]["spec"]["replicas"], &edit["spec"]["suspendDispatching"]];
         parts.into_iter().filter(|it| !it.is_null()).map(|it| it.as_str().map_or(it.to_string(), String::from)).collect()
     };

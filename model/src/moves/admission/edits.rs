@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::data;
 use crate::deletion::claim;
-use crate::moves::{application, eligibility, hazards};
-use crate::objects::{Binding, Cluster, Placement, Policy, Workload};
+use crate::moves::{application, hazards};
+use crate::objects::{Binding, Placement, Policy, Share, Workload};
+use crate::scheduling::eligibility;
+use crate::scheduling::scheduler::{Size, schedule};
 use crate::settings::MakeBeforeBreak;
-use crate::settings::catalog::KEEP_LAST_COPY;
 use crate::text::list;
 use crate::world::World;
 
@@ -37,7 +38,7 @@ impl Unguarded {
         let is_its = |it: &&Binding| claim::owner(world, it).is_some_and(|owner| owner.meta.key == new.meta.key);
         for binding in world.bindings_naming(&new.meta.key).filter(is_its).filter(|it| claim::wants(world, new, it)) {
             let Some(old) = binding.placement.as_deref().filter(|_| !binding.clusters.is_empty()) else { continue };
-            let left = left(world, binding, old, &new.placement);
+            let left = left(world, binding, &new.placement);
             let Some(concern) = concern(world, binding, old, new, &left) else { continue };
             // Workloads are named before what only goes with them.
             let (named, clusters) = self.concerns.entry(concern).or_default();
@@ -77,7 +78,7 @@ fn concern(world: &World, binding: &Binding, old: &Placement, new: &Policy, left
     let fits_nowhere = eligibility::first_fit(world, binding, &new.placement, new.placement.groups()).is_none();
     let may_shrink = binding.replicas > 0 && new.placement.divides() && !old.divides_as(&new.placement);
     match settings.make_before_break() {
-        _ if fits_nowhere && settings.is_on(&KEEP_LAST_COPY) => Some(Concern::NoClusterFits),
+        _ if fits_nowhere && settings.keep_last_copy() => Some(Concern::NoClusterFits),
         _ if left.iter().any(|name| data::why_it_stays(world, &edited, name).is_some()) => Some(Concern::LeavesData),
         MakeBeforeBreak::Off if left.is_empty() => None,
         MakeBeforeBreak::Off => {
@@ -91,20 +92,11 @@ fn concern(world: &World, binding: &Binding, old: &Placement, new: &Policy, left
 }
 
 /// The clusters that the workload is in, and that the scheduler would or might take from it under the new placement.
-fn left(world: &World, binding: &Binding, old: &Placement, new: &Placement) -> Vec<String> {
-    let ahead = &new.groups()[new.group_index(&binding.scheduling.group)..];
-    let fit = eligibility::first_fit(world, binding, new, ahead).unwrap_or_default();
-    let overflow = &new.groups()[new.group_index(&fit.group)].overflow_affinities;
-    let weight = |it: &Cluster| new.static_weight(it).filter(|_| binding.replicas > 0);
-    let total: i128 = fit.clusters.iter().filter_map(|name| weight(world.cluster(name)?)).map(i128::from).sum();
-    let is_divided_anew = !old.divides_as(new) || new.groups() != old.groups();
-    let is_too_light = |weight: i64| is_divided_anew && i128::from(weight) * i128::from(binding.replicas) < total;
-    let is_spread_anew = !new.spread_constraints.is_empty() && new.spread_constraints != old.spread_constraints;
-    let stays = |it: &Cluster| {
-        (fit.clusters.contains(it.name()) || overflow.iter().any(|tier| tier.matches(it)))
-            && !weight(it).is_some_and(is_too_light)
-            && !(is_spread_anew && fit.clusters.len() > 1)
-    };
-    let present = binding.clusters.iter().map(|share| &share.name);
-    present.filter(|name| !world.cluster(name).is_some_and(stays)).cloned().collect()
+fn left(world: &World, binding: &Binding, new: &Placement) -> Vec<String> {
+    let to = schedule(world, binding, new, Size::of(binding));
+    // Where free capacity decides, the scheduler leaves replicas in the clusters that still fit.
+    let is_by_rule = to.is_thinned || new.has_static_weights();
+    let mut names = Share::names(&binding.clusters);
+    names.retain(|name| to.clusters.get(name).is_none_or(|it| !it.is_sure && is_by_rule));
+    names
 }

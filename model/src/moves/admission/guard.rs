@@ -3,31 +3,39 @@
 use jiff::Timestamp;
 
 use crate::admission::review::{Context, Write};
-use crate::moves::hazards;
+use crate::moves::hazards::Traits;
 use crate::objects::records::{Goal, Move, Mover, Phase};
 use crate::objects::{Binding, Placement, Share};
-use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::{MakeBeforeBreak, later};
 
 /// The scheduler has answered already, at a time that no rule needs.
 const ANSWERED: Phase = Phase::Triggered(Timestamp::UNIX_EPOCH);
 
-/// The move that the binding should record after this write.
-pub fn moving(write: Write, context: &Context) -> Option<Move> {
+/// The guarded move that this write begins.
+pub(crate) fn caught(write: Write, context: &Context) -> Option<Move> {
     let (old, new) = (write.old?, write.new);
-    let mut moving = match new.records.moving.as_deref() {
+    match new.records.moving.as_deref() {
         // One of Moorline's own moves is taken over, so that no rollback undoes an edit or ends in an outage.
-        Some(ours) if !ours.is_guarded() && is_overruled(old, new, ours) && is_guarded(write, context) => {
+        Some(ours) if !ours.is_guarded() && is_overruled(old, new, ours) && is_guarded(new, context) => {
             let scale = ours.scale.or(Some(Share::sum(&ours.from)).filter(|_| ours.is_divided()));
-            widened(old, new, &Move { by: Mover::Other, phase: ANSWERED, scale, ..ours.clone() })
+            Some(widened(old, new, &Move { by: Mover::Other, phase: ANSWERED, scale, ..ours.clone() }))
         }
-        Some(under_way) if under_way.is_guarded() && old.records.moving == new.records.moving && write.moves() => {
-            widened(old, new, under_way)
-        }
-        Some(under_way) => under_way.clone(),
-        None if write.moves() && is_guarded(write, context) => caught(old, new, context),
-        None => return None,
+        Some(_) => None,
+        None => (write.moves() && is_guarded(new, context)).then(|| starting(old, new, context)),
+    }
+}
+
+/// The move as it is after this write.
+pub(crate) fn carried_on(write: Write, moving: &Move) -> Move {
+    let new = write.new;
+    let was_guarded = |old: &&Binding| {
+        old.records.moving == new.records.moving && new.records.moving.as_ref().is_some_and(|it| it.is_guarded())
     };
+    let mut moving = write
+        .old
+        .filter(was_guarded)
+        .filter(|_| write.moves())
+        .map_or_else(|| moving.clone(), |old| widened(old, new, moving));
     if moving.is_guarded() {
         // Karmada keeps an evicted copy by itself, or else must be free to delete it.
         moving = moving.retaining(|name| !new.is_evicted_from(name));
@@ -37,7 +45,7 @@ pub fn moving(write: Write, context: &Context) -> Option<Move> {
             moving.from.iter_mut().for_each(|share| share.replicas = share.replicas.min(new.replicas));
         }
     }
-    Some(moving)
+    moving
 }
 
 /// A further change may take replicas from a cluster that serves by now. The controller lets go of those that do not.
@@ -75,27 +83,17 @@ fn is_overruled(old: &Binding, new: &Binding, moving: &Move) -> bool {
     is_edited || is_refused
 }
 
-fn is_guarded(Write { new, .. }: Write, context: &Context) -> bool {
+fn is_guarded(new: &Binding, context: &Context) -> bool {
     let config = &context.rules.config;
     let by_stamp = || new.records.stamp.as_ref().map_or(MakeBeforeBreak::Off, |stamp| stamp.make_before_break());
-    let is_covered = match context.policy.map_or_else(by_stamp, |it| config.of(it).make_before_break()) {
-        MakeBeforeBreak::Off => false,
-        MakeBeforeBreak::IfItSurges => {
-            let course = new.course();
-            course.vouched_for || (hazards::surges_by_default(&new.workload.kind).is_some() && !course.never_surges)
-        }
-        MakeBeforeBreak::On => true,
-    };
+    let setting = context.policy.map_or_else(by_stamp, |it| config.of(it).make_before_break());
     // Only the controller lets a CronJob's new copy start.
-    is_covered
-        && (context.controller_up || !new.workload.kind.is("CronJob"))
-        && !config.observing()
+    (context.controller_up || !new.workload.kind.is("CronJob"))
         && !context.rules.is_closing(&new.meta.key.namespace)
-        && !new.course().unguarded
-        && hazards::by_binding(config, new, context.template).is_none()
+        && Traits::noted(new).against_holding(config, new, context.template, setting).is_none()
 }
 
-fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Context) -> Move {
+fn starting(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Context) -> Move {
     let settings = policy.map_or(rules.config.global(), |policy| rules.config.of(policy));
     let was_divided = Placement::applied(old.applied_placement.as_deref()).is_none_or(|it| it.divides());
     let is_scaled_down = was_divided && new.is_divided() && Share::sum(&old.clusters) > new.replicas;
@@ -107,6 +105,6 @@ fn caught(old: &Binding, new: &Binding, Context { rules, policy, now, .. }: &Con
         divided: false,
         phase: ANSWERED,
         by: Mover::Other,
-        ..Move::starting(old, *now, later(*now, settings.duration(&MOVE_TIMEOUT)))
+        ..Move::starting(old, *now, later(*now, settings.move_timeout()))
     }
 }

@@ -3,18 +3,19 @@
 
 use std::collections::BTreeSet;
 
-use crate::answer::{Decision, Report, State, holds};
+use crate::answer::{Decision, Report, State};
 use crate::deletion::claim::owner;
+use crate::holding::Wishes;
 use crate::moves::application::{are_together, can_be_brought, is_companion, occupies, users, uses_in, workloads};
 use crate::objects::Binding;
-use crate::objects::records::Holds;
+use crate::objects::records::Why;
 use crate::staging;
 use crate::text::list;
 use crate::world::World;
 
 pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
     let before = binding.holds();
-    let mut accompanying = before.accompanying.clone();
+    let mut accompanying = before.of(Why::Application).cloned().collect::<BTreeSet<_>>();
     if is_companion(world, binding) && binding.is_placed() {
         // Its own move may yet be rolled back or led elsewhere, so that does not keep it in its present clusters.
         let own = binding.records.moving.iter().flat_map(|moving| moving.from.iter().chain(&binding.clusters));
@@ -23,23 +24,21 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
     let relied_on = staging::relied_on(world, binding);
     accompanying.extend(relied_on.iter().cloned());
     // A dependency is about to leave these with the workload that brought it.
-    let passing: BTreeSet<&String> = before.passing.values().flatten().collect();
+    let for_parents = || before.iter().filter(|it| matches!(it.why, Why::Parent(_)));
+    let passing: BTreeSet<&String> = for_parents().map(|it| &it.cluster).collect();
     if accompanying.is_empty() && passing.is_empty() {
         return Decision::default();
     }
     let (workloads, mut users) =
         (if binding.is_placed() { workloads(world, binding) } else { Vec::new() }, users(world, binding));
-    users.retain(|it| !before.passing.contains_key(&*it.meta.key.name));
+    users.retain(|user| !for_parents().any(|it| it.why.parent() == Some(&user.meta.key.name)));
     let is_used = |name: &&String| users.iter().any(|it| uses_in(world, it, binding, name));
     accompanying.extend(passing.iter().copied().filter(is_used).cloned());
     let served = |name: &str| -> Vec<&Binding> {
         let using = users.iter().filter(|it| uses_in(world, it, binding, name));
         workloads.iter().filter(|it| occupies(world, it, name)).chain(using).copied().collect()
     };
-    let is_brought = |name: &String| {
-        let mut brought = binding.parents().flat_map(|entry| &entry.clusters);
-        !binding.is_placed() && !passing.contains(name) && brought.any(|share| share.name == *name)
-    };
+    let is_brought = |name: &String| !binding.is_placed() && !passing.contains(name) && binding.is_brought_to(name);
     let is_settled = |name: &String| (binding.is_in(name) && binding.records.moving.is_none()) || is_brought(name);
     // An eviction that purges waits for the Work to go, and a cluster that is down deletes nothing.
     let is_in_the_way = |name: &String| {
@@ -61,7 +60,8 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
             format!("it stays in {} for as long as {} needs it there", list(&beyond), list(needing)),
         )
     });
-    Decision::from(holds::change(binding, &Holds { accompanying, ..before.clone() })).then(report)
+    let holds = before.retaining(|it| it.why != Why::Application).with(Why::Application, accompanying);
+    Decision::from(Wishes { holds: &holds, ..Wishes::of(binding) }.step()).then(report)
 }
 
 /// Where its moving workloads are held, and where they are going. While it is about to be scheduled itself, it may be

@@ -1,5 +1,6 @@
+pub mod asked;
 pub mod companion;
 pub mod notes;
 pub mod progress;
+pub mod rebalance;
 pub mod recovery;
-pub mod start;

@@ -18,13 +18,9 @@ fn unhealthy(scene: Scene, cluster: &str) -> Scene {
     scene.set(&format!("work door {cluster}"), "status.manifestStatuses", json!([{"health": "Unhealthy"}]))
 }
 
-fn accompanying(scene: Scene, cluster: &str) -> Scene {
-    scene.no_record("move").record("holds", json!({"accompanying": [cluster]})).holding(&[(cluster, 0)])
-}
-
 #[test]
 fn a_companion_stays_until_the_workloads_have_left() {
-    let waiting = || accompanying(edited(), "m1");
+    let waiting = || edited().accompanying("m1");
     let moved = || waiting().focus("web").no_record("move").binding("spec.requiredBy", Null).focus("door");
     let dropped: &[&str] = &["patch binding door: -holds -requiredBy"];
     decides(&[
@@ -60,45 +56,6 @@ fn a_workload_waits_for_its_companions() {
     ]);
 }
 
-/// The Deployment and the Service are in the backup, and have long wanted to fail back.
-fn behind() -> Scene {
-    let wanted = json!({"wanted": [{"group": "primary", "clusters": ["m1"]}, at(-3600)]});
-    with_service(in_backup().setting("failback", "Auto").course(wanted.clone())).course(wanted)
-}
-
-fn with_second(scene: Scene) -> Scene {
-    let groups = scene.object("policy place")["spec"]["placement"].clone();
-    scene.workload("api").binding("spec.placement", Null).binding("spec.placement", groups).group("backup").placed(&[("m2", 2)]).stamp(json!({"guarded": true}))
-}
-
-#[test]
-fn a_failback_takes_all_of_an_application_or_none() {
-    let starts: &[&str] = &["patch binding *: +move(*", "exclusive", "event MoveStarted: *"];
-    let volumes = |scene: Scene| scene.manifest("m2", json!({"volumeClaimTemplates": [{}]}));
-    let tied: &[&str] = &["NotMoving: it fails back to the group primary (m1) only with Deployment team/api of the same policy, which stays: its volumes would start empty"];
-    let led = || Scene::failed_back(behind().focus("web")).ready("m1", 0).focus("door");
-    let both = || Scene::failed_back(with_second(Scene::failed_back(accompanying(behind(), "m1").running("m1", 0).focus("web"))));
-    let laggard: &[&str] = &["Moving: to *; Deployment team/api of the same policy is not ready there yet *"];
-    decides(&[
-        ("the workload goes first", behind().focus("web"), starts),
-        ("the Service waits for it", behind(), &["NotMoving: to move to *, Deployment team/web of the same policy must go first *"]),
-        ("and is brought to where it is going", led(), &["patch binding door: +holds(accompanying=[m1]) requiredBy=*", KEPT, "Waiting: * must go first *"]),
-        ("not data", Scene::failed_back(in_backup().companion("PersistentVolumeClaim", "data").focus("web")).focus("data").data_held(), &[]),
-        ("not while it is being scheduled itself", led().scheduler_behind(), &["Waiting: * once the scheduler has caught up"]),
-        ("it follows once the workload has left", behind().focus("web").group("primary").placed(&[("m1", 2)]).focus("door"), starts),
-        ("one workload cannot move", volumes(with_second(behind())).focus("web"), tied),
-        ("so the Service stays too", volumes(with_second(behind())).focus("door"), tied),
-        ("the primary lacks the API of one part", behind().serving("m1", "apps/v1", "Deployment").focus("web"), &["NotMoving: * with Service team/door *: no cluster of that group fits it"]),
-        ("that one is in the primary already", volumes(with_second(behind())).group("primary").focus("web"), starts),
-        ("they share nothing", volumes(with_second(behind())).without("binding door").focus("web"), starts),
-        ("one backs off", with_second(behind()).course(json!({"notBefore": at(9)})).focus("web"), &["NotMoving: * which stays: its last move was rolled back", "wake +9s"]),
-        ("both are ready", both().focus("web"), &["patch binding web: course(left=[m2] -wanted) -move -requiredBy", "event Moved: *"]),
-        ("the other is not", both().ready("m1", 0).focus("web"), laggard),
-        ("it is being rolled back", both().phase("Undoing").focus("web"), laggard),
-        ("it has been", with_second(both()).course(json!({"notBefore": at(9)})).focus("web"), laggard),
-    ]);
-}
-
 #[test]
 fn the_parts_of_an_application_wake_each_other() {
     let woken = |scene: &Scene| {
@@ -111,7 +68,7 @@ fn the_parts_of_an_application_wake_each_other() {
     check(woken, &[
         ("a workload starts to move", with_service(ordinary()).focus("web").then().moving(json!({"goal": {"group": "", "clusters": []}, "fromGroup": "", "ready": 0})), both),
         ("a companion is applied", edited().then().work("m2", "spec.x", 1), both),
-        ("a workload leaves", accompanying(edited(), "m1").focus("web").no_record("move").then().deleted("work web m1", 0), both),
+        ("a workload leaves", edited().accompanying("m1").focus("web").no_record("move").then().deleted("work web m1", 0), both),
         ("nothing is under way", with_service(ordinary()).focus("web").then().ready("m1", 1), &["binding web"]),
     ]);
 }

@@ -1,7 +1,6 @@
 mod application;
 mod asked;
 mod edits;
-mod eligibility;
 mod guarded;
 mod progress;
 mod readiness;

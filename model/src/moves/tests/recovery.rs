@@ -12,10 +12,6 @@ fn missing() -> Scene {
     ordinary().placement(json!({"clusterAffinity": {"clusterNames": ["m1", "m2"]}}))
 }
 
-fn observed(scene: Scene) -> Scene {
-    scene.observing().stamp(json!({"observed": true}))
-}
-
 #[test]
 fn only_a_binding_that_the_scheduler_has_answered_is_looked_at() {
     decides(&[
@@ -51,7 +47,7 @@ fn a_cluster_that_can_take_a_copy_is_pointed_out_once() {
         ("it has not been scheduled yet", missing().placed(&[]), &[]),
         ("a running workload does not look at later groups", in_backup().group("primary").tainted("m1").placed(&[("m3", 2)]), &[]),
         ("one that runs nowhere does", in_backup().group("primary").tainted("m1").placed(&[]).unschedulable(), &["patch binding web: +course(nudged.clusters=[m2] nudged.group=backup) *", NUDGED[1]]),
-        ("in Observe mode", observed(missing()), &["NotMoving: in Observe mode; the scheduler would be asked to consider m2"]),
+        ("in Observe mode", missing().observed(), &["NotMoving: in Observe mode; the scheduler would be asked to consider m2"]),
     ]);
 }
 
@@ -63,23 +59,5 @@ fn the_trigger_changes_and_is_not_made_pending() {
         ("a trigger at the last pass", triggered(-3600), &["patch * rescheduleTriggeredAt=-3601s", NUDGED[1]]),
         ("a pending trigger stays pending", triggered(-5), &["patch * rescheduleTriggeredAt=-4s", NUDGED[1]]),
         ("one of this very second", triggered(0), &["patch * rescheduleTriggeredAt=+1s", NUDGED[1]]),
-    ]);
-}
-
-#[test]
-fn a_workload_that_runs_nowhere_fails_back_at_once() {
-    let nowhere = || in_backup().placed(&[]).unschedulable().tainted("m2");
-    let back: &[&str] = &["patch status of binding web: status.schedulerObservingAffinityName=primary", "event FailingBack: it runs nowhere, and returns to the group primary"];
-    let stays: &[&str] = &["NotMoving: no cluster fits: m2 has a taint *"];
-    let old_work = |cluster| nowhere().running(cluster, 2).deleted(&format!("work web {cluster}"), -60);
-    decides(&[
-        ("the earlier group is ready", nowhere(), back),
-        ("failback is Off", nowhere().setting("failback", "Off"), stays),
-        ("the earlier group is down", nowhere().down("m1"), stays),
-        ("it is tainted too", nowhere().tainted("m1"), &["NotMoving: no cluster fits: m1 has a taint *, m2 has a taint *"]),
-        ("the only cluster that fits is down", ordinary().placed(&[]).unschedulable().down("m1"), &[]),
-        ("an old Work is in the way", old_work("m1"), &["patch work web m1: *", "Waiting: an old Work in m1 is still terminating"]),
-        ("an old Work elsewhere is not", old_work("m3"), back),
-        ("in Observe mode", observed(nowhere()), &["NotMoving: in Observe mode; it runs nowhere, and would fail back to primary"]),
     ]);
 }

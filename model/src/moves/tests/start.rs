@@ -71,25 +71,6 @@ fn a_gap_in_api_discovery_decides_nothing() {
 }
 
 #[test]
-fn failback_says_when_an_earlier_group_is_called_for() {
-    let wish: &[&str] = &["patch binding web: +course(wanted=[{clusters:[m1] group:primary} -3600s])"];
-    let unfit = || in_backup().placement(json!({"clusterAffinities": [{"affinityName": "primary", "clusterNames": ["m1"]}, {"affinityName": "backup", "clusterNames": ["gone"]}]}));
-    let failures = |seconds| in_backup().course(json!({"failures": 2, "notBefore": at(seconds)}));
-    decides(&[
-        ("Auto", in_backup().setting("failback", "Auto"), wish),
-        ("Auto, in the first group", in_backup().setting("failback", "Auto").group("primary").placed(&[("m1", 2)]), &[]),
-        ("Auto, and the earlier group does not fit", in_backup().setting("failback", "Auto").tainted("m1"), &["NotMoving: it cannot fail back: m1 has a taint *"]),
-        ("OnFailure, and all is well", in_backup(), &[]),
-        ("OnFailure, and the group has failed", unfit().setting("keep-last-copy", "false").unschedulable(), wish),
-        ("the scheduler has failed although the group fits", in_backup().unschedulable(), &[]),
-        ("the scheduler has not failed yet", unfit(), &[]),
-        ("Off", unfit().setting("keep-last-copy", "false").unschedulable().setting("failback", "Off"), &[]),
-        ("failures count for an hour after the backoff", failures(-3600), &[]),
-        ("and no longer", failures(-3601), &["patch binding web: -course"]),
-    ]);
-}
-
-#[test]
 fn some_workloads_are_never_moved() {
     let back = || returning(ordinary()).setting("make-before-break", "false");
     let of = |api_version, kind| returning(Scene::of(api_version, kind, "team")).data_held();
@@ -180,19 +161,6 @@ fn the_record_has_all_that_a_rollback_needs() {
     decides(&[
         ("divided replicas", due().ready("m1", 5), &[&rebalance, "exclusive", "event MoveStarted: moving from m1 to m1, m2"]),
         ("duplicated ones do not", returning(ordinary()).setting("move-timeout", "30s"), &[&failback, "exclusive", "event MoveStarted: moving from m2 to the group primary (m1)"]),
-    ]);
-}
-
-#[test]
-fn a_rebalance_in_a_later_group_never_fails_back() {
-    let groups = json!([{"affinityName": "first", "clusterNames": ["m3"]}, {"affinityName": "second", "clusterNames": ["m1", "m2"]}]);
-    let wanted = json!({"dividedOver": ["m1"], "wanted": [{"group": "second", "clusters": ["m1", "m2"]}, at(-3600)]});
-    let in_second = || divided().placement(json!({"clusterAffinity": null, "clusterAffinities": groups})).group("second").course(wanted.clone());
-    let dynamic = || in_second().placement(json!({"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}));
-    decides(&[
-        ("static weights need no trigger", in_second(), STARTS),
-        ("others do", dynamic(), &["NotMoving: * could take it to an earlier group, against failback"]),
-        ("which is safe if no earlier group fits", dynamic().tainted("m3"), STARTS),
     ]);
 }
 

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::answer::Reason;
 use crate::answer::{Confirm, Decision, Report, State, writes};
 use crate::holding::works;
 use crate::objects::records::Pause;
@@ -31,14 +32,21 @@ pub(crate) fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
     let last_moment = pauses.map(|pause| later(pause.since, FOR_ANY_PAUSE)).min().filter(|_| !it.reapplied);
     let blockers = reached.iter().filter_map(|binding| blocks(world, binding, it, last_moment, now));
     let blocker = blockers.chain(namespaces_block(world, it, now)).next();
-    match blocker.filter(|_| limit.is_none_or(|limit| now < limit)) {
+    let releasing = |message: &str| {
+        // A binding that the cache has not heard of would be reverted unpaused.
+        let seen = reached.iter().map(|binding| (binding.meta.key.clone(), binding.generation)).collect();
+        writes::set_finalizer(Target::Override(it.meta.key.clone()), &it.meta, &it.finalizers, false)
+            .saying(Reason::Released, message)
+            .confirming(limit.is_none().then(|| Confirm::Reach(Box::new(it.clone()), seen)))
+    };
+    let decision = match blocker.filter(|_| limit.is_none_or(|limit| now < limit)) {
         Some(report) => {
             // One preserved workload, coming or going, changes whether the others need a pause.
             let is_off = |binding: &&Binding| {
                 pause_for(binding, it).is_some()
                     != matches!(exposure::of(world, binding, it, now), Exposure::NeedsPause)
             };
-            let rouse = reached.into_iter().filter(is_off).map(|binding| Task::Binding(binding.meta.key.clone()));
+            let rouse = reached.iter().copied().filter(is_off).map(|binding| Task::Binding(binding.meta.key.clone()));
             let step = writes::outdate_last_applied(
                 Target::Override(it.meta.key.clone()),
                 &it.meta,
@@ -47,17 +55,9 @@ pub(crate) fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
             let step = step.filter(|_| !it.reapplied && limit.is_none());
             Decision { step, rouse: rouse.collect(), wake: limit, ..Decision::default() }.then(report.since(deleted))
         }
-        None => {
-            // A binding that the cache has not heard of would be reverted unpaused.
-            let seen = reached.iter().map(|binding| (binding.meta.key.clone(), binding.generation)).collect();
-            let whole = limit.is_none().then(|| Confirm::Reach(Box::new(it.clone()), seen));
-            let step = writes::set_finalizer(Target::Override(it.meta.key.clone()), &it.meta, &it.finalizers, false);
-            let saying =
-                |message: &str| Decision::from(step.clone().saying("Released", message).confirming(whole.clone()));
-            saying("no member can be shown an un-overridden workload before its time, so it may go")
-                .or_if_observing(saying("let go at once in Observe mode; its workloads would have been paused first"))
-        }
-    }
+        None => releasing("no member can be shown an un-overridden workload before its time, so it may go").into(),
+    };
+    decision.or_if_observing(releasing("let go at once in Observe mode; its workloads would have been paused first"))
 }
 
 fn pause_for<'a>(binding: &'a Binding, it: &Override) -> Option<&'a Pause> {
@@ -70,7 +70,7 @@ fn waiting(reason: String) -> Report {
 
 /// Namespaces have no binding to pause, so the override itself waits.
 fn namespaces_block(world: &World, it: &Override, now: Timestamp) -> Option<Report> {
-    if it.reapplied || world.rules.config.observing() {
+    if it.reapplied {
         return None;
     }
     let Some(selected) = namespaces::selected(world, it) else {

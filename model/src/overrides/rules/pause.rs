@@ -1,12 +1,13 @@
-//! The one way to make a workload wait: `suspension.dispatching` on its binding, with a record of why.
+//! Pauses a workload for a deleted override, and ends any pause once that is safe.
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::answer::{Confirm, Decision, Edit, Report, State, Step, holds, writes};
+use crate::answer::Reason;
+use crate::answer::{Confirm, Decision, Edit, Report, State, Step, writes};
 use crate::deletion::claim::owner;
-use crate::holding::works;
+use crate::holding::{Wishes, works};
 use crate::names::{APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES};
 use crate::objects::records::{Pause, PauseReason};
 use crate::objects::{Binding, Match, Override, Policy, Target};
@@ -29,9 +30,9 @@ const FOR_A_REVERT: SignedDuration = SignedDuration::from_mins(10);
 
 /// The clusters that it was held in for the pause go in the same write, as they would have without one.
 pub(crate) fn lift(world: &World, binding: &Binding) -> Edit {
-    let edit =
-        holds::retaining(binding, |share| binding.is_evicted_from(&share.name) || binding.is_suspended_in(&share.name));
-    edit.suspend(is_suspended_by_user(world, binding)).forget::<Pause>()
+    let stays = |cluster: &str| binding.is_evicted_from(cluster) || binding.is_suspended_in(cluster);
+    let holds = binding.holds().retaining(|it| !it.why.is_own() || stays(&it.cluster));
+    Wishes { pause: None, suspended: is_suspended_by_user(world, binding), holds: &holds, ..Wishes::of(binding) }.edit()
 }
 
 /// The template whose labels let the pause end under `policy`. Karmada leaves its claim on a relabelled template, so the
@@ -44,8 +45,14 @@ fn deciding_labels(world: &World, binding: &Binding, policy: &Policy) -> Option<
 }
 
 pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+    let deleted: Vec<&Override> = world.rules.deleted_overrides_reaching(&binding.meta.key.namespace).collect();
+    let answer = pausing(world, binding, &deleted, now);
+    if deleted.is_empty() { answer } else { answer.or_if_observing(pausing(world, binding, &[], now)) }
+}
+
+fn pausing(world: &World, binding: &Binding, deleted: &[&Override], now: Timestamp) -> Decision {
     let (mut going, mut names, mut decision) = (BTreeMap::new(), Vec::new(), Decision::default());
-    for it in world.rules.deleted_overrides_reaching(&binding.meta.key.namespace) {
+    for it in deleted.iter().copied() {
         match exposure::of(world, binding, it, now) {
             Exposure::NeedsPause => {
                 going.insert(it.meta.uid.to_string(), world.rules.config.of(it).settle());
@@ -77,11 +84,11 @@ pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decisi
     pause.overrides = going;
 
     if current != Some(&pause) || !binding.suspended {
-        let mut step = Step::on(binding, Edit::default().suspend(true).record(&pause));
+        let mut step = Wishes { pause: Some(&pause), ..Wishes::of(binding) }.write();
         if is_new {
             // The policy is read again: if it has just been set to Detach, the override must stay instead.
             let message = format!("paused while {} is being deleted", list(&names));
-            step = step.saying("Paused", message).while_unchanged(owner(world, binding));
+            step = step.saying(Reason::Paused, message).while_unchanged(owner(world, binding));
         }
         decision = decision.then(step);
     }
@@ -126,10 +133,10 @@ fn ending(world: &World, binding: &Binding, pause: &Pause, now: Timestamp) -> De
         let step = Step::on(binding, lift(world, binding)).while_unchanged(policy).confirming(labels);
         Decision::from(match Render::of(world, binding, pause, pause.since) {
             Render::Lacks(it) => {
-                step.warning("Resumed", format!("{by} dispatches it, although its Works still do not show {it}"))
+                step.warning(Reason::Resumed, format!("{by} dispatches it, although its Works still do not show {it}"))
             }
             Render::Current | Render::Doubtful(_) => {
-                step.saying("Resumed", format!("the pause is over, and {by} dispatches it"))
+                step.saying(Reason::Resumed, format!("the pause is over, and {by} dispatches it"))
             }
         })
     };

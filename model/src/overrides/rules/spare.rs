@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use crate::answer::Reason;
 use crate::answer::{Change, Edit, Step};
 use crate::names::{FINALIZER, LAST_APPLIED, PIN_LABEL, REAPPLIED, SPARE_OF};
 use crate::objects::{Key, Original, Override, Target};
@@ -52,7 +53,7 @@ pub(crate) fn restore(world: &World, spare: &Override) -> Option<Step> {
             spec["resourceSelectors"] = json!(Some(&original.selectors).filter(|all| !all.is_empty()));
             Some(
                 create(target, metadata, spec)
-                    .saying("Restored", "it was applied again after its deletion, and is made anew"),
+                    .saying(Reason::Restored, "it was applied again after its deletion, and is made anew"),
             )
         }
         // A create gives every field to its sender, so their managers go back in a write of their own.

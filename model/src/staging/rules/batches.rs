@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::answer::Reason;
 use crate::answer::{Decision, Edit, Look, Question, Step};
 use crate::moves::application;
 use crate::objects::staging::{Blocked, End, Progress, Request, Run, Staged, Verb};
@@ -125,9 +126,9 @@ fn carried_on(batch: &Batch) -> Decision {
             progress.end.clone().filter(|it| own.progress.end.as_ref() != Some(it) && own.due().next().is_some());
         let step = write(binding, Some(Run { step, progress, request: None, ..own.clone() }));
         match ended {
-            Some(End::Done) => step.saying("RolledOut", format!("its edit is let into {}", list(own.due()))),
-            Some(End::RolledBack(why)) => step.saying("RolloutUndone", why),
-            Some(End::Halted(why)) => step.saying("RolloutHalted", why),
+            Some(End::Done) => step.saying(Reason::RolledOut, format!("its edit is let into {}", list(own.due()))),
+            Some(End::RolledBack(why)) => step.saying(Reason::RolloutUndone, why),
+            Some(End::Halted(why)) => step.saying(Reason::RolloutHalted, why),
             None => step,
         }
     };
@@ -164,22 +165,22 @@ fn carried_on(batch: &Batch) -> Decision {
 }
 
 /// The progress after a request, and the reason of its Event. `None` if an edit or a verdict has overtaken it.
-fn granted(before: &Progress, request: &Request) -> Option<(Progress, &'static str)> {
+fn granted(before: &Progress, request: &Request) -> Option<(Progress, Reason)> {
     let progress = Progress { blocked: None, ..before.clone() };
     if request.edited != before.edited || facts::objection(before, request.verb).is_some() {
         return None;
     }
     Some(match (request.verb, &before.blocked) {
         (Verb::Approve, Some(Blocked::Approval(clusters))) => {
-            (Progress { approved: &before.approved | clusters, ..progress }, "Approved")
+            (Progress { approved: &before.approved | clusters, ..progress }, Reason::Approved)
         }
         (Verb::Approve, _) => return None,
         (Verb::Abort, _) => {
-            (Progress { end: Some(End::RolledBack(format!("{} aborted it", request.by))), ..progress }, "Aborted")
+            (Progress { end: Some(End::RolledBack(format!("{} aborted it", request.by))), ..progress }, Reason::Aborted)
         }
         (Verb::Retry, _) => {
-            (Progress { edited: before.edited, approved: progress.approved, ..Progress::default() }, "Retried")
+            (Progress { edited: before.edited, approved: progress.approved, ..Progress::default() }, Reason::Retried)
         }
-        (Verb::Promote, _) => (Progress { end: Some(End::Done), ..progress }, "Promoted"),
+        (Verb::Promote, _) => (Progress { end: Some(End::Done), ..progress }, Reason::Promoted),
     })
 }

@@ -3,7 +3,6 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::answer::{Change, Decision, Edit, Report, State, Step, writes};
-use crate::objects::records::Course;
 use crate::objects::staging::{End, Mark, Run, Staged, UNDO_TRIAL};
 use crate::objects::{Binding, Key, Target, Work};
 use crate::settings::later;
@@ -55,7 +54,7 @@ pub(crate) fn unused(world: &World, key: &Key, now: Timestamp) -> Option<Decisio
     /// Karmada fills it within moments of a write that succeeds, unless its controller manager is down.
     const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
     let work = world.works(key).first().filter(|it| it.key == *key && !it.terminating())?;
-    let is_awaited = |it: &Key| world.binding(it).is_some_and(|it| it.targets().contains(work.cluster()));
+    let is_awaited = |it: &Key| world.binding(it).is_some_and(|it| it.is_rendered_for(work.cluster()));
     let due = later(work.mark()?.made?, PATIENCE);
     Some(if now < due || world.bindings_with_work(&work.key).any(is_awaited) {
         Decision::at(due.max(later(now, PATIENCE)))
@@ -66,11 +65,7 @@ pub(crate) fn unused(world: &World, key: &Key, now: Timestamp) -> Option<Decisio
 
 /// Karmada renders again only when the binding changes, so that is noted before a Work is opened to a revision.
 fn opening(binding: &Binding, work: &Work, opens: bool, edit: Edit) -> Step {
-    if opens && !binding.course().needs_render {
-        Step::on(binding, Edit::default().record(&Course { needs_render: true, ..binding.course() }))
-    } else {
-        Step::on_work(work, edit)
-    }
+    Step::noting(binding, |notes| notes.needs_render |= opens).unwrap_or_else(|| Step::on_work(work, edit))
 }
 
 fn reports(world: &World, binding: &Binding, run: &Run) -> Vec<Report> {

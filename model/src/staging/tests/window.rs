@@ -1,5 +1,5 @@
-use crate::settings::catalog::WINDOW;
-use crate::settings::value::{Value, parse};
+use crate::settings::value::read;
+use crate::settings::window::Window;
 
 #[test]
 fn a_window_opens_in_its_own_zone() {
@@ -19,7 +19,7 @@ fn a_window_opens_in_its_own_zone() {
         ("Mon 09:00-25:00", "2027-01-15T05:00:00Z", None),
         ("Mon 09:00-16:00 Europe/Atlantis", "2027-01-15T05:00:00Z", None),
     ] {
-        let next = parse(&WINDOW, text).map(|it| if let Value::Window(it) = it { it.next(now.parse().unwrap()).to_string() } else { format!("{it:?}") });
+        let next = read::<Option<Window>>(text).ok().map(|it| it.map_or("None".into(), |it| it.next(now.parse().unwrap()).to_string()));
         assert_eq!(next.as_deref(), opens, "{text} at {now}");
     }
 }

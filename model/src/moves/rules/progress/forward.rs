@@ -3,18 +3,20 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::rollback::{abort, backed_off, end, entering, leaving, undo};
-use super::{guarded, upkeep};
+use super::record::{end, entering, leaving};
+use super::rollback::{abort, backed_off};
+use super::upkeep;
+use crate::answer::Reason;
 use crate::answer::{Decision, Report, State, Step, writes};
-use crate::holding::gate;
-use crate::moves::moving::{failing_back_with, is_way_back_closed, would_fail_back};
-use crate::moves::readiness;
+use crate::moves::case::is_way_back_closed;
+use crate::moves::{gate, readiness};
 use crate::names::APPLIED_PLACEMENT;
-use crate::objects::records::{Course, Goal, Move, Mover, Phase};
+use crate::objects::records::{Division, Goal, Move, MoveState, Mover, Notes, Phase};
 use crate::objects::{Binding, Policy, Scheduled, Share};
-use crate::settings::{Failback, later};
+use crate::settings::later;
 use crate::text::list;
 use crate::world::World;
+use crate::{drain, failback};
 
 pub(crate) fn decide(
     world: &World,
@@ -23,19 +25,13 @@ pub(crate) fn decide(
     owner: Option<&Policy>,
     now: Timestamp,
 ) -> Decision {
-    if let Some(undoing) = undo(world, binding, moving, now) {
-        return undoing;
-    } else if binding.replicas == 0 && moving.from.iter().any(|share| share.replicas > 0) {
-        return Step::on(binding, end(binding))
-            .saying("Moved", "it was scaled to zero, so nothing is left to hold")
-            .into();
-    } else if moving.by == Mover::Other {
-        return guarded::decide(world, binding, moving, owner, now);
-    }
     let Some(policy) = owner else {
         let message = format!("the move to {} is rolled back: the workload has lost its policy", moving.goal);
-        let edit = entering(moving, Phase::Undoing).update(&Course { asked: None, ..binding.course() });
-        return Step::on(binding, edit).warning("MoveRolledBack", message).into();
+        let step = entering(binding, moving, Phase::Undoing);
+        return step
+            .editing(|edit| edit.noting(binding, |notes| notes.next.asked = None))
+            .warning(Reason::MoveRolledBack, message)
+            .into();
     };
     let can_return = !is_way_back_closed(world, binding, moving);
     if let Some(why) = objection(world, binding, moving, policy, now).filter(|_| can_return) {
@@ -60,30 +56,22 @@ pub(crate) fn decide(
 
 /// What has come up since the start that the move must not go on with.
 fn objection(world: &World, binding: &Binding, moving: &Move, policy: &Policy, now: Timestamp) -> Option<&'static str> {
-    let placement = binding.placement.as_deref()?;
-    let group = |name: &str| placement.groups().iter().position(|it| it.affinity_name == name);
-    let has_strayed =
-        group(&binding.scheduling.group).zip(group(&moving.goal.group)).is_some_and(|(now, goal)| now < goal);
-    let may_stray = moving.phase == Phase::Holding && would_fail_back(world, binding, placement, &moving.goal);
+    binding.placement.as_ref()?;
     if binding.suspended_by_user().any(|name| moving.started_in(name)) {
         Some("its dispatching was suspended in a cluster that it would leave")
     } else if moving.by == Mover::Drain {
         let has_failed = binding.scheduling.failed && refusal_counts(moving).is_some_and(|at| at <= now);
         let is_called_off = !moving.from.iter().any(|share| world.is_draining(&share.name));
         is_called_off.then_some("the drain has ended").or(has_failed.then_some("the scheduler finds no room for it"))
-    } else if (has_strayed || may_stray)
-        && binding.course().asked.is_none()
-        && world.rules.config.of(policy).failback() != Failback::Auto
-    {
-        Some("it would go to an earlier group, against failback")
     } else {
-        None
+        failback::is_unwanted(world, binding, moving, policy)
+            .then_some("it would go to an earlier group, against failback")
     }
 }
 
 /// From when a failure of the scheduler's is its answer to a drain, and not one from before.
 fn refusal_counts(moving: &Move) -> Option<Timestamp> {
-    let Phase::Triggered(at) = moving.phase else { return None };
+    let MoveState::Triggered(at) = moving.state() else { return None };
     (moving.by == Mover::Drain).then(|| later(at, SignedDuration::from_secs(5)))
 }
 
@@ -101,7 +89,7 @@ fn forward(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> P
         return waiting(what, next);
     }
 
-    if moving.phase == Phase::Holding {
+    if moving.state() == MoveState::Preparing {
         if !gate::has_floors(world, binding, moving) {
             return waiting("its Works have no floor for their replicas yet", idle());
         }
@@ -112,7 +100,7 @@ fn forward(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> P
         let step = if scheduling.group != moving.goal.group {
             writes::set_group(binding, &moving.goal.group)
         } else if moving.by == Mover::Drain {
-            Step::on(binding, writes::vacate(world, binding, moving, now))
+            drain::vacate(world, binding, moving, now)
         } else {
             trigger(binding, moving, now)
         };
@@ -123,7 +111,7 @@ fn forward(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> P
         let failure = refusal_counts(moving).filter(|at| now < *at && scheduling.failed);
         return waiting("the scheduler has not placed it", failure.map(Decision::at).into());
     }
-    match readiness::shortfall(world, binding, moving).or_else(|| laggard(world, binding, moving, now)) {
+    match readiness::shortfall(world, binding, moving).or_else(|| failback::shortfall(world, binding, moving, now)) {
         Some(what) => waiting(&what, idle()),
         None => match readiness::doubt(binding, moving, now) {
             Some((what, until)) => waiting(&what, Decision::at(until)),
@@ -132,50 +120,31 @@ fn forward(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> P
     }
 }
 
-/// The workloads of an application end their failback together. One that is rolled back leaves the rest to time out too.
-fn laggard(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Option<String> {
-    let is_failback = |it: &Move| it.by == Mover::Setting && it.goal.group != it.from_group;
-    let lags = |it: &&Binding| match it.records.moving.as_deref() {
-        Some(theirs) => {
-            is_failback(theirs)
-                && (!matches!(theirs.phase, Phase::Triggered(_))
-                    || it.scheduling.group != theirs.goal.group
-                    || readiness::shortfall(world, it, theirs).is_some())
-        }
-        None => it.course().not_before.is_some_and(|until| now < until),
-    };
-    let rest = is_failback(moving).then(|| failing_back_with(world, binding, &moving.goal))?;
-    Some(format!("{} of the same policy is not ready there yet", rest.into_iter().find(lags)?.workload))
-}
-
 fn trigger(binding: &Binding, moving: &Move, now: Timestamp) -> Step {
     let placement = binding.placement.as_deref();
-    let edit = entering(moving, Phase::Triggered(now));
+    let step = entering(binding, moving, Phase::Triggered(now));
     if placement.is_some_and(|it| it.has_static_weights() && it.group_index(&moving.goal.group) > 0) {
         // On a trigger, Karmada 1.19 would search from the first group. A placement that looks new leaves the group alone.
         let nudge = &writes::nudge(binding, now).0["spec"]["rescheduleTriggeredAt"];
-        return Step::on(binding, edit.annotate(APPLIED_PLACEMENT, None).spec("rescheduleTriggeredAt", nudge));
+        return step.editing(|edit| edit.annotate(APPLIED_PLACEMENT, None).spec("rescheduleTriggeredAt", nudge));
     }
     // The scheduler compares this with its own last reading of its clock.
     let last = binding.scheduling.last.max(binding.scheduling.triggered).unwrap_or(now);
     let next = Timestamp::from_second(later(last, SignedDuration::from_secs(1)).as_second()).ok();
-    Step::on(binding, edit.spec("rescheduleTriggeredAt", next))
+    step.editing(|edit| edit.spec("rescheduleTriggeredAt", next))
 }
 
 fn finish(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Step {
     let (Goal { group, clusters }, scheduling) = (&moving.goal, &binding.scheduling);
     let now_in = list(Share::names(&binding.clusters));
-    let divided_over = binding.course().divided_over.map(|_| clusters.clone());
-    let offered_until = clusters
-        .iter()
-        .filter_map(|name| world.cluster(name)?.ready)
-        .max()
-        .filter(|at| divided_over.is_some() && Some(*at) > scheduling.last);
-    // A trigger that still looks pending would make every later pass divide the replicas afresh.
-    let edit = if scheduling.triggered > scheduling.last {
-        end(binding).spec("rescheduleTriggeredAt", Value::Null)
-    } else {
-        end(binding)
+    let divided_over = binding.notes().division.divided_over.as_ref().map(|_| clusters.clone());
+    let ready = clusters.iter().filter_map(|name| world.cluster(name)?.ready).max();
+    let offered_until = ready.filter(|at| divided_over.is_some() && Some(*at) > scheduling.last);
+    let ending = |notes: Notes| {
+        let step = end(binding, &Notes { division: Division { divided_over, offered_until }, ..notes });
+        // A trigger that still looks pending would make every later pass divide the replicas afresh.
+        let is_pending = scheduling.triggered > scheduling.last;
+        step.editing(|edit| if is_pending { edit.spec("rescheduleTriggeredAt", Value::Null) } else { edit })
     };
     let is_there = match moving.by {
         Mover::Drain => !binding.clusters.iter().any(|it| moving.started_in(&it.name) && world.is_draining(&it.name)),
@@ -184,15 +153,11 @@ fn finish(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> St
         }
     };
     if is_there {
-        let edit = edit.update(&Course {
-            divided_over,
-            offered_until,
-            ..leaving(binding, moving, binding.course().fulfilled())
-        });
-        return Step::on(binding, edit)
-            .saying("Moved", format!("it is ready in {now_in}, and the old replicas may go"));
+        return ending(leaving(binding, moving, binding.notes().fulfilled()))
+            .saying(Reason::Moved, format!("it is ready in {now_in}, and the old replicas may go"));
     }
     // The scheduler knows more, such as capacity. Asking again at once would get the same answer.
-    let edit = edit.update(&Course { divided_over, offered_until, wanted: None, ..backed_off(binding, moving, now) });
-    Step::on(binding, edit).warning("MoveDeclined", format!("the scheduler chose {now_in} over {}", moving.goal))
+    let mut notes = backed_off(binding, moving, now);
+    notes.next.wanted = None;
+    ending(notes).warning(Reason::MoveDeclined, format!("the scheduler chose {now_in} over {}", moving.goal))
 }

@@ -3,16 +3,18 @@
 
 use jiff::Timestamp;
 
-use super::rollback::{end, entering, leaving};
+use super::record::{end, entering, leaving};
 use super::upkeep;
-use crate::answer::{Decision, Report, State, Step, holds, writes};
+use crate::answer::Reason;
+use crate::answer::{Decision, Report, State, writes};
 use crate::deletion::claim;
 use crate::deletion::removal::Removal;
-use crate::holding::works;
-use crate::moves::{eligibility, hazards, readiness};
+use crate::failback;
+use crate::holding::{Wishes, works};
+use crate::moves::{hazards, readiness};
 use crate::objects::records::{Loss, Move, Phase};
 use crate::objects::{Binding, Policy, Share};
-use crate::settings::{Failback, MakeBeforeBreak};
+use crate::settings::MakeBeforeBreak;
 use crate::text::list;
 use crate::world::World;
 
@@ -33,10 +35,11 @@ pub(crate) fn decide(
     let can_judge = owner.is_some() && world.template(&binding.workload).is_some();
     // A move that has been caught goes on although the setting is turned off meanwhile.
     let setting = owner.map(|policy| world.rules.config.of(policy).make_before_break());
-    let hazard = match setting {
-        Some(setting @ MakeBeforeBreak::IfItSurges) => hazards::against_holding(world, binding, setting),
-        Some(MakeBeforeBreak::On | MakeBeforeBreak::Off) | None => hazards::against_two_copies(world, binding),
-    };
+    let hazard = hazards::against_holding(
+        world,
+        binding,
+        setting.filter(|it| *it != MakeBeforeBreak::Off).unwrap_or(MakeBeforeBreak::On),
+    );
     // A Job may hang for good, and the CronJob is live nowhere else meanwhile.
     let is_overdue = binding.workload.kind.is("CronJob")
         && setting == Some(MakeBeforeBreak::IfItSurges)
@@ -44,11 +47,13 @@ pub(crate) fn decide(
         && now >= moving.deadline;
     let hazard = hazard.or(is_overdue.then_some("it was not between two runs within move-timeout"));
     if let Some(why) = hazard.filter(|_| can_judge) {
-        return Step::on(binding, end(binding)).warning("NotHeld", format!("it is not held in {from}: {why}")).into();
+        return end(binding, binding.notes())
+            .warning(Reason::NotHeld, format!("it is not held in {from}: {why}"))
+            .into();
     } else if binding.held_by(&present).iter().all(is_covered) {
-        return Step::on(binding, end(binding)).saying("Moved", "nothing is taken from it any more").into();
+        return end(binding, binding.notes()).saying(Reason::Moved, "nothing is taken from it any more").into();
     } else if present != *moving {
-        return Step::on(binding, holds::for_move(binding, &present)).into();
+        return Wishes { moving: Some(&present), ..Wishes::of(binding) }.write().into();
     }
     let unplaced = binding.clusters.is_empty().then(|| "no cluster fits".into());
     let Some(waits_for) = unplaced.or_else(|| readiness::shortfall(world, binding, moving)) else {
@@ -56,16 +61,17 @@ pub(crate) fn decide(
             return Report::new(State::Moving, format!("from {from} to {to}; {why}")).until(until).into();
         }
         let message = format!("it is ready in {to}, and the old replicas may go");
-        return Step::on(binding, end(binding).update(&leaving(binding, moving, binding.course())))
-            .saying("Moved", message)
-            .into();
+        return end(binding, &leaving(binding, moving, binding.notes().clone())).saying(Reason::Moved, message).into();
     };
     if owner.is_none() && must_return(world, binding, moving, now) {
         let message = format!("it goes back to {from}, since it has no policy and {waits_for}");
-        return Step::on(binding, entering(moving, Phase::Undoing)).warning("MoveRolledBack", message).into();
+        return entering(binding, moving, Phase::Undoing).warning(Reason::MoveRolledBack, message).into();
     }
     let next = upkeep::decide(world, binding, moving, now).map(|(_, next)| next.without_reports());
-    let next = Decision::from(next).then(owner.and_then(|policy| way_home(world, binding, moving, policy)));
+    let home = owner.and_then(|policy| failback::way_home(world, binding, moving, policy));
+    let home =
+        home.map(|it| writes::set_group(binding, &it.group).saying(Reason::FailingBack, format!("it returns to {it}")));
+    let next = Decision::from(next).then(home);
     let reason = format!("from {from}{}{to}; {waits_for}", if to.is_empty() { "" } else { " to " });
     let report = if now < moving.deadline {
         Report::new(State::Moving, reason).until(moving.deadline)
@@ -91,16 +97,4 @@ fn must_return(world: &World, binding: &Binding, moving: &Move, now: Timestamp) 
     binding.claim.is_none()
         && claim::successor(world, binding).is_none()
         && (is_stranded || binding.records.loss.as_deref().is_some_and(is_due))
-}
-
-/// The scheduler never returns to an earlier group by itself, even when the copy that is held there fits again.
-fn way_home(world: &World, binding: &Binding, moving: &Move, policy: &Policy) -> Option<Step> {
-    let placement =
-        binding.placement.as_deref().filter(|it| !binding.is_divided() && it.spread_constraints.is_empty())?;
-    let earlier = &placement.groups()[..placement.group_index(&binding.scheduling.group)];
-    let home = eligibility::first_fit(world, binding, placement, earlier)?;
-    let is_home =
-        |old: &Share| home.clusters.contains(&old.name) && eligibility::is_lasting(world, placement, &old.name);
-    (world.rules.config.of(policy).failback() == Failback::Auto && moving.from.iter().all(is_home))
-        .then(|| writes::set_group(binding, &home.group).saying("FailingBack", format!("it returns to {home}")))
 }

@@ -3,8 +3,35 @@
 
 mod forward;
 mod guarded;
+mod record;
 mod rollback;
 mod upkeep;
 
-pub(crate) use forward::decide;
-pub(crate) use rollback::{abort, end, undo};
+use jiff::Timestamp;
+pub(crate) use record::end;
+pub(crate) use rollback::abort;
+
+use crate::answer::Decision;
+use crate::answer::Reason;
+use crate::objects::records::{Move, MoveState};
+use crate::objects::{Binding, Policy};
+use crate::world::World;
+
+pub(crate) fn decide(
+    world: &World,
+    binding: &Binding,
+    moving: &Move,
+    owner: Option<&Policy>,
+    now: Timestamp,
+) -> Decision {
+    let is_scaled_to_zero = binding.replicas == 0 && moving.from.iter().any(|share| share.replicas > 0);
+    match moving.state() {
+        MoveState::RollingBack => rollback::decide(world, binding, moving, None, now),
+        MoveState::RolledBack(at) => rollback::decide(world, binding, moving, Some(at), now),
+        _ if is_scaled_to_zero => end(binding, binding.notes())
+            .saying(Reason::Moved, "it was scaled to zero, so nothing is left to hold")
+            .into(),
+        MoveState::Guarded => guarded::decide(world, binding, moving, owner, now),
+        MoveState::Preparing | MoveState::Triggered(_) => forward::decide(world, binding, moving, owner, now),
+    }
+}

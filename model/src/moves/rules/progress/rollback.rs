@@ -3,11 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::answer::{Decision, Edit, Report, State, Step, holds, writes};
-use crate::moves::moving::{LONGEST_BACKOFF, is_way_back_closed};
+use super::record::{end, entering};
+use crate::answer::Reason;
+use crate::answer::{Decision, Report, State, Step, writes};
+use crate::moves::case::is_way_back_closed;
 use crate::moves::readiness;
+use crate::moves::start::LONGEST_BACKOFF;
 use crate::names::APPLIED_PLACEMENT;
-use crate::objects::records::{Course, Move, Mover, Phase};
+use crate::objects::records::{Backoff, Move, Mover, Notes, Phase};
 use crate::objects::{Binding, Scheduled, Share};
 use crate::settings::later;
 use crate::text::list;
@@ -20,50 +23,29 @@ const AFTER_RESTORE: SignedDuration = SignedDuration::from_secs(1);
 /// How long they wait for the scheduler to have seen the old clusters, after which it has no reason to change them.
 const FOR_THE_SCHEDULER: SignedDuration = SignedDuration::from_secs(10);
 
-pub(crate) fn entering(moving: &Move, phase: Phase) -> Edit {
-    Edit::default().record(&Move { phase, ..moving.clone() })
-}
-
-pub(crate) fn backed_off(binding: &Binding, moving: &Move, now: Timestamp) -> Course {
-    let course = binding.course();
+pub(super) fn backed_off(binding: &Binding, moving: &Move, now: Timestamp) -> Notes {
+    let mut notes = binding.notes().clone();
     let first = moving.deadline.duration_since(moving.started).clamp(FIRST_BACKOFF[0], FIRST_BACKOFF[1]);
-    let wait = (first * (1 << course.failures.min(8))).min(LONGEST_BACKOFF);
-    let (failures, drain_failed) = (course.failures.saturating_add(1), moving.by == Mover::Drain);
-    Course { failures, not_before: Some(later(now, wait)), drain_failed, asked: None, ..course }
+    let wait = (first * (1 << notes.backoff.failures.min(8))).min(LONGEST_BACKOFF);
+    let (failures, drain_failed) = (notes.backoff.failures.saturating_add(1), moving.by == Mover::Drain);
+    (notes.backoff, notes.next.asked) = (Backoff { failures, not_before: Some(later(now, wait)), drain_failed }, None);
+    notes
 }
 
 /// Starts to roll the move back, and backs off before the next.
 pub(crate) fn abort(binding: &Binding, moving: &Move, why: &str, now: Timestamp) -> Step {
-    let edit = entering(moving, Phase::Undoing).update(&backed_off(binding, moving, now));
-    Step::on(binding, edit).warning("MoveRolledBack", format!("the move to {} is rolled back: {why}", moving.goal))
+    entering(binding, moving, Phase::Undoing)
+        .editing(|edit| edit.update(&backed_off(binding, moving, now)))
+        .warning(Reason::MoveRolledBack, format!("the move to {} is rolled back: {why}", moving.goal))
 }
 
-/// Drops the hold and the record. Other rules then open the gates and drop the dependencies' holds.
-pub(crate) fn end(binding: &Binding) -> Edit {
-    let mut held = binding.holds();
-    // While it is paused no new copy starts, so the old ones stay until the pause ends.
-    let old = binding
-        .records
-        .moving
-        .iter()
-        .filter(|_| binding.is_paused() && !binding.clusters.is_empty())
-        .flat_map(|it| binding.held_by(it));
-    held.unscheduled.extend(old.filter(|share| !binding.is_in(&share.name) && !binding.is_evicted_from(&share.name)));
-    holds::edit(binding, &held, None).forget::<Move>()
-}
-
-/// Notes the clusters that the end of a move lets go of.
-pub(crate) fn leaving(binding: &Binding, moving: &Move, course: Course) -> Course {
-    Course { left: Share::names(&moving.from).into_iter().filter(|name| !binding.is_in(name)).collect(), ..course }
-}
-
-/// The rest of a rollback, once one has begun.
-pub(crate) fn undo(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Option<Decision> {
-    let restored_at = match moving.phase {
-        Phase::Holding | Phase::Triggered(_) => return None,
-        Phase::Undoing => None,
-        Phase::Restored(at) => Some(at),
-    };
+pub(super) fn decide(
+    world: &World,
+    binding: &Binding,
+    moving: &Move,
+    restored_at: Option<Timestamp>,
+    now: Timestamp,
+) -> Decision {
     let restored = restored(world, binding, moving);
     let is_worse =
         || readiness::within(world, binding, &restored) < readiness::within(world, binding, &binding.clusters);
@@ -71,34 +53,35 @@ pub(crate) fn undo(world: &World, binding: &Binding, moving: &Move, now: Timesta
         binding.claim.is_some() && !binding.scheduling.elsewhere && binding.scheduled() == Scheduled::Pending;
     let next: Decision = match restored_at {
         // With nothing to go back to, or less than it has now, the new placement is the better one.
-        _ if restored.is_empty() || is_way_back_closed(world, binding, moving) => {
-            Step::on(binding, end(binding)).into()
-        }
-        None if is_worse() => Step::on(binding, end(binding)).into(),
+        _ if restored.is_empty() || is_way_back_closed(world, binding, moving) => end(binding, binding.notes()).into(),
+        None if is_worse() => end(binding, binding.notes()).into(),
         None if binding.scheduling.group != moving.from_group => writes::set_group(binding, &moving.from_group).into(),
         None => {
             // The placement counts as applied as it is now, or the scheduler would divide the replicas again at once.
             let applied = binding.applied_placement.as_deref().or(moving.from_placement.as_deref());
             // For a workload that has lost its policy that does not apply, and a successor must have it placed anew.
             let is_orphaned = moving.by == Mover::Other && binding.claim.is_none();
-            let edit =
-                entering(moving, Phase::Restored(now)).annotate(APPLIED_PLACEMENT, applied.filter(|_| !is_orphaned));
-            // Its placement still names the new clusters, and any cluster event would have the scheduler send it there again.
-            let edit =
-                if is_orphaned && binding.placement.is_some() { edit.confine(&Share::names(&restored)) } else { edit };
-            Step::on(binding, edit.list("clusters", &restored).spec("rescheduleTriggeredAt", Value::Null)).into()
+            let step = entering(binding, moving, Phase::Restored(now)).editing(|edit| {
+                let edit = edit.annotate(APPLIED_PLACEMENT, applied.filter(|_| !is_orphaned));
+                // Its placement still names the new clusters, and any cluster event would send it there again.
+                let edit = if is_orphaned && binding.placement.is_some() {
+                    edit.confine(&Share::names(&restored))
+                } else {
+                    edit
+                };
+                edit.list("clusters", &restored).spec("rescheduleTriggeredAt", Value::Null)
+            });
+            step.into()
         }
         Some(at) if now < later(at, AFTER_RESTORE) => Decision::at(later(at, AFTER_RESTORE)),
         Some(at) if is_unseen && now < later(at, FOR_THE_SCHEDULER) => Decision::at(later(now, AFTER_RESTORE)),
         // A pass that was in flight, an edit or a scaling has had the replicas divided again.
         Some(_) if (binding.is_divided() || binding.claim.is_none()) && binding.clusters != restored => {
-            Step::on(binding, entering(moving, Phase::Undoing)).into()
+            entering(binding, moving, Phase::Undoing).into()
         }
-        Some(_) => Step::on(binding, end(binding)).into(),
+        Some(_) => end(binding, binding.notes()).into(),
     };
-    Some(next.then(
-        Report::new(State::Moving, format!("back to {}", list(Share::names(&moving.from)))).since(moving.started),
-    ))
+    next.then(Report::new(State::Moving, format!("back to {}", list(Share::names(&moving.from)))).since(moving.started))
 }
 
 /// The old clusters that can still be used. Divided replicas add up, since the scheduler would redo any other result.

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::answer::{Decision, holds, writes};
-use crate::holding::works;
-use crate::objects::records::Move;
+use crate::answer::{Decision, writes};
+use crate::holding::{Wishes, for_parent, works};
+use crate::objects::records::{Move, Why};
 use crate::objects::{Binding, Share};
 use crate::world::World;
 
@@ -15,12 +15,12 @@ pub(crate) fn decide(
     moving: &Move,
     now: Timestamp,
 ) -> Option<(&'static str, Decision)> {
-    let old = || Share::names(&moving.from).into_iter().filter(|name| works::was_sent(world, binding, name)).collect();
+    let old = || Share::names(&moving.from).into_iter().filter(|name| works::was_sent(world, binding, name));
     let mut dependencies = world.dependencies(binding).filter(|it| it.meta.deleted.is_none());
-    if let Some(step) = dependencies.find_map(|dependency| holds::passing(dependency, binding, old())) {
+    if let Some(step) = dependencies.find_map(|dependency| for_parent(dependency, binding, Why::Parent, old())) {
         return Some(("its dependencies are being held", step.into()));
     }
-    if let Some(step) = holds::mend(binding) {
+    if let Some(step) = Wishes::of(binding).step() {
         return Some(("its old copies are being scaled to the new replica count", step.into()));
     }
     let is_arriving = |name: &str| (moving.is_guarded() || moving.goal.clusters.contains(name)) && binding.is_in(name);

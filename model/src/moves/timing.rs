@@ -2,15 +2,17 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::answer::{Decision, Report, State, Step, holds, writes};
-use crate::holding::gate;
-use crate::moves::moving::{Case, Start};
-use crate::moves::readiness;
+use crate::answer::Reason;
+use crate::answer::{Decision, Report, State, Step, writes};
+use crate::holding::Wishes;
+use crate::moves::case::Case;
+use crate::moves::start::Start;
+use crate::moves::{gate, readiness};
 use crate::objects::Share;
 use crate::objects::records::{Goal, Move, Mover};
-use crate::settings::catalog::MOVE_TIMEOUT;
 use crate::settings::later;
 use crate::text::list;
+use crate::{drain, failback};
 
 /// No event tells a companion in a drain that the workload which it waits for has been deleted.
 const BETWEEN_LOOKS: SignedDuration = SignedDuration::from_secs(10);
@@ -29,13 +31,13 @@ pub(crate) fn timing(case: Case, goal: &Goal, since: Timestamp, by: Mover) -> De
             waiting(State::NotMoving, &format!("{name} must lose the NoExecute taint that would evict it again")).into()
         }
         Start::BackingOff(until) => {
-            let what = format!("it backs off after failure {}", case.binding.course().failures);
+            let what = format!("it backs off after failure {}", case.binding.notes().backoff.failures);
             waiting(State::NotMoving, &what).until(until).into()
         }
         Start::Tied(other, why) => {
             let tied =
                 format!("it fails back to {goal} only with {} of the same policy, which stays: {why}", other.workload);
-            not_moving(tied).then(other.course().not_before.filter(|until| case.now < *until).map(Decision::at))
+            not_moving(tied).then(other.notes().backoff.until(case.now).map(Decision::at))
         }
         // The workload's own report says whether anything is pending.
         Start::Follows(leader) => {
@@ -56,9 +58,9 @@ pub(crate) fn timing(case: Case, goal: &Goal, since: Timestamp, by: Mover) -> De
 }
 
 fn start(case: Case, goal: &Goal, by: Mover) -> Step {
-    let Case { world, binding, placement, settings, now } = case;
+    let Case { world, binding, settings, now, .. } = case;
     let ready = binding.clusters.iter().map(|share| readiness::ready(world, binding, share));
-    let deadline = later(now, settings.duration(&MOVE_TIMEOUT));
+    let deadline = later(now, settings.move_timeout());
     let moving = Move {
         goal: goal.clone(),
         ready: ready.fold(0, i32::saturating_add),
@@ -67,12 +69,15 @@ fn start(case: Case, goal: &Goal, by: Mover) -> Step {
     };
     // With nothing to prepare, one write does both, which spares Karmada a render and a pass of its scheduler.
     let is_prepared = by == Mover::Drain
-        && placement.group_index(&goal.group) >= case.groups().0.len()
+        && !failback::leads_back(case, goal)
         && world.dependencies(binding).next().is_none()
         && gate::floors(world, binding, &moving).is_empty();
-    let edit =
-        if is_prepared { writes::vacate(world, binding, &moving, now) } else { holds::for_move(binding, &moving) };
+    let step = if is_prepared {
+        drain::vacate(world, binding, &moving, now)
+    } else {
+        Wishes { moving: Some(&moving), ..Wishes::of(binding) }.write()
+    };
     let cause = if by == Mover::Drain { ", for a drain" } else { "" };
     let message = format!("moving from {} to {goal}{cause}", list(Share::names(&moving.from)));
-    Step::on(binding, edit).saying("MoveStarted", message).exclusively(true)
+    step.saying(Reason::MoveStarted, message).exclusively(true)
 }

@@ -2,12 +2,13 @@
 
 use jiff::SignedDuration;
 
-use super::timing::timing;
+use crate::answer::Reason;
 use crate::answer::{Decision, Edit, Report, State, Step};
 use crate::moves::afresh;
-use crate::moves::moving::{Case, Start};
-use crate::objects::records::{Course, Mover};
-use crate::settings::catalog::MOVE_TIMEOUT;
+use crate::moves::case::Case;
+use crate::moves::start::Start;
+use crate::moves::timing::timing;
+use crate::objects::records::Mover;
 use crate::settings::later;
 
 /// How long a request outlasts something that stands in its way. The command marks one object after another, so a
@@ -17,25 +18,27 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 /// `None` unless it was asked for.
 pub(crate) fn decide(case: Case) -> Option<Decision> {
     let Case { binding, now, .. } = case;
-    let (course, asked) = (binding.course(), binding.records.course.as_ref()?.asked?);
-    let done = || Step::on(binding, Edit::default().update(&Course { asked: None, wanted: None, ..course.clone() }));
+    let asked = binding.notes().next.asked?;
+    let done =
+        || Step::on(binding, Edit::default().noting(binding, |it| (it.next.asked, it.next.wanted) = (None, None)));
     let Some(goal) = afresh::goal(case) else { return Some(done().into()) };
     let start = Start::of(case, &goal, asked, Mover::Setting);
-    let is_left_out = matches!(start, Start::Follows(it) if it.course().asked.is_none() && it.records.moving.is_none());
+    let is_left_out =
+        matches!(start, Start::Follows(it) if it.notes().next.asked.is_none() && it.records.moving.is_none());
     let obstacle = start.obstacle().or(is_left_out.then(|| "the workloads of its policy stay".into()));
-    let expiry = later(asked, case.settings.duration(&MOVE_TIMEOUT).max(PATIENCE));
+    let expiry = later(asked, case.settings.move_timeout().max(PATIENCE));
     // Nobody expects a move long after they asked, unless it has been waiting its turn.
     let is_late = now >= expiry && !matches!(start, Start::Full | Start::Open);
     let decision = match obstacle.or(is_late.then(|| "it could not start within move-timeout".into())) {
-        Some(why) if now >= later(asked, PATIENCE) => {
-            done().warning("NotMoved", format!("`moorline rebalance` asked for a move to {goal}, but {why}")).into()
-        }
+        Some(why) if now >= later(asked, PATIENCE) => done()
+            .warning(Reason::NotMoved, format!("`moorline rebalance` asked for a move to {goal}, but {why}"))
+            .into(),
         Some(why) => {
             Report::new(State::Waiting, format!("to move to {goal}, but {why}")).until(later(asked, PATIENCE)).into()
         }
         // This note has the rest of its application wake it.
-        None if course.wanted.is_none() => {
-            Step::on(binding, Edit::default().update(&Course { wanted: Some((goal, asked)), ..course.clone() })).into()
+        None if binding.notes().next.wanted.is_none() => {
+            Step::noting(binding, |notes| notes.next.wanted = Some((goal, asked))).into()
         }
         None => {
             let timing = timing(case, &goal, asked, Mover::Setting);

@@ -57,13 +57,13 @@ pub(crate) fn why_out(
     group: usize,
     cluster: &Cluster,
 ) -> String {
-    let (groups, name) = (placement.groups(), cluster.name());
+    let groups = placement.groups();
     let home = groups.iter().position(|it| it.overflow_affinities.iter().chain([it]).any(|it| it.matches(cluster)));
     let has_weights = || {
         let mut rivals = eligible(world, binding, placement, &groups[group]).into_iter();
         rivals.any(|name| world.cluster(&name).and_then(|it| placement.static_weight(it)) > Some(0))
     };
-    let why = match (groups[group].objection(cluster), home, rejection(binding, placement, cluster)) {
+    match (groups[group].objection(cluster), home, rejection(binding, placement, cluster)) {
         (Some(objection), None, _) => objection.into(),
         (_, _, Some(why)) => why.into(),
         (Some(_), Some(home), None) if home == group => "is in an overflow tier, which is not needed".into(),
@@ -81,8 +81,7 @@ pub(crate) fn why_out(
         }
         _ if placement.divides() => String::from("is eligible, and gets none of the replicas as they are divided"),
         _ => "is eligible, and the scheduler has not looked since it became so".into(),
-    };
-    format!("{name} {why}")
+    }
 }
 
 /// Says why none of these groups has an eligible cluster.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::division::{Party, divide};
-use crate::moves::eligibility;
 use crate::objects::records::Goal;
 use crate::objects::{Binding, Placement, Share};
+use crate::scheduling::eligibility;
 use crate::text::list;
 use crate::world::World;
 
@@ -38,6 +38,13 @@ pub enum Size {
     Replicas(i32),
     /// Only Karmada's interpreter can tell.
     Unknown,
+}
+
+impl Size {
+    /// As the scheduler takes it now.
+    pub fn of(binding: &Binding) -> Self {
+        if binding.replicas > 0 { Self::Replicas(binding.replicas) } else { Self::Whole }
+    }
 }
 
 impl Destination {

@@ -1,9 +1,9 @@
 //! Moves a workload off a cluster that has the drain taint, whatever its policy's settings.
 
-use super::timing::{not_moving, timing};
 use crate::answer::Decision;
 use crate::drain::{drained, way_out};
-use crate::moves::moving::Case;
+use crate::moves::case::Case;
+use crate::moves::timing::{not_moving, timing};
 use crate::objects::records::Mover;
 use crate::text::list;
 
