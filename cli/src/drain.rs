@@ -7,9 +7,9 @@ use anyhow::{Context, bail};
 use jiff::Timestamp;
 use moorline_karmada::{Collection, server};
 use moorline_model::World;
-use moorline_model::drain::command::{Casualty, Fate, Item, Ready, Stake, casualties, items, supposing};
+use moorline_model::drain::command::{AtRisk, Fate, Item, Ready, Risk, at_risk, items, supposing};
 use moorline_model::objects::Taint;
-use moorline_model::text::{count, list, quoted};
+use moorline_model::text::{count, quoted};
 use moorline_model::{history, moves};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -52,11 +52,11 @@ pub fn cluster_name(given: &str) -> String {
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let (cluster, world) = (cluster_name(&flags.member.cluster), session.world().await?);
     if world.cluster(&cluster).is_none() {
-        bail!("no cluster is called {}; there are {}", quoted(&cluster), list(world.clusters().map(|it| it.name())));
+        bail!(output::no_such_cluster(&cluster, world.clusters().map(|it| it.name())));
     }
     let plan = items(&supposing(&world, &cluster), &cluster, Timestamp::now());
     if flags.dry_run {
-        let lost = casualties(&world, &cluster);
+        let lost = at_risk(&world, &cluster);
         let data = json!({"cluster": cluster, "items": plan, "unjoin": lost});
         session.format.print(&data, || table(&cluster, &plan) + &unjoin_table(&cluster, &lost))?;
         return Ok(Exit::Done);
@@ -184,12 +184,12 @@ fn table(cluster: &str, items: &[Item]) -> String {
     output::table(&["OBJECT", "ACTION", "TO", "REASON"], items.iter().map(row))
 }
 
-fn unjoin_table(cluster: &str, lost: &[Casualty]) -> String {
-    let row = |it: &Casualty| {
+fn unjoin_table(cluster: &str, lost: &[AtRisk]) -> String {
+    let row = |it: &AtRisk| {
         let stake = match it.stake {
-            Stake::LastCopy => "last copy",
-            Stake::Detached => "detached",
-            Stake::Data => "data",
+            Risk::LastCopy => "last copy",
+            Risk::Detached => "detached",
+            Risk::Data => "data",
         };
         [it.workload.to_string(), stake.into(), it.reason.into()]
     };

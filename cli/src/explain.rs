@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::survey::Survey;
 use anyhow::Context;
 use jiff::Timestamp;
 use moorline_karmada::discovery::Resource;
-use moorline_karmada::survey::Survey;
-use moorline_model::commands::explain::{Explainer, Node, node, reach};
-use moorline_model::commands::member;
 use moorline_model::objects::{Key, Kind, Target, Workload};
-use moorline_model::plan::Reach;
-use moorline_model::text::{list, quoted};
+use moorline_plan::Reach;
+use moorline_plan::views::explain::{Explainer, Node, node, reach};
+use moorline_plan::views::member;
 
 use crate::reference::Reference;
 use crate::session::{STALE, Session};
@@ -37,21 +36,22 @@ fn draw(it: &Node, first: &str, rest: &str) -> String {
 
 pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
     let reference = Reference::parse(&flags.object)?;
-    if reference.names(&Kind::cluster(), &Resource { plural: "clusters".into(), ..Resource::default() }) {
+    if reference.names(&Kind::cluster(), &Resource { name: "clusters".into(), ..Resource::default() }) {
         return cluster(session, &reference.name.to_lowercase()).await;
     }
     let progress = output::progress("Objects read");
     let count = |objects: usize| progress.inc(objects as u64);
     let mut survey = session.survey(&[session.namespace.clone()].into(), &count).await?;
     let target = find(session, &mut survey, &reference).await?;
-    survey.reach(&reach(&survey.estate.world, &target)).await?;
+    survey.reach(&reach(&survey.inventory.world, &target)).await?;
     let namespace = Some(&*target.key().namespace);
     let (has_works, past) = tokio::join!(survey.progress_of_bindings(), session.history(namespace));
     progress.finish_and_clear();
 
-    let (estate, has_works) = (&survey.estate, has_works?);
-    let mut tree = Explainer { estate, has_works, presence: session.presence, now: Timestamp::now() }.explain(&target);
-    let mut gaps: Vec<String> = estate.unread.iter().map(|it| format!("{}: {}", it.what, it.why)).collect();
+    let (inventory, has_works) = (&survey.inventory, has_works?);
+    let mut tree =
+        Explainer { inventory, has_works, presence: session.presence, now: Timestamp::now() }.explain(&target);
+    let mut gaps: Vec<String> = inventory.unread.iter().map(|it| format!("{}: {}", it.what, it.why)).collect();
     gaps.extend((!has_works).then(|| "so what Moorline is waiting for is not shown".into()));
     gaps.extend(survey.lacks_config.then(|| session.config_gap()));
     gaps.extend((has_works && !survey.stale.is_empty()).then(|| format!("the latest Works: {STALE}")));
@@ -77,8 +77,7 @@ pub async fn run(session: &Session, flags: Flags) -> anyhow::Result<Exit> {
 
 async fn cluster(session: &Session, name: &str) -> anyhow::Result<Exit> {
     let fleet::View { clusters, workloads } = fleet::view(session, None, true).await?;
-    let missing =
-        || format!("no cluster is called {}; there are {}", quoted(name), list(clusters.iter().map(|it| &it.name)));
+    let missing = || crate::output::no_such_cluster(name, clusters.iter().map(|it| &*it.name));
     let tree = member::explain(clusters.iter().find(|it| it.name == name).with_context(missing)?, &workloads);
     session.format.print(&tree, || draw(&tree, "", ""))?;
     Ok(Exit::Done)
@@ -96,16 +95,16 @@ async fn find(session: &Session, survey: &mut Survey<'_>, reference: &Reference)
     for key in &keys {
         for target in [Target::Policy(key.clone()), Target::Override(key.clone()), Target::Binding(key.clone())] {
             let resource = Resource {
-                plural: moorline_karmada::Collection::of_karmada(&target.kind()).plural().into(),
+                name: moorline_karmada::Collection::of_karmada(&target.kind()).plural().into(),
                 ..Resource::default()
             };
             if !reference.names(&target.kind(), &resource) {
                 continue;
             } else if matches!(target, Target::Binding(_)) {
-                survey.estate.want(key.clone());
+                survey.inventory.want(key.clone());
                 survey.reach(&Reach::default()).await?;
             }
-            let world = &survey.estate.world;
+            let world = &survey.inventory.world;
             let template = world
                 .binding(key)
                 .filter(|_| matches!(target, Target::Binding(_)))
@@ -127,7 +126,7 @@ async fn find(session: &Session, survey: &mut Survey<'_>, reference: &Reference)
             .collect();
         let reach = Reach { workloads, ..Reach::default() };
         survey.reach(&reach).await?;
-        let world = &survey.estate.world;
+        let world = &survey.inventory.world;
         let mut found: Vec<&Workload> = reach.workloads.iter().filter(|it| world.binding_of(it).is_some()).collect();
         if found.is_empty() {
             found.extend(reach.workloads.iter().filter(|it| world.template(it).is_some()));
@@ -140,6 +139,6 @@ async fn find(session: &Session, survey: &mut Survey<'_>, reference: &Reference)
             );
         }
     }
-    let unread = survey.estate.unread.first().map(|it| anyhow::anyhow!("could not read {}: {}", it.what, it.why));
+    let unread = survey.inventory.unread.first().map(|it| anyhow::anyhow!("could not read {}: {}", it.what, it.why));
     Err(unread.unwrap_or_else(|| reference.not_found(&session.namespace)))
 }

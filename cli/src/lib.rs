@@ -18,6 +18,7 @@ mod release;
 mod rollout;
 mod session;
 mod status;
+mod survey;
 mod uninstall;
 
 use std::path::PathBuf;

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use moorline_model::manifest::text;
 use serde_json::{Value, json};
+use serde_saphyr::Error;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 use walkdir::WalkDir;
 
@@ -129,8 +131,10 @@ fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
             let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
             let limit =
                 "; with its aliases expanded, a file may have one node and 16 bytes of text for each of its bytes";
-            let is_too_large =
-                ["breached: Nodes", "breached: ScalarBytes"].iter().any(|it| error.to_string().contains(it));
+            let is_too_large = matches!(
+                error,
+                Error::Budget { breach: BudgetBreach::Nodes { .. } | BudgetBreach::ScalarBytes { .. }, .. }
+            );
             let source =
                 error.location().and_then(|at| text.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
             let error =

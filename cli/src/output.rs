@@ -6,7 +6,7 @@ use std::io::{self, BufRead, Write};
 use anyhow::bail;
 use comfy_table::{Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
-use moorline_model::text::printable;
+use moorline_model::text::{list, printable, quoted};
 use serde::Serialize;
 
 /// In characters: a kind, a namespace and the longest name that most kinds allow.
@@ -88,4 +88,8 @@ pub fn confirm(yes: bool) -> anyhow::Result<()> {
         bail!("not confirmed, so nothing was changed; --yes skips the question");
     }
     Ok(())
+}
+
+pub fn no_such_cluster<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    format!("no cluster is called {}; there are {}", quoted(name), list(known))
 }

@@ -24,8 +24,8 @@ impl Reference {
     pub fn names(&self, kind: &Kind, resource: &Resource) -> bool {
         let initials: String = kind.name.chars().filter(char::is_ascii_uppercase).collect();
         let is_named = kind.name.eq_ignore_ascii_case(&self.word)
-            || resource.plural == self.word
-            || resource.short_names.contains(&self.word)
+            || resource.name == self.word
+            || resource.short_names.iter().flatten().any(|it| *it == self.word)
             || (kind.is_karmadas() && initials.eq_ignore_ascii_case(&self.word));
         is_named && self.group.as_ref().is_none_or(|group| kind.group().starts_with(group))
     }

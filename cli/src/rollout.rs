@@ -8,7 +8,7 @@ use moorline_karmada::Collection;
 use moorline_karmada::watch::Pages;
 use moorline_model::objects::staging::Verb;
 use moorline_model::objects::{Binding, Key};
-use moorline_model::staging::command::{NONE, Summary, ask, summaries};
+use moorline_model::staging::command::{NONE, State, Summary, ask, summaries};
 use moorline_model::text::list;
 use moorline_model::world::Fact;
 use moorline_model::{Task, World};
@@ -99,7 +99,7 @@ async fn status(session: &Session, object: Option<&str>, watch: bool) -> anyhow:
         if shown.as_ref() != Some(&all) {
             session.format.print(&json!({"rollouts": all}), || text(&all))?;
         }
-        let has_failed = |it: &Summary| ["RolledBack", "Halted"].contains(&it.state);
+        let has_failed = |it: &Summary| matches!(it.state, State::RolledBack | State::Halted);
         if !watch || all.iter().all(has_failed) {
             return Ok(if watch && !all.is_empty() { Exit::StillPending } else { Exit::Done });
         }
@@ -115,7 +115,7 @@ fn text(all: &[Summary]) -> String {
                 number.to_string(),
                 list(&stage.clusters),
                 stage.revision.clone(),
-                stage.state.into(),
+                format!("{:?}", stage.state),
                 stage.reason.clone(),
             ]
         });
@@ -123,7 +123,7 @@ fn text(all: &[Summary]) -> String {
             [] => output::line(&it.reason),
             _ => output::table(&["STAGE", "CLUSTERS", "REVISION", "STATE", "REASON"], rows),
         };
-        output::line(&format!("{}: revision {} is {}", list(&it.workloads), it.revision, it.state)) + &stages
+        output::line(&format!("{}: revision {} is {:?}", list(&it.workloads), it.revision, it.state)) + &stages
     };
     if all.is_empty() {
         output::line("No edit is being staged.")

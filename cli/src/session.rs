@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use crate::survey::Survey;
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use moorline_karmada::act::Actor;
@@ -11,7 +12,6 @@ use moorline_karmada::client::allowed;
 use moorline_karmada::discovery::Discovery;
 use moorline_karmada::lease::Lease;
 use moorline_karmada::snapshot::{Depth, Reading, Snapshot};
-use moorline_karmada::survey::Survey;
 use moorline_karmada::{Client, Error, summary};
 use moorline_model::answer::Change;
 use moorline_model::commands::status::Presence;

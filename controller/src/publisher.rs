@@ -9,9 +9,9 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use moorline_karmada::cache::Cache;
 use moorline_karmada::summary::{self, Contents, HANDED_IN, HISTORY, LINES};
-use moorline_karmada::watch::{Event, Watch};
+use moorline_karmada::watch::{Update, Watch};
 use moorline_karmada::{Client, Error, history};
-use moorline_model::history::{SHELVES, shelf_name, shelf_of, teams};
+use moorline_model::history::{SHARDS, shard_name, shard_of, teams};
 use moorline_model::summary::{MOST_PAGES, Settings, lines, pages, place};
 use moorline_model::world::Wakes;
 use moorline_model::{Key, Task};
@@ -29,7 +29,7 @@ const AT_ONCE: usize = 4;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Job {
     Summary(Arc<str>),
-    Shelf(u32),
+    Shard(u32),
     /// Takes the entries that a team has handed in.
     Entries(Arc<str>),
 }
@@ -83,29 +83,29 @@ impl Publisher {
         let (hasher, published, handed_in, listed) = Default::default();
         let term = Term { of: self, hasher, published, handed_in, listed };
         let leases = Watch::new(&self.watcher, summary::leases()).in_pages_of(summary::AT_ONCE).run(|it| term.take(it));
-        let shelves = Watch::new(&self.watcher, history::watched(&self.home)).run(|event| match event {
-            Event::Listed(key, _) | Event::Changed(key, _) | Event::Gone(key) => {
-                self.agenda.add((0..SHELVES).filter(|it| shelf_name(*it) == *key.name).map(Job::Shelf));
+        let shards = Watch::new(&self.watcher, history::watched(&self.home)).run(|event| match event {
+            Update::Listed(key, _) | Update::Changed(key, _) | Update::Gone(key) => {
+                self.agenda.add((0..SHARDS).filter(|it| shard_name(*it) == *key.name).map(Job::Shard));
             }
-            Event::Current | Event::Failed(_) => {}
+            Update::Current | Update::Failed(_) => {}
         });
-        tokio::join!(leases, shelves, term.work());
+        tokio::join!(leases, shards, term.work());
     }
 }
 
 impl Term<'_> {
-    fn take(&self, event: Event) {
+    fn take(&self, event: Update) {
         let (key, lease) = match event {
-            Event::Listed(key, json) | Event::Changed(key, json) => (key, serde_json::from_str(json).ok()),
-            Event::Gone(key) => (key, None),
-            Event::Current => return self.listed.notify_one(),
-            Event::Failed(_) => return,
+            Update::Listed(key, json) | Update::Changed(key, json) => (key, serde_json::from_str(json).ok()),
+            Update::Gone(key) => (key, None),
+            Update::Current => return self.listed.notify_one(),
+            Update::Failed(_) => return,
         };
         if !summary::is_ours(&key.name) {
             return;
         }
         let (contents, mut others) = lease.map(Contents::of_lease).unzip();
-        if let (Event::Listed(..), Some(contents)) = (&event, &contents) {
+        if let (Update::Listed(..), Some(contents)) = (&event, &contents) {
             // The last leader's word on what was serving, for the workloads that have stopped while none was there.
             let served = lines(contents.get(LINES), &key.namespace, &self.of.home).filter(|it| it.served);
             let served: Vec<Key> = served.map(|it| it.key()).collect();
@@ -119,7 +119,7 @@ impl Term<'_> {
         if self.note(key, contents.as_ref()) {
             let is_history = *key.name == *HISTORY;
             self.of.agenda.add([if is_history {
-                Job::Shelf(shelf_of(&key.namespace))
+                Job::Shard(shard_of(&key.namespace))
             } else {
                 Job::Summary(key.namespace.clone())
             }]);
@@ -170,7 +170,7 @@ impl Term<'_> {
             Job::Summary(namespace) => {
                 Job::Summary(place(&self.of.cache.world.read(), &namespace, &self.of.home).into())
             }
-            Job::Shelf(_) | Job::Entries(_) => job,
+            Job::Shard(_) | Job::Entries(_) => job,
         }
     }
 
@@ -184,9 +184,9 @@ impl Term<'_> {
                 let mut pages = pages(&world, namespace, home).into_iter().map(|it| Contents::of_page(it, &settings));
                 (0..MOST_PAGES).map(|it| (Key::new(namespace, &summary::page_name(it)), pages.next())).collect()
             }
-            Job::Shelf(shelf) => {
-                let (mut entries, _) = history::load_shelf(writer, home, Some(*shelf)).await?;
-                entries.retain(|it| shelf_of(&it.object.key.namespace) == *shelf);
+            Job::Shard(shard) => {
+                let (mut entries, _) = history::load_shard(writer, home, Some(*shard)).await?;
+                entries.retain(|it| shard_of(&it.object.key.namespace) == *shard);
                 let excerpts = teams::excerpts(&cache.world.read(), &entries).into_iter();
                 excerpts
                     .map(|(namespace, text)| (Key::new(namespace, HISTORY), Some(Contents::of_history(text))))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use moorline_karmada::events::Recorder;
-use moorline_karmada::watch::{Event, Watch};
+use moorline_karmada::watch::{Update, Watch};
 use moorline_karmada::{Client, Collection, Error};
 use moorline_model::Key;
 use moorline_model::admission::hung::taken_out;
@@ -34,9 +34,9 @@ impl Watchdog {
     pub async fn run(&self) {
         let ((sender, url), [mutating, _]) = (watch::channel(None), Collection::webhook_configurations());
         let follow = Watch::new(&self.client, mutating.named(MOORLINE)).run(|event| match event {
-            Event::Listed(_, json) | Event::Changed(_, json) => _ = sender.send(called_at(json)),
-            Event::Gone(_) => _ = sender.send(None),
-            Event::Current | Event::Failed(_) => {}
+            Update::Listed(_, json) | Update::Changed(_, json) => _ = sender.send(called_at(json)),
+            Update::Gone(_) => _ = sender.send(None),
+            Update::Current | Update::Failed(_) => {}
         });
         let guard = async {
             loop {

@@ -203,7 +203,7 @@ impl Controller {
             drop(turn);
             self.failures.lock().remove(task);
             self.publish(task, &decision);
-            self.queue.add(decision.rouse.into_iter().map(|task| (task, Lane::Changes)));
+            self.queue.add(decision.also_wake.into_iter().map(|task| (task, Lane::Changes)));
             if !matches!(task, Task::Binding(_)) && took > Duration::from_millis(1) {
                 tokio::time::sleep(took * REST).await;
             }

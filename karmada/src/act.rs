@@ -25,7 +25,7 @@ impl Actor {
     /// Returns the object as the write left it, for the kinds whose caches take that.
     pub async fn apply(&self, step: &Step) -> Result<Option<Fact>, Error> {
         for fact in &step.confirm {
-            if !self.is_borne_out(fact).await? {
+            if !self.is_true_of(fact).await? {
                 return Err(Error::Stale);
             }
         }
@@ -75,7 +75,7 @@ impl Actor {
         Ok(self.discovery.templates(&workload.kind).await?.within(&workload.key.namespace).named(&workload.key.name))
     }
 
-    async fn is_borne_out(&self, fact: &Confirm) -> Result<bool, Error> {
+    async fn is_true_of(&self, fact: &Confirm) -> Result<bool, Error> {
         let collections = match fact {
             Confirm::Policy(meta) => {
                 let kind = Target::Policy(meta.key.clone()).kind();
@@ -108,7 +108,7 @@ impl Actor {
             let mut pages = Pages::new(&self.client, collection.metadata());
             while let Some(page) = pages.next().await? {
                 let live = page.iter().map(|it| decode::<MetaOnly>("a list", it.get()).map(|it| it.metadata));
-                if !fact.is_borne_out(&live.collect::<Result<Vec<_>, _>>()?) {
+                if !fact.is_true_of(&live.collect::<Result<Vec<_>, _>>()?) {
                     return Ok(false);
                 }
             }

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use crate::discovery::Discovery;
-use crate::watch::{Backoff, Event, Watch};
+use crate::watch::{Backoff, Update, Watch};
 use crate::{Client, Collection};
 
 pub struct Cache {
@@ -114,12 +114,12 @@ impl Cache {
         (self.wake)(Wakes { now, ..Wakes::default() }, false);
     }
 
-    fn take(self: &Arc<Self>, feed: &(Source, String), event: Event) {
-        let (source, listed) = (&feed.0, matches!(event, Event::Listed(..)));
+    fn take(self: &Arc<Self>, feed: &(Source, String), event: Update) {
+        let (source, listed) = (&feed.0, matches!(event, Update::Listed(..)));
         let wakes = match event {
-            Event::Listed(key, json) | Event::Changed(key, json) => self.store(source, key, json, listed),
-            Event::Gone(key) => self.world.write().forget(Gone(source, key)),
-            Event::Current => {
+            Update::Listed(key, json) | Update::Changed(key, json) => self.store(source, key, json, listed),
+            Update::Gone(key) => self.world.write().forget(Gone(source, key)),
+            Update::Current => {
                 let wakes = if let Source::Templates(kind) = source {
                     self.world.write().complete(kind)
                 } else {
@@ -129,7 +129,7 @@ impl Cache {
                 self.feed_changed.notify_waiters();
                 wakes
             }
-            Event::Failed(error) => {
+            Update::Failed(error) => {
                 if *source == Source::Overrides {
                     self.world.write().rules.unreachable(Timestamp::now());
                 }
@@ -179,7 +179,7 @@ impl Cache {
                 }
                 Err(error) => error,
             };
-            self.take(&feed, Event::Failed(&error));
+            self.take(&feed, Update::Failed(&error));
             self.discovery.forget(&kind);
             if self.world.write().drop_unused(&kind) {
                 self.feeds.lock().remove(&feed);

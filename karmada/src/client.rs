@@ -65,7 +65,7 @@ impl Error {
     }
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(request: &str, json: &str) -> Result<T, Error> {
+pub fn decode<T: DeserializeOwned>(request: &str, json: &str) -> Result<T, Error> {
     serde_json::from_str(json).map_err(|error| Error::Decode { request: request.into(), cause: cause(&error) })
 }
 

@@ -4,31 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource as Resource;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
 use moorline_model::objects::Kind;
 use parking_lot::Mutex;
-use serde::Deserialize;
 
 use crate::{Client, Collection, Error, paths};
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Resource {
-    #[serde(rename = "name")]
-    pub plural: String,
-    pub kind: String,
-    pub namespaced: bool,
-    pub short_names: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Listing {
-    resources: Option<Vec<Resource>>,
-    groups: Vec<Listing>,
-    versions: Vec<Listing>,
-    preferred_version: Option<Box<Listing>>,
-    group_version: String,
-}
 
 /// Remembers what it has found. A kind that it does not know is always asked for again: its CRD may be new.
 #[derive(Clone)]
@@ -67,8 +48,8 @@ impl Discovery {
             _ if group.is_empty() || group == "apps" => return Ok(None),
             Some(versions) => versions,
             None => {
-                let listing = self.client.get::<Listing>(&paths::api_group(group)).await?.unwrap_or_default();
-                let listed = listing.preferred_version.into_iter().map(|it| *it).chain(listing.versions);
+                let listing = self.client.get::<APIGroup>(&paths::api_group(group)).await?.unwrap_or_default();
+                let listed = listing.preferred_version.into_iter().chain(listing.versions);
                 let versions: Vec<String> = listed.map(|it| it.group_version).collect();
                 self.versions.lock().insert(group.into(), versions.clone());
                 versions
@@ -89,7 +70,7 @@ impl Discovery {
             .resource(kind)
             .await?
             .ok_or_else(|| Error::NotServed(format!("{} {}", kind.api_version, kind.name)))?;
-        Ok(Collection::new(&kind.api_version, &resource.plural).metadata())
+        Ok(Collection::new(&kind.api_version, &resource.name).metadata())
     }
 
     /// The kinds of these group versions, and any others that are known by now.
@@ -100,7 +81,7 @@ impl Discovery {
 
     /// Everything, leaving out groups that do not answer: one broken aggregated API is common.
     pub async fn all(&self) -> Result<BTreeMap<Kind, Resource>, Error> {
-        let groups = self.client.get::<Listing>("/apis").await?.unwrap_or_default().groups;
+        let groups = self.client.get::<APIGroupList>("/apis").await?.unwrap_or_default().groups;
         let mut versions: Vec<String> =
             groups.into_iter().flat_map(|it| it.versions).map(|it| it.group_version).collect();
         versions.push("v1".into());
@@ -112,8 +93,8 @@ impl Discovery {
     }
 
     async fn read(&self, api_version: &str) -> Result<(), Error> {
-        let resources = self.client.get::<Listing>(&paths::api(api_version)).await?.and_then(|it| it.resources);
-        let whole_objects = resources.into_iter().flatten().filter(|resource| !resource.plural.contains('/'));
+        let resources = self.client.get::<APIResourceList>(&paths::api(api_version)).await?.map(|it| it.resources);
+        let whole_objects = resources.into_iter().flatten().filter(|resource| !resource.name.contains('/'));
         let mut known = self.known.lock();
         known.retain(|kind, _| *kind.api_version != *api_version);
         known.extend(whole_objects.map(|resource| (Kind::new(api_version, &resource.kind), resource)));

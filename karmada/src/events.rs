@@ -2,6 +2,8 @@
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use moorline_model::Key;
 use moorline_model::answer::Event;
 use moorline_model::objects::Kind;
@@ -55,21 +57,29 @@ impl Recorder {
         } else {
             tracing::info!(kind = %kind.name, object = %key, reason = note.reason.name(), "{message}");
         }
-        let now = format!("{:.0}", Timestamp::now());
-        let event = json!({
-            "metadata": {"generateName": "moorline-"},
-            "involvedObject": {"apiVersion": kind.api_version, "kind": kind.name, "namespace": key.namespace, "name": key.name, "uid": uid},
-            "type": if note.warning { "Warning" } else { "Normal" },
-            "reason": note.reason.name(),
-            "message": message,
-            "source": {"component": "moorline"},
-            "reportingComponent": "moorline",
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        });
+        let (now, text) = (Some(Time(Timestamp::now())), |text: &str| Some(text.to_owned()));
+        let event = core::Event {
+            metadata: ObjectMeta { generate_name: text("moorline-"), ..ObjectMeta::default() },
+            involved_object: core::ObjectReference {
+                api_version: text(&kind.api_version),
+                kind: text(&kind.name),
+                namespace: text(&key.namespace),
+                name: text(&key.name),
+                uid: text(uid),
+                ..Default::default()
+            },
+            type_: text(if note.warning { "Warning" } else { "Normal" }),
+            reason: text(note.reason.name()),
+            message: Some(message),
+            source: Some(core::EventSource { component: text("moorline"), host: None }),
+            reporting_component: text("moorline"),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            count: Some(1),
+            ..Default::default()
+        };
         let namespace = if key.cluster_wide() { "default" } else { &key.namespace };
         let backlog = if note.warning { &self.warnings } else { &self.routine };
-        _ = backlog.try_send((Collection::new("v1", "events").within(namespace).path(), event));
+        _ = backlog.try_send((Collection::new("v1", "events").within(namespace).path(), json!(event)));
     }
 }

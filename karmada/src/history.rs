@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use moorline_model::history::{self, Entry, FORMAT, SHELVES, shelf_name, shelf_of};
+use moorline_model::history::{self, Entry, FORMAT, SHARDS, shard_name, shard_of};
 use moorline_model::names::MOORLINE;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ use crate::{Client, Collection, Error};
 const GATHER: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(5);
 const RACES: usize = 10;
-/// More than the shelves hold. While nothing can be written, the oldest entries beyond this are dropped.
+/// More than the shards hold. While nothing can be written, the oldest entries beyond this are dropped.
 const BACKLOG: usize = 12_000;
 /// How long a server that is stopping spends on its last entries.
 const LAST_WRITE: Duration = Duration::from_secs(2);
@@ -33,11 +33,11 @@ pub fn watched(home: &str) -> Collection {
 }
 
 pub fn paths(home: &str) -> impl Iterator<Item = String> {
-    (0..SHELVES).map(|shelf| maps(home).item(&shelf_name(shelf)))
+    (0..SHARDS).map(|shard| maps(home).item(&shard_name(shard)))
 }
 
-async fn shelf(client: &Client, home: &str, shelf: u32) -> Result<Value, Error> {
-    Ok(Pages::new(client, maps(home).named(&shelf_name(shelf))).collect().await?.pop().unwrap_or_default())
+async fn shard(client: &Client, home: &str, shard: u32) -> Result<Value, Error> {
+    Ok(Pages::new(client, maps(home).named(&shard_name(shard))).collect().await?.pop().unwrap_or_default())
 }
 
 fn lines(map: &Value) -> &str {
@@ -46,21 +46,21 @@ fn lines(map: &Value) -> &str {
 
 /// At least the entries of one namespace and the cluster-wide ones, or with none, all. Also counts the lines that are damaged.
 pub async fn load(client: &Client, home: &str, namespace: Option<&str>) -> Result<(Vec<Entry>, usize), Error> {
-    load_shelf(client, home, namespace.map(shelf_of)).await
+    load_shard(client, home, namespace.map(shard_of)).await
 }
 
-/// The same for all the namespaces of one shelf.
-pub async fn load_shelf(client: &Client, home: &str, only: Option<u32>) -> Result<(Vec<Entry>, usize), Error> {
-    let wanted = (0..SHELVES).filter(|it| only.is_none_or(|only| [only, shelf_of("")].contains(it)));
-    let maps = try_join_all(wanted.map(|it| shelf(client, home, it))).await?;
+/// The same for all the namespaces of one shard.
+pub async fn load_shard(client: &Client, home: &str, only: Option<u32>) -> Result<(Vec<Entry>, usize), Error> {
+    let wanted = (0..SHARDS).filter(|it| only.is_none_or(|only| [only, shard_of("")].contains(it)));
+    let maps = try_join_all(wanted.map(|it| shard(client, home, it))).await?;
     Ok(history::read(maps.iter().map(lines)))
 }
 
 /// Storing an entry twice does no harm, so a failure can be retried whole.
 pub async fn store(client: &Client, home: &str, entries: &[Entry]) -> Result<(), Error> {
-    let mut by_shelf = BTreeMap::<u32, Vec<Entry>>::new();
-    entries.iter().for_each(|it| by_shelf.entry(shelf_of(&it.object.key.namespace)).or_default().push(it.clone()));
-    for (number, entries) in by_shelf {
+    let mut by_shard = BTreeMap::<u32, Vec<Entry>>::new();
+    entries.iter().for_each(|it| by_shard.entry(shard_of(&it.object.key.namespace)).or_default().push(it.clone()));
+    for (number, entries) in by_shard {
         let mut races = 0;
         while let Err(error) = add(client, home, number, &entries).await {
             races += 1;
@@ -73,7 +73,7 @@ pub async fn store(client: &Client, home: &str, entries: &[Entry]) -> Result<(),
 }
 
 async fn add(client: &Client, home: &str, number: u32, entries: &[Entry]) -> Result<(), Error> {
-    let (stored, name) = (shelf(client, home, number).await?, shelf_name(number));
+    let (stored, name) = (shard(client, home, number).await?, shard_name(number));
     let text = history::append(lines(&stored), entries);
     if text == lines(&stored) {
         return Ok(());

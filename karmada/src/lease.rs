@@ -19,7 +19,7 @@ use tokio::time::Instant;
 
 use crate::client::{decode, found};
 use crate::limit::Fence;
-use crate::watch::{Backoff, Event, Watch};
+use crate::watch::{Backoff, Update, Watch};
 use crate::{Client, Collection, Error};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -113,10 +113,10 @@ pub fn follow_as(client: &Client, home: &str, installation: Option<String>) -> w
             backoff.wait("the Lease", &error).await;
         }
         let follow = Watch::new(&client, Collection::leases(&home).named(MOORLINE)).run(|event| match event {
-            Event::Listed(_, json) | Event::Changed(_, json) => _ = sender.send(serde_json::from_str(json).ok()),
-            Event::Gone(_) => _ = sender.send(Some(Lease::default())),
-            Event::Current if sender.borrow().is_none() => _ = sender.send(Some(Lease::default())),
-            Event::Current | Event::Failed(_) => {}
+            Update::Listed(_, json) | Update::Changed(_, json) => _ = sender.send(serde_json::from_str(json).ok()),
+            Update::Gone(_) => _ = sender.send(Some(Lease::default())),
+            Update::Current if sender.borrow().is_none() => _ = sender.send(Some(Lease::default())),
+            Update::Current | Update::Failed(_) => {}
         });
         let named = async {
             let (Some(installation), mut lease) = (&installation, sender.subscribe()) else { return };

@@ -17,7 +17,6 @@ pub mod paths;
 pub mod server;
 pub mod snapshot;
 pub mod summary;
-pub mod survey;
 pub mod watch;
 
 pub use client::{Client, Error};

@@ -120,12 +120,12 @@ impl<'a> Member<'a> {
         let api = format!("{}/proxy{}", Collection::clusters().item(self.cluster), paths::api(&kind.api_version));
         let listing: Listing = self.client.get(&api).await?.unwrap_or_default();
         let mut served = listing.resources.into_iter();
-        let Some(resource) = served.find(|it| it.kind == *kind.name && !it.plural.contains('/')) else {
+        let Some(resource) = served.find(|it| it.kind == *kind.name && !it.name.contains('/')) else {
             return Ok(None);
         };
         let key = Key::new(if resource.namespaced { namespace } else { "" }, &owner.name);
         self.client
-            .get_metadata(&Collection::new(&kind.api_version, &resource.plural).in_member(self.cluster).object(&key))
+            .get_metadata(&Collection::new(&kind.api_version, &resource.name).in_member(self.cluster).object(&key))
             .await
     }
 }

@@ -195,7 +195,7 @@ impl Collection {
         self.clone().within(&key.namespace).item(&key.name)
     }
 
-    pub(crate) fn query(&self, parameters: &[(&str, &str)]) -> String {
+    pub fn query(&self, parameters: &[(&str, &str)]) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(&self.selectors).extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
         format!("{}?{}", self.path(), query.finish())

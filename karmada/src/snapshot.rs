@@ -128,7 +128,7 @@ impl Reading<'_> {
 }
 
 /// Asks for those of a namespace that has none, which costs nothing.
-pub(crate) async fn may_read_works(client: &Client) -> Result<bool, Error> {
+pub async fn may_read_works(client: &Client) -> Result<bool, Error> {
     Ok(allowed(Pages::new(client, Collection::works().within("karmada-es-0").metadata()).of_size(1).next().await)?
         .is_some())
 }

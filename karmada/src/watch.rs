@@ -129,7 +129,7 @@ impl<'a> Pages<'a> {
     }
 }
 
-pub enum Event<'a> {
+pub enum Update<'a> {
     /// From a list. It holds even if it looks older than what is known, as it does after etcd was restored.
     Listed(&'a Key, &'a str),
     Changed(&'a Key, &'a str),
@@ -192,16 +192,16 @@ impl Watch {
     }
 
     /// Runs until it is dropped.
-    pub async fn run(mut self, mut sink: impl FnMut(Event)) {
+    pub async fn run(mut self, mut sink: impl FnMut(Update)) {
         let mut backoff = Backoff::default();
         loop {
             let error = self.until_failure(&mut sink, &mut backoff).await;
-            sink(Event::Failed(&error));
+            sink(Update::Failed(&error));
             backoff.wait(&self.collection.path(), &error).await;
         }
     }
 
-    pub async fn until_failure(&mut self, sink: &mut impl FnMut(Event), backoff: &mut Backoff) -> Error {
+    pub async fn until_failure(&mut self, sink: &mut impl FnMut(Update), backoff: &mut Backoff) -> Error {
         loop {
             let started = tokio::time::Instant::now();
             match self.round(sink).await {
@@ -221,7 +221,7 @@ impl Watch {
         }
     }
 
-    async fn round(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
+    async fn round(&mut self, sink: &mut impl FnMut(Update)) -> Result<(), Error> {
         if std::mem::replace(&mut self.server, self.client.server()) != self.server {
             self.version = None;
         }
@@ -240,7 +240,7 @@ impl Watch {
             .open(Method::GET, &path, &accept(&self.collection, "PartialObjectMetadata"), None)
             .await?
             .into_body();
-        sink(Event::Current);
+        sink(Update::Current);
         let (mut pending, opened) = (Vec::new(), tokio::time::Instant::now());
         while let Some(frame) =
             tokio::time::timeout(SILENCE, body.frame()).await.map_err(|e| Error::unreachable(&what, &e))?
@@ -267,7 +267,7 @@ impl Watch {
         Ok(revision(&newest.version) < self.version.as_deref().and_then(revision))
     }
 
-    async fn relist(&mut self, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
+    async fn relist(&mut self, sink: &mut impl FnMut(Update)) -> Result<(), Error> {
         let pages = Pages::new(&self.client, self.collection.clone());
         let mut pages = match self.page {
             Some(size) => pages.of_size(size),
@@ -279,7 +279,7 @@ impl Watch {
             for object in page {
                 let head = decode::<Headed>(&self.collection.path(), object.get())?.metadata;
                 let key = Key::new(&head.namespace, &head.name);
-                sink(Event::Listed(&key, object.get()));
+                sink(Update::Listed(&key, object.get()));
                 if let Ok(at) = before.binary_search(&key) {
                     is_seen[at] = true;
                 }
@@ -287,14 +287,14 @@ impl Watch {
             }
         }
         for (key, _) in before.into_iter().zip(is_seen).filter(|(_, is_seen)| !is_seen) {
-            sink(Event::Gone(&key));
+            sink(Update::Gone(&key));
             self.known.note(key, false);
         }
         self.version = Some(pages.version);
         Ok(())
     }
 
-    fn deliver(&mut self, what: &str, line: &str, sink: &mut impl FnMut(Event)) -> Result<(), Error> {
+    fn deliver(&mut self, what: &str, line: &str, sink: &mut impl FnMut(Update)) -> Result<(), Error> {
         let unreadable = |error| Error::Decode { request: what.into(), cause: moorline_model::objects::cause(&error) };
         let line: Line = serde_json::from_str(line).map_err(unreadable)?;
         let Headed { metadata: head, code } = decode(what, line.object.get())?;
@@ -303,11 +303,11 @@ impl Watch {
             "ERROR" => return Err(Error::refusal(what, code, line.object.get())),
             "BOOKMARK" => {}
             "DELETED" => {
-                sink(Event::Gone(&key));
+                sink(Update::Gone(&key));
                 self.known.note(key, false);
             }
             _ => {
-                sink(Event::Changed(&key, line.object.get()));
+                sink(Update::Changed(&key, line.object.get()));
                 self.known.note(key, true);
             }
         }

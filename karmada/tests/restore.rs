@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::{StatusCode, Uri};
-use moorline_karmada::watch::{Event, Watch};
+use moorline_karmada::watch::{Update, Watch};
 use moorline_karmada::{Client, Collection};
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -39,9 +39,9 @@ async fn events_across_a_restore(ending: StatusCode) -> Vec<String> {
     let (client, (sender, mut receiver)) =
         (Client::connect(Some(kubeconfig.path()), None).await.unwrap(), mpsc::unbounded_channel());
     tokio::spawn(Watch::new(&client, Collection::clusters()).run(move |event| match event {
-        Event::Listed(key, _) => _ = sender.send(format!("listed {key}")),
-        Event::Gone(key) => _ = sender.send(format!("gone {key}")),
-        Event::Changed(..) | Event::Current | Event::Failed(_) => {}
+        Update::Listed(key, _) => _ = sender.send(format!("listed {key}")),
+        Update::Gone(key) => _ = sender.send(format!("gone {key}")),
+        Update::Changed(..) | Update::Current | Update::Failed(_) => {}
     }));
     let mut events = Vec::new();
     while events.len() < 3 {

@@ -45,8 +45,6 @@ pub mod preview;
 
 pub mod admission;
 
-pub mod plan;
-
 pub mod commands;
 pub mod crds;
 pub mod history;
@@ -55,6 +53,10 @@ pub mod history;
 #[cfg(test)]
 #[rustfmt::skip]
 mod tests;
+
+// The tests of `moorline-plan` share the fixtures, which therefore name this crate.
+#[cfg(test)]
+extern crate self as moorline_model;
 
 pub use answer::Decision;
 pub use decide::decide;

@@ -95,10 +95,10 @@ impl Proposal {
 
 /// The world as it is, and as it would be the moment after some changes.
 pub struct Preview<'a> {
-    pub(crate) before: &'a World,
-    pub(crate) after: World,
+    pub before: &'a World,
+    pub after: World,
     deleted_templates: BTreeSet<Workload>,
-    pub(crate) proposals: &'a [Proposal],
+    pub proposals: &'a [Proposal],
 }
 
 /// Later than any write of the ConfigMap, whatever the clocks say.
@@ -205,7 +205,7 @@ impl<'a> Preview<'a> {
         let loss = Loss { observed: false, ..loss.clone() };
         let setting = if loss.cause == Cause::Deleted { "on-delete" } else { "on-unmatch" };
         let asked = format!("{had} has {setting}: {:?}", loss.action);
-        let frozen = loss.action == Action::Detach && exposure::is_outgrown(&self.after, binding);
+        let frozen = loss.action == Action::Detach && exposure::is_relabelled_away(&self.after, binding);
         let obstacle = removal::obstacle(&self.after, binding, &loss).or(frozen.then_some("it would lose an override"));
         Some(match (obstacle, loss.action) {
             (Some(obstacle), _) => (Effect::Keep, format!("{asked}, but {obstacle}"), key),
@@ -334,7 +334,7 @@ impl<'a> Preview<'a> {
         let names = list(&going);
         let (effect, reason) = match exposure::user(after, binding) {
             _ if going.is_empty() => return None,
-            None if exposure::is_outgrown(after, binding) => {
+            None if exposure::is_relabelled_away(after, binding) => {
                 (Effect::Freeze, format!("{names} no longer selects it, and it has no policy"))
             }
             _ if going.iter().any(|it| !is_deleted(it)) => (Effect::Revert, format!("{names} no longer selects it")),

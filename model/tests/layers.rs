@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// From the bottom. A module may import from its own entry and from earlier ones.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 18] = [
     "names",
     "text",
     "manifest",
@@ -20,7 +20,6 @@ const LAYERS: [&str; 19] = [
     "decide",
     "preview",
     "admission",
-    "plan",
     "crds",
     "commands",
     "history",
@@ -106,7 +105,7 @@ fn layer(module: &Module) -> &str {
     match module.get(1).map(String::as_str) {
         _ if !SUBJECTS.contains(&&*module[0]) => &module[0],
         Some("rule" | "rules") => "rules",
-        Some("admission" | "parting") => "admission",
+        Some("admission" | "deletes") => "admission",
         Some("command") => "commands",
         _ => "facts",
     }

@@ -29,7 +29,7 @@ const WRITES_AT_ONCE: usize = 16;
 /// It reads nothing but the request.
 pub fn enforce(request: &Request) -> Result<Answer, String> {
     let (Some(old), Some(new)) = request.objects::<Value>()? else { return Ok(Answer::default()) };
-    request.patched(&staging::admission::enforce(&old, &new, holding::admission::enforce(&old, &new)))
+    Ok(Answer::patching(&new, &staging::admission::enforce(&old, &new, holding::admission::enforce(&old, &new))))
 }
 
 pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {

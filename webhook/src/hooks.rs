@@ -99,7 +99,7 @@ pub fn wanted(base: &Url, token: &Token) -> [Vec<Value>; 2] {
                 &["DELETE"],
                 &prune::admission::namespace_condition(),
             ),
-            hook("data", &validate, WORKS, &["DELETE"], &data::parting::data_condition()),
+            hook("data", &validate, WORKS, &["DELETE"], &data::deletes::data_condition()),
         ],
     ]
 }

@@ -5,6 +5,7 @@ mod app;
 mod bindings;
 mod bodies;
 mod gates;
+mod history;
 mod hooks;
 mod http;
 mod identity;
@@ -15,7 +16,6 @@ mod registrar;
 mod review;
 mod scan;
 mod staging;
-mod witness;
 mod works;
 
 use std::net::SocketAddr;

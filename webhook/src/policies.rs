@@ -21,9 +21,9 @@ use moorline_model::settings::{Action, Ordering};
 
 use crate::app::App;
 use crate::gates;
+use crate::history::{self, Edited};
 use crate::review::{Answer, Operation, Request, Subject};
 use crate::scan::Scan;
-use crate::witness::{self, Edited};
 
 /// How long a look at the fleet may take: for a refusal, most of the hook's 10 seconds, and for a warning, no more than
 /// a person would wait.
@@ -63,7 +63,7 @@ pub async fn validate(app: &App, request: &Request<'_>) -> Result<Answer, String
         None => overriding(app, request.objects()?, request.dry_run).await,
     };
     let Verdict { refusal, warnings } = verdict.under(&app.cache.world.read().rules.config);
-    witness::record(app, request, refusal.as_deref(), edited);
+    history::record(app, request, refusal.as_deref(), edited);
     Ok(Answer { refusal, warnings, patch: None })
 }
 
@@ -97,9 +97,9 @@ async fn policy(app: &App, objects: (Option<Policy>, Option<Policy>)) -> Verdict
             );
             let (mut verdict, cautions) =
                 (verdict.unwrap_or_default(), checks::cautions(&app.cache.world.read().rules.config, &new));
-            verdict
-                .warnings
-                .extend(OptionFuture::from(old.is_none().then(|| Box::pin(outbid(app, &new)))).await.flatten());
+            verdict.warnings.extend(
+                OptionFuture::from(old.is_none().then(|| Box::pin(why_it_claims_nothing(app, &new)))).await.flatten(),
+            );
             let turned_off =
                 old.as_ref().map(|old| Box::pin(crate::staging::turned_off(app, old, &new, FOR_A_WARNING)));
             verdict.warnings.extend(OptionFuture::from(turned_off).await.flatten());
@@ -112,7 +112,7 @@ async fn policy(app: &App, objects: (Option<Policy>, Option<Policy>)) -> Verdict
 }
 
 /// Says so if a new policy will claim nothing. That takes seeing all that it selects in one small batch.
-async fn outbid(app: &App, new: &Policy) -> Option<String> {
+async fn why_it_claims_nothing(app: &App, new: &Policy) -> Option<String> {
     let may_compete = |it: &Policy| {
         it.live() && it.selectors.iter().any(|theirs| new.selectors.iter().any(|ours| ours.kind == theirs.kind))
     };
@@ -122,7 +122,7 @@ async fn outbid(app: &App, new: &Policy) -> Option<String> {
     let mut warning = None;
     let is_selected = |it: &Binding| new.selects(&it.workload, None) != Match::No;
     let is_whole = Scan::of_new_policy(app, new, FOR_A_HINT).run(false, is_selected, |world| {
-        warning = claim::outbid(world, new);
+        warning = claim::why_it_claims_nothing(world, new);
         Break(())
     });
     let is_whole = tokio::time::timeout(FOR_A_HINT, is_whole).await.unwrap_or(false);

@@ -8,7 +8,7 @@ use axum_server::tls_rustls::RustlsConfig;
 use jiff::Timestamp;
 use moorline_certs::Material;
 use moorline_karmada::lease::Lease;
-use moorline_karmada::watch::{Event, Watch};
+use moorline_karmada::watch::{Update, Watch};
 use moorline_karmada::{Client, Collection};
 use moorline_model::names::{MOORLINE, TLS_SECRET};
 use serde_json::Value;
@@ -134,7 +134,7 @@ impl Registrar {
         for collection in Collection::webhook_configurations().map(|it| it.named(MOORLINE)).into_iter().chain(secret) {
             let changed = changed.clone();
             tokio::spawn(Watch::new(&self.client, collection.metadata()).run(move |event| {
-                if !matches!(event, Event::Failed(_)) {
+                if !matches!(event, Update::Failed(_)) {
                     changed.notify_one();
                 }
             }));

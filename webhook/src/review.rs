@@ -8,6 +8,7 @@ use moorline_model::objects::cause;
 use moorline_model::text::printable;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
@@ -107,11 +108,7 @@ impl<'a> Request<'a> {
     /// The answer that makes this edit to the new object.
     pub fn patched(&self, edit: &Edit) -> Result<Answer, String> {
         let (Some(object), false) = (self.object, edit.is_empty()) else { return Ok(Answer::default()) };
-        let before: serde_json::Value = serde_json::from_str(object.get()).map_err(|error| error.to_string())?;
-        let mut after = before.clone();
-        json_patch::merge(&mut after, &edit.0);
-        let patch = json_patch::diff(&before, &after);
-        Ok(Answer { patch: (!patch.is_empty()).then(|| patch.to_string().into()), ..Answer::default() })
+        Ok(Answer::patching(&serde_json::from_str(object.get()).map_err(|error| error.to_string())?, edit))
     }
 
     pub fn respond(&self, answer: &Answer) -> Vec<u8> {
@@ -144,6 +141,19 @@ pub struct Answer {
 impl Answer {
     pub fn refusing(why: impl Into<String>) -> Self {
         Self { refusal: Some(why.into()), ..Self::default() }
+    }
+
+    /// The answer that makes this edit to `object`. Only the parts that the edit names are compared.
+    pub fn patching(object: &Value, edit: &Edit) -> Self {
+        fn part(object: &Value, edit: &Value) -> Value {
+            let Some((object, edit)) = object.as_object().zip(edit.as_object()) else { return object.clone() };
+            edit.iter().filter_map(|(name, edit)| Some((name, part(object.get(name)?, edit)))).collect()
+        }
+        let before = part(object, &edit.0);
+        let mut after = before.clone();
+        json_patch::merge(&mut after, &edit.0);
+        let patch = json_patch::diff(&before, &after);
+        Self { patch: (!patch.is_empty()).then(|| patch.to_string().into()), ..Self::default() }
     }
 
     pub fn warning(warnings: impl IntoIterator<Item = String>) -> Self {
@@ -194,7 +204,7 @@ mod tests {
     use moorline_model::objects::{Binding, Override, Policy};
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -258,6 +268,16 @@ mod tests {
             value in any_json(),
         ) {
             prop_assert!(errors(&with(&pointer, value)).iter().all(|why| why.chars().count() < 250));
+        }
+
+        #[test]
+        fn a_patch_makes_its_edit(metadata in any_json(), spec in any_json(), edit in any_json()) {
+            let (mut patched, edit) = (json!({"metadata": metadata, "spec": spec}), Edit(json!({"spec": edit})));
+            let mut merged = patched.clone();
+            json_patch::merge(&mut merged, &edit.0);
+            let patch = Answer::patching(&patched, &edit).patch.map(|it| serde_json::from_str(&it).unwrap());
+            json_patch::patch(&mut patched, &patch.unwrap_or(json_patch::Patch::default())).unwrap();
+            prop_assert_eq!(patched, merged);
         }
 
         #[test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
+use moorline_karmada::client::decode;
 use moorline_karmada::{Collection, Error};
 use moorline_model::manifest::text;
 use moorline_model::moves::admission::arrival;
@@ -22,7 +23,7 @@ pub async fn prepare(app: &App, binding: &Binding, clusters: &[&str]) -> Result<
         return Ok(());
     }
     let others: Vec<Value> = works_of(app, binding, Collection::works()).await?;
-    let views: Vec<Work> = others.iter().filter_map(|it| serde_json::from_str(&it.to_string()).ok()).collect();
+    let views: Vec<Work> = others.iter().map(|it| decode("a Work", &it.to_string())).collect::<Result<_, _>>()?;
     let works = clusters.iter().filter_map(|cluster| {
         placeholder(
             binding,

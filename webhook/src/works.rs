@@ -5,7 +5,7 @@ use std::time::Duration;
 use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error, act};
 use moorline_model::answer::writes;
-use moorline_model::data::parting::{Deleted, Parting};
+use moorline_model::data::deletes::{Deleted, OnDelete};
 use moorline_model::objects::{Binding, Cluster, Target};
 use serde_json::Value;
 use tokio::time::timeout;
@@ -59,10 +59,10 @@ async fn part(app: &App, deleted: &Deleted) -> Result<bool, Error> {
     };
     let member = Pages::new(&reader.client, Collection::clusters().named(cluster)).collect::<Cluster>();
     let (template, binding, member) = futures::try_join!(template, binding, member)?;
-    let stays = match deleted.parting(template.as_ref(), binding.as_ref(), member.first()) {
-        Parting::Goes => false,
-        Parting::Stays => true,
-        Parting::Look => match timeout(FOR_A_LOOK, reader.member(cluster).metadata(&deleted.workload, true)).await {
+    let stays = match deleted.on_delete(template.as_ref(), binding.as_ref(), member.first()) {
+        OnDelete::Goes => false,
+        OnDelete::Stays => true,
+        OnDelete::Look => match timeout(FOR_A_LOOK, reader.member(cluster).metadata(&deleted.workload, true)).await {
             Ok(Ok(seen)) => seen.owns_data,
             Ok(Err(_)) | Err(_) => !template.is_some_and(|it| app.cache.world.read().rules.config.of(&it).movable()),
         },

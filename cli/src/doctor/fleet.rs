@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::answer::State;
-use moorline_model::commands::doctor::{has_not_failed_over, relies_on_failover};
 use moorline_model::commands::status::troubles;
 use moorline_model::leftovers::Leftover;
 use moorline_model::objects::Policy;
 use moorline_model::outage::outages;
 use moorline_model::text::list;
+use moorline_plan::views::doctor::{has_not_failed_over, relies_on_failover};
 
 use super::{Checked, Finding, failure, or_ok, warning};
 use crate::plan::lose::evicting_taints;

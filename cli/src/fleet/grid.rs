@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use moorline_model::commands::fleet::{Condition, Copy, Member, Row};
 use moorline_model::text::{count, printable};
+use moorline_plan::views::fleet::{Condition, Copy, Member, Row};
 
 use super::View;
 

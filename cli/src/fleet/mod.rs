@@ -11,12 +11,12 @@ use moorline_karmada::client::allowed;
 use moorline_karmada::summary::{self, Part};
 use moorline_karmada::watch::Pages;
 use moorline_model::World;
-use moorline_model::commands::fleet::{Member, Row};
 use moorline_model::commands::status::Presence;
 use moorline_model::objects::{Cluster, Key, Kind, MetaOnly};
 use moorline_model::summary::Line;
 use moorline_model::text::count;
 use moorline_model::world::Fact;
+use moorline_plan::views::fleet::{Member, Row};
 use serde::Serialize;
 use tokio::time::Instant;
 

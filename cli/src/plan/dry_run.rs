@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, stream};
 use moorline_karmada::{Collection, Error};
 use moorline_model::objects::{Kind, Target};
-use moorline_model::plan::Plan;
 use moorline_model::text::list;
+use moorline_plan::Plan;
 use serde_json::Value;
 
 use crate::session::Session;

@@ -7,8 +7,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use moorline_model::manifest::text;
 use moorline_model::names::MOORLINE;
 use moorline_model::objects::{Key, Kind, MetaOnly, Override, Policy, Target, Workload, cause};
-use moorline_model::plan::Request;
 use moorline_model::text::quoted;
+use moorline_plan::Request;
 use serde_json::{Value, json};
 
 use crate::manifests::Manifest;

@@ -9,9 +9,9 @@ use moorline_karmada::watch::Pages;
 use moorline_karmada::{Collection, Error};
 use moorline_model::manifest::items;
 use moorline_model::objects::Taint;
-use moorline_model::outage::command::Loss;
-use moorline_model::plan::{Plan, Unread};
-use moorline_model::text::{list, quoted};
+use moorline_model::text::list;
+use moorline_plan::lose::Loss;
+use moorline_plan::{Plan, Unread};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -44,8 +44,10 @@ pub async fn plan(session: &Session, names: &[String]) -> anyhow::Result<Plan> {
     }
     let world = &snapshot.world;
     for name in &clusters {
-        let known = || list(world.clusters().map(|it| it.name()));
-        ensure!(world.cluster(name).is_some(), "no cluster is called {}; there are {}", quoted(name), known());
+        ensure!(
+            world.cluster(name).is_some(),
+            crate::output::no_such_cluster(name, world.clusters().map(|it| it.name()))
+        );
     }
     ensure!(snapshot.stale.is_empty(), "{STALE}: {}", list(&snapshot.stale));
     let mut plan = Loss { world, clusters: &clusters, taints: &taints }.plan(world.bindings());

@@ -1,7 +1,7 @@
 //! A plan as a pull-request comment: the gravest things first, and no longer than a comment may be.
 
-use moorline_model::plan::{Change, Deed, Plan};
 use moorline_model::text::{list, printable};
+use moorline_plan::{Action, Change, Plan};
 
 use super::text::{reason, summary, values};
 
@@ -30,16 +30,16 @@ pub fn comment(plan: &Plan) -> String {
     };
     let unjudged = plan.unjudged.iter().map(|it| format!("{}: {}", code(&it.workload.to_string()), prose(&it.reason)));
     let unread = plan.unread.iter().map(|it| format!("Could not read {}: {}", code(&it.what), prose(&it.why)));
-    let of_deed = |deed: &Deed| {
-        let changes: Vec<&Change> = plan.changes.iter().filter(|it| it.action == *deed).collect();
-        let title = deed.verb()[..1].to_uppercase() + &deed.verb()[1..];
+    let of_action = |action: &Action| {
+        let changes: Vec<&Change> = plan.changes.iter().filter(|it| it.action == *action).collect();
+        let title = action.verb()[..1].to_uppercase() + &action.verb()[1..];
         Section {
             title,
             items: alike(&changes).iter().map(|it| (item(it), it.len())).collect(),
-            is_grave: deed.removes(),
+            is_grave: action.removes(),
         }
     };
-    let (grave, rest): (Vec<_>, Vec<_>) = Deed::ALL.iter().map(of_deed).partition(|it| it.is_grave);
+    let (grave, rest): (Vec<_>, Vec<_>) = Action::ALL.iter().map(of_action).partition(|it| it.is_grave);
     let mut sections = vec![of_lines("Refused", plan.refusals.iter().map(|it| prose(it)).collect())];
     sections.extend(grave);
     sections.push(of_lines("Not judged", unread.chain(unjudged).collect()));
@@ -151,11 +151,11 @@ fn code(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use moorline_model::objects::{Key, Kind, Workload};
-    use moorline_model::plan::Field;
+    use moorline_plan::Field;
 
     use super::*;
 
-    fn change(action: Deed, name: &str, value: &str) -> Change {
+    fn change(action: Action, name: &str, value: &str) -> Change {
         let workload = Workload { kind: Kind::new("v1", "ConfigMap"), key: Key::new("shop", name) };
         let fields = vec![Field { path: "/data/a".into(), before: "old".into(), after: value.into() }];
         Change {
@@ -173,8 +173,8 @@ mod tests {
     #[test]
     fn a_small_plan_is_shown_whole_with_the_gravest_first() {
         let leave =
-            Change { fields: Vec::new(), reason: "m1 is not in clusterNames".into(), ..change(Deed::Leave, "b", "") };
-        let text = comment(&Plan { changes: vec![change(Deed::Change, "a", "new"), leave], ..Plan::default() });
+            Change { fields: Vec::new(), reason: "m1 is not in clusterNames".into(), ..change(Action::Leave, "b", "") };
+        let text = comment(&Plan { changes: vec![change(Action::Change, "a", "new"), leave], ..Plan::default() });
         let expected = "### Moorline plan: 1 leave, 1 change\n\n#### Leave (1)\n\n- `ConfigMap shop/b` in `m1`: m1 is not in clusterNames\n\n\
             #### Change (1)\n\n- `ConfigMap shop/a` in `m1`: through its template\n  - `/data/a`: `\"old\"` → `\"new\"`\n";
         assert_eq!(text, expected);
@@ -182,10 +182,10 @@ mod tests {
 
     #[test]
     fn a_large_plan_fits_a_comment_and_counts_what_it_leaves_out() {
-        let different = (0..3000).map(|it| change(Deed::Change, &it.to_string(), &it.to_string()));
-        let alike = (0..3000).map(|it| change(Deed::Revert, &it.to_string(), "same"));
+        let different = (0..3000).map(|it| change(Action::Change, &it.to_string(), &it.to_string()));
+        let alike = (0..3000).map(|it| change(Action::Revert, &it.to_string(), "same"));
         let text = comment(&Plan {
-            changes: different.chain(alike).chain([change(Deed::Withdraw, "last", "")]).collect(),
+            changes: different.chain(alike).chain([change(Action::Withdraw, "last", "")]).collect(),
             ..Plan::default()
         });
         assert!(text.len() < 65_536 && text.find("shop/last") < text.find("#### Revert (3000)"), "{text}");

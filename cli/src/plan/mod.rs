@@ -14,8 +14,8 @@ use moorline_karmada::Collection;
 use moorline_karmada::watch::Pages;
 use moorline_model::manifest::texts;
 use moorline_model::objects::{Key, MetaOnly, Target};
-use moorline_model::plan::{Deed, Estate, Plan, Request, drift, plan};
 use moorline_model::text::quoted;
+use moorline_plan::{Action, Inventory, Plan, Request, drift, plan};
 
 use crate::output::{self, Format};
 use crate::session::Session;
@@ -53,7 +53,7 @@ pub struct Flags {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Gate {
-    Action(Deed),
+    Action(Action),
     Unguarded,
     Unjudged,
     None,
@@ -65,8 +65,8 @@ fn gate(word: &str) -> Result<Gate, String> {
         "unjudged" | "notjudged" | "unknown" => Ok(Gate::Unjudged),
         "unguarded" => Ok(Gate::Unguarded),
         "none" => Ok(Gate::None),
-        given => Deed::ALL.into_iter().find(|it| letters(it.verb()) == given).map(Gate::Action).ok_or_else(|| {
-            let actions = Deed::ALL.map(|it| it.verb().replace(' ', "-")).join(", ");
+        given => Action::ALL.into_iter().find(|it| letters(it.verb()) == given).map(Gate::Action).ok_or_else(|| {
+            let actions = Action::ALL.map(|it| it.verb().replace(' ', "-")).join(", ");
             format!("{} is none of {actions}, unguarded, unjudged and none", quoted(word))
         }),
     }
@@ -101,19 +101,19 @@ async fn of_files(session: &Session, flags: &Flags) -> anyhow::Result<Plan> {
     let count = |objects: usize| progress.inc(objects as u64);
     let mut survey = session.survey(&namespaces, &count).await?;
     if flags.prune {
-        prune(session, &survey.estate, &mut request, flags.selector.as_deref(), &namespaces).await?;
+        prune(session, &survey.inventory, &mut request, flags.selector.as_deref(), &namespaces).await?;
     }
     for has_read_templates in [false, true] {
-        survey.reach(&request.reach(&survey.estate, has_read_templates)).await?;
+        survey.reach(&request.reach(&survey.inventory, has_read_templates)).await?;
     }
-    if survey.estate.world.rules.overrides().any(drift::is_aimed_by_label) {
+    if survey.inventory.world.rules.overrides().any(drift::is_aimed_by_label) {
         survey.copies().await?;
     }
     progress.finish_and_clear();
 
-    let mut plan = plan(&survey.estate, &request);
+    let mut plan = plan(&survey.inventory, &request);
     plan.warnings.extend(survey.lacks_config.then(|| session.config_gap()));
-    dry_run::check(session, request.writes(&survey.estate), &mut plan).await;
+    dry_run::check(session, request.writes(&survey.inventory), &mut plan).await;
     if session.format == Format::Markdown && !flags.show_values {
         plan.hide_all_but(&stated.iter().flat_map(texts).collect());
     }
@@ -136,7 +136,7 @@ fn exit(plan: &Plan, gates: &[Gate]) -> Exit {
 
 async fn prune(
     session: &Session,
-    estate: &Estate,
+    inventory: &Inventory,
     request: &mut Request,
     selector: Option<&str>,
     namespaces: &BTreeSet<String>,
@@ -158,9 +158,9 @@ async fn prune(
         true => has_cluster_wide || selector.is_some(),
         false => stated.contains(&key.namespace),
     };
-    request.prune(estate, |it| in_scope(it.key()) && (selector.is_none() || labelled.contains(it)));
+    request.prune(inventory, |it| in_scope(it.key()) && (selector.is_none() || labelled.contains(it)));
     let mut spared = Request::default();
-    spared.prune(estate, |it| {
+    spared.prune(inventory, |it| {
         it.key().cluster_wide() && !in_scope(it.key()) && !session.namespace_is_given && request.base.is_empty()
     });
     request.spared = spared.delete;
@@ -169,7 +169,7 @@ async fn prune(
 
 #[test]
 fn gates_are_named_as_people_type_them() {
-    let hand_over = Ok(Gate::Action(Deed::HandOver));
+    let hand_over = Ok(Gate::Action(Action::HandOver));
     assert_eq!(["hand-over", " Hand Over", "HANDOVER"].map(gate), [hand_over.clone(), hand_over.clone(), hand_over]);
     assert_eq!(["not-judged", "None"].map(gate), [Ok(Gate::Unjudged), Ok(Gate::None)]);
     assert!(gate("leaf").unwrap_err().starts_with("\"leaf\" is none of down, withdraw, detach, leave, "));

@@ -1,7 +1,7 @@
 //! A plan for a terminal, and the wording that it shares with the Markdown form.
 
-use moorline_model::plan::{Change, Deed, Field, Plan};
 use moorline_model::text::count;
+use moorline_plan::{Action, Change, Field, Plan};
 use serde_json::Value;
 
 use crate::output;
@@ -13,14 +13,14 @@ const CONTEXT: usize = 20;
 
 /// One line that never says more than was judged.
 pub fn summary(plan: &Plan) -> String {
-    let counted = |deed: Deed| {
-        Some((plan.changes.iter().filter(|it| it.action == deed).count(), deed.verb())).filter(|it| it.0 > 0)
+    let counted = |action: Action| {
+        Some((plan.changes.iter().filter(|it| it.action == action).count(), action.verb())).filter(|it| it.0 > 0)
     };
-    let deeds: Vec<String> =
-        Deed::ALL.into_iter().filter_map(counted).map(|(count, verb)| format!("{count} {verb}")).collect();
+    let actions: Vec<String> =
+        Action::ALL.into_iter().filter_map(counted).map(|(count, verb)| format!("{count} {verb}")).collect();
     let open = plan.unjudged.len() + plan.unread.len();
     let changes = match open {
-        _ if !deeds.is_empty() => deeds.join(", "),
+        _ if !actions.is_empty() => actions.join(", "),
         0 => "no member would change".into(),
         _ => "no change in what could be judged".into(),
     };
@@ -46,7 +46,7 @@ pub fn values(field: &Field) -> [String; 2] {
 pub fn reason(change: &Change) -> String {
     let replicas = change
         .replicas
-        .filter(|_| change.action != Deed::Rescale)
+        .filter(|_| change.action != Action::Rescale)
         .and_then(|it| usize::try_from(it.before.max(it.after)).ok());
     replicas.map_or_else(|| change.reason.clone(), |it| format!("{}: {}", count(it, "replica"), change.reason))
 }

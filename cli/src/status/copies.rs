@@ -6,11 +6,11 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use moorline_model::World;
 use moorline_model::answer::{Report, State};
-use moorline_model::commands::{currency, delivery};
 use moorline_model::objects::rollout::{self, Rollout};
 use moorline_model::objects::{Binding, Workload};
-use moorline_model::plan::{Estate, Reach};
 use moorline_model::text::list;
+use moorline_plan::views::currency;
+use moorline_plan::{Inventory, Reach};
 use serde_json::Value;
 
 use super::scope::Scope;
@@ -43,24 +43,24 @@ impl Copies {
         survey.reach(&Reach { workloads, ..Reach::default() }).await?;
         survey.copies().await?;
         self.stale = std::mem::take(&mut survey.stale);
-        let estate = &survey.estate;
-        let bindings = estate.world.bindings().filter(|it| scope.has(&it.workload));
+        let inventory = &survey.inventory;
+        let bindings = inventory.world.bindings().filter(|it| scope.has(&it.workload));
         let copies = bindings
-            .flat_map(|binding| currency::awaited(estate, binding).into_iter().map(move |name| (binding, name)));
+            .flat_map(|binding| currency::awaited(inventory, binding).into_iter().map(move |name| (binding, name)));
         let looks = stream::iter(copies).map(|(binding, cluster)| {
-            let whole = estate.work(&binding.meta.key, cluster).map(|(_, whole)| whole);
+            let whole = inventory.work(&binding.meta.key, cluster).map(|(_, whole)| whole);
             let is_in_doubt = |it: &Value| {
                 currency::may_be_undelivered(it, Timestamp::now()) && !self.delivered.contains(&revision(it))
             };
             let reads = ((ready && rollout::needs_the_member(&binding.workload.kind))
                 || whole.is_some_and(is_in_doubt))
                 && !self.unreadable.contains(cluster);
-            async move { (binding, cluster, look(scope.session, estate, binding, cluster, reads).await) }
+            async move { (binding, cluster, look(scope.session, inventory, binding, cluster, reads).await) }
         });
         // Karmada's Event of a failed render may be late, or dropped.
-        let covered = estate.world.bindings().map(|it| &it.workload).filter(|it| scope.has(it));
+        let covered = inventory.world.bindings().map(|it| &it.workload).filter(|it| scope.has(it));
         let unrendered = covered
-            .flat_map(|it| delivery::unrendered(estate, it, false).into_iter().map(|report| (it.clone(), report)));
+            .flat_map(|it| currency::unrendered(inventory, it, false).into_iter().map(|report| (it.clone(), report)));
         let mut reports: Vec<_> = unrendered.collect();
         for (binding, cluster, Look { stale, rollout, is_unreadable, delivered }) in
             looks.buffered(READS_AT_ONCE).collect::<Vec<_>>().await
@@ -101,19 +101,19 @@ fn revision(work: &Value) -> String {
     format!("{}/{}", work["metadata"]["uid"], work["metadata"]["generation"])
 }
 
-async fn look(session: &Session, estate: &Estate, binding: &Binding, cluster: &str, reads: bool) -> Look {
-    let (workload, stale) = (&binding.workload, currency::staleness(estate, binding, cluster, Timestamp::now()));
+async fn look(session: &Session, inventory: &Inventory, binding: &Binding, cluster: &str, reads: bool) -> Look {
+    let (workload, stale) = (&binding.workload, currency::staleness(inventory, binding, cluster, Timestamp::now()));
     // An old copy's failure says nothing about the new one.
     let is_current = stale.as_ref().is_none_or(|it| !it.state.is_pending());
-    let whole = estate.work(&binding.meta.key, cluster);
-    let work = whole.map(|(work, _)| work).or_else(|| estate.world.work(binding, cluster));
+    let whole = inventory.work(&binding.meta.key, cluster);
+    let work = whole.map(|(work, _)| work).or_else(|| inventory.world.work(binding, cluster));
     let Some(work) = work.filter(|work| work.applied && is_current) else { return Look { stale, ..Look::default() } };
     let read = if reads { session.actor.member(cluster).read(workload).await } else { Ok(None) };
     let is_unreadable = read.is_err();
     let generation = |copy: &Value| copy["metadata"]["annotations"]["resourcetemplate.karmada.io/generation"].clone();
     let sent = match whole {
         Some((_, whole)) => Some(generation(&whole["spec"]["workload"]["manifests"][0])),
-        None => estate.world.template(workload).map(|it| it.generation.to_string().into()),
+        None => inventory.world.template(workload).map(|it| it.generation.to_string().into()),
     };
     let copy = read.ok().flatten();
     let both = whole.map(|(_, whole)| whole).zip(copy.as_ref());

@@ -14,13 +14,14 @@ use moorline_karmada::snapshot::Depth;
 use moorline_karmada::{crds, server};
 use moorline_model::answer::{Report, State};
 use moorline_model::commands::delivery;
-use moorline_model::commands::doctor::is_stuck;
 use moorline_model::commands::status::reports;
 use moorline_model::objects::{Binding, Key, Kind, Workload};
 use moorline_model::outage::outages;
-use moorline_model::plan::Reach;
 use moorline_model::text::{count, list};
 use moorline_model::{Task, World};
+use moorline_plan::Reach;
+use moorline_plan::views::currency;
+use moorline_plan::views::doctor::is_stuck;
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
@@ -160,7 +161,7 @@ async fn undelivered(
         let reach = Reach { workloads, ..Reach::default() };
         survey.reach(&reach).await?;
         reports.extend(reach.workloads.iter().flat_map(|it| {
-            delivery::unrendered(&survey.estate, it, true).into_iter().map(|report| (it.clone(), report))
+            currency::unrendered(&survey.inventory, it, true).into_iter().map(|report| (it.clone(), report))
         }));
     }
     Ok(reports)

@@ -9,9 +9,9 @@ use moorline_karmada::snapshot::{Depth, namespace};
 use moorline_karmada::watch::Pages;
 use moorline_model::World;
 use moorline_model::answer::Report;
-use moorline_model::commands::selection;
 use moorline_model::objects::{Key, Kind, MetaOnly, Target, Workload};
 use moorline_model::text::quoted;
+use moorline_plan::views::selection;
 
 use super::Flags;
 use crate::session::Session;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use moorline_karmada::act::Actor;
 use moorline_karmada::cache::Cache;
 use moorline_karmada::events::Recorder;
-use moorline_karmada::watch::{Event, Watch};
+use moorline_karmada::watch::{Update, Watch};
 use moorline_karmada::{Client, Collection, crds};
 use moorline_model::answer::Reason;
 use moorline_model::answer::{Event, State};
@@ -130,13 +130,13 @@ impl Crds {
 
 async fn follow_local(client: Client, board: Arc<Board>) {
     let follow = Watch::new(&client, Collection::crds().metadata()).in_pages_of(100).run(|event| match event {
-        Event::Listed(key, json) | Event::Changed(key, json) => {
+        Update::Listed(key, json) | Update::Changed(key, json) => {
             let crd = serde_json::from_str::<MetaOnly>(json).ok();
             board.set_local(&key.name, crd.map(|crd| Template::new(&moorline_model::crds::kind(), crd.metadata)));
         }
-        Event::Gone(key) => board.set_local(&key.name, None),
-        Event::Current => board.set_listed(),
-        Event::Failed(_) => {}
+        Update::Gone(key) => board.set_local(&key.name, None),
+        Update::Current => board.set_listed(),
+        Update::Failed(_) => {}
     });
     follow.await;
 }
@@ -144,13 +144,13 @@ async fn follow_local(client: Client, board: Arc<Board>) {
 async fn follow_member(client: Client, board: Arc<Board>, name: String, member: Member) {
     let follow =
         Watch::new(&client, Collection::crds().metadata().in_member(&name)).in_pages_of(100).run(|event| match event {
-            Event::Listed(key, _) | Event::Changed(key, _) if import::is_wanted(&member.patterns, &key.name) => {
+            Update::Listed(key, _) | Update::Changed(key, _) if import::is_wanted(&member.patterns, &key.name) => {
                 board.set_offered(&name, &key.name, true);
             }
-            Event::Listed(..) | Event::Changed(..) => {}
-            Event::Gone(key) => board.set_offered(&name, &key.name, false),
-            Event::Current => board.set_member_problem(&name, None),
-            Event::Failed(error) => {
+            Update::Listed(..) | Update::Changed(..) => {}
+            Update::Gone(key) => board.set_offered(&name, &key.name, false),
+            Update::Current => board.set_member_problem(&name, None),
+            Update::Failed(error) => {
                 board.set_member_problem(
                     &name,
                     Some(import::unreadable(&name, member.pull_mode, error.code(), &error.to_string())),

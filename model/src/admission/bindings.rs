@@ -38,8 +38,9 @@ pub fn mutate(write: Write, context: &Context) -> Mutation {
     // If this write drops the suspension, the user no longer wants it, so it must not outlast the pause.
     let pause = after.records.pause.as_deref().map(|it| Pause { own: it.own && scheduled.suspended, ..it.clone() });
     let suspended = scheduled.suspended || scheduled.records.has_pause();
-    let (binding, required_by) = (&scheduled, &scheduled.required_by);
-    let mut edit = Wishes { binding, required_by, pause: pause.as_ref(), suspended, ..Wishes::of(&after) }.edit();
+    let (binding, required_by, evictions) = (&scheduled, &scheduled.required_by, &data::admission::unpurged(&after));
+    let mut edit =
+        Wishes { binding, required_by, evictions, pause: pause.as_ref(), suspended, ..Wishes::of(&after) }.edit();
     if let Some(kept) = kept {
         edit = edit.list("clusters", &kept).annotate(APPLIED_PLACEMENT, scheduled.applied_placement.as_deref());
     }
@@ -75,8 +76,7 @@ fn carried_on(write: Write, begun: &Binding, context: &Context) -> Binding {
         holds.with(Why::Parent(parent.meta.key.name.to_string()), needed.cloned())
     };
     let holds = context.parents.iter().fold(begun.holds().clone().with_shares(Why::Suspended, vacated), stays_with);
-    let evictions = data::admission::unpurged(begun);
-    Wishes { moving: moving.as_ref(), holds: &holds, evictions: &evictions, ..Wishes::of(begun) }.applied()
+    Wishes { moving: moving.as_ref(), holds: &holds, ..Wishes::of(begun) }.applied()
 }
 
 /// The terms that the write calls for, where they are new.

@@ -8,7 +8,7 @@ use crate::objects::records::{Move, Pause, Record, Stamp};
 use crate::objects::staging::Staged;
 use crate::objects::{Data, Kind};
 
-pub(crate) fn has_key(object: &str, map: &str, key: &str) -> String {
+pub fn has_key(object: &str, map: &str, key: &str) -> String {
     format!("(has({object}.metadata.{map}) && '{key}' in {object}.metadata.{map})")
 }
 
@@ -17,7 +17,7 @@ pub fn claim(object: &str) -> String {
     format!("({} + {})", label(POLICY_ID), label(CLUSTER_POLICY_ID))
 }
 
-pub(crate) fn has_clusters(holder: &str) -> String {
+pub fn has_clusters(holder: &str) -> String {
     format!("(has({holder}.clusters) && size({holder}.clusters) > 0)")
 }
 
@@ -28,7 +28,7 @@ pub fn parents(object: &str) -> String {
     format!("{entries}.map(entry, {counted}, entry.clusters.map(share, share.name))")
 }
 
-pub(crate) fn vacates() -> String {
+pub fn vacates() -> String {
     let lists =
         |holder: &str| format!("(has({holder}.clusters) && {holder}.clusters.exists(share, share.name == was.name))");
     let required = format!("(has(object.spec.requiredBy) && object.spec.requiredBy.exists(entry, {}))", lists("entry"));
@@ -43,7 +43,7 @@ pub(crate) fn vacates() -> String {
     )
 }
 
-pub(crate) fn drops_pause() -> String {
+pub fn drops_pause() -> String {
     let suspended =
         "has(object.spec.suspension) && has(object.spec.suspension.dispatching) && object.spec.suspension.dispatching";
     format!("({} && !({suspended}))", has_key("object", "annotations", Pause::ANNOTATION))
@@ -54,7 +54,7 @@ pub fn annotation(object: &str, key: &str) -> String {
 }
 
 /// A user's text cannot pass for `json`, since its quotes are escaped within a record.
-pub(crate) fn record_has(object: &str, key: &str, json: &str) -> String {
+pub fn record_has(object: &str, key: &str, json: &str) -> String {
     format!("{}.contains('{json}')", annotation(object, key))
 }
 
@@ -67,7 +67,7 @@ fn replicas(holder: &str) -> String {
     format!("(has({holder}.replicas) ? int({holder}.replicas) : 0)")
 }
 
-pub(crate) fn is_scaled_to_zero() -> String {
+pub fn is_scaled_to_zero() -> String {
     format!("({} == 0 && oldObject.spec.clusters.exists(was, {} > 0))", replicas("object.spec"), replicas("was"))
 }
 
@@ -76,7 +76,7 @@ pub fn evicts() -> String {
     format!("{tasks}.exists(task, {before}.exists(was, was.name == task.fromCluster))")
 }
 
-pub(crate) fn staged_arrivals() -> String {
+pub fn staged_arrivals() -> String {
     let any = |object: &str, share: &str, test: &str| {
         let required = format!(
             "{}.exists(entry, has(entry.clusters) && entry.clusters.exists({share}, {test}))",
@@ -88,20 +88,20 @@ pub(crate) fn staged_arrivals() -> String {
     format!("({} && {})", has_key("object", "annotations", Staged::ANNOTATION), any("object", "it", &is_new))
 }
 
-pub(crate) fn disturbs_move() -> String {
+pub fn disturbs_move() -> String {
     let is_moving = has_key("object", "annotations", Move::ANNOTATION);
     format!("({is_moving} && {} != {})", list("object", "clusters"), list("oldObject", "clusters"))
 }
 
 /// Whether the object or manifest `it` is of a kind that stores data, or of one that Moorline does not know.
-pub(crate) fn may_store_data(it: &str) -> String {
+pub fn may_store_data(it: &str) -> String {
     let quoted = |words: &[&str]| words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(", ");
     let group = format!("({it}.apiVersion.contains('/') ? {it}.apiVersion.split('/')[0] : '')");
     let (kinds, groups) = (quoted(&Kind::WITH_DATA), quoted(&Kind::KNOWN_GROUPS));
     format!("(has({it}.apiVersion) && has({it}.kind) && ({it}.kind in [{kinds}] || !({group} in [{groups}])))")
 }
 
-pub(crate) fn may_leave_data() -> String {
+pub fn may_leave_data() -> String {
     let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     format!(
         "({before} != {after} && ({} || {}) && {before}.exists(was, !{after}.exists(it, it.name == was.name && {} >= {})))",
@@ -113,7 +113,7 @@ pub(crate) fn may_leave_data() -> String {
 }
 
 /// Whether an update is the controller's own, which outdates what kubectl last applied to a deleted object.
-pub(crate) fn outdates_last_applied() -> String {
+pub fn outdates_last_applied() -> String {
     let (old, new) = (annotation("oldObject", LAST_APPLIED), annotation("object", LAST_APPLIED));
     format!(
         "(object != null && oldObject != null && has(object.metadata.deletionTimestamp) && {new} == {old} + ' ' \
@@ -121,12 +121,12 @@ pub(crate) fn outdates_last_applied() -> String {
     )
 }
 
-pub(crate) fn follows_a_policy() -> String {
+pub fn follows_a_policy() -> String {
     let has_stamp = has_key("object", "annotations", Stamp::ANNOTATION);
     format!("({} != '' || (has(object.spec.placement) && {has_stamp}))", claim("object"))
 }
 
-pub(crate) fn leaves_suspended() -> String {
+pub fn leaves_suspended() -> String {
     let (it, some) = ("object.spec.suspension", "object.spec.suspension.dispatchingOnClusters");
     let is_paused = has_key("object", "annotations", Pause::ANNOTATION);
     format!(
@@ -138,7 +138,7 @@ pub(crate) fn leaves_suspended() -> String {
     )
 }
 
-pub(crate) fn may_need_guarding() -> String {
+pub fn may_need_guarding() -> String {
     let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     let is_edited =
         format!("{} != {}", annotation("object", APPLIED_PLACEMENT), annotation("oldObject", APPLIED_PLACEMENT));

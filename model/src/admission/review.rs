@@ -43,21 +43,21 @@ impl<'a> Write<'a> {
         self.new.claim.as_ref().or_else(|| self.old?.claim.as_ref())
     }
 
-    pub(crate) fn unclaims(self) -> bool {
+    pub fn unclaims(self) -> bool {
         self.new.claim.is_none() && self.claim().is_some()
     }
 
-    pub(crate) fn claims(self) -> bool {
+    pub fn claims(self) -> bool {
         self.new.claim.is_some() && self.old.is_none_or(|old| old.claim != self.new.claim)
     }
 
     /// Whether it has had no cluster so far.
-    pub(crate) fn is_new(self) -> bool {
+    pub fn is_new(self) -> bool {
         self.new.clusters.is_empty() && self.old.is_none_or(|old| old.targets().is_empty())
     }
 
     /// The parents that require it in other clusters than before.
-    pub(crate) fn changed_parents(self) -> BTreeSet<Key> {
+    pub fn changed_parents(self) -> BTreeSet<Key> {
         let of = |it: &Binding| {
             it.parents().map(|entry| (entry.key(), Share::names(&entry.clusters))).collect::<BTreeSet<_>>()
         };
@@ -65,7 +65,7 @@ impl<'a> Write<'a> {
     }
 
     /// Whether this parent brings it to a cluster where it was not.
-    pub(crate) fn brings(self, parent: &Binding) -> bool {
+    pub fn brings(self, parent: &Binding) -> bool {
         let before = self.old.map(Binding::targets).unwrap_or_default();
         self.new.required_for(&parent.meta.key).iter().any(|share| !before.contains(&*share.name))
     }
@@ -106,7 +106,7 @@ impl<'a> Write<'a> {
 
     /// The clusters whose whole share a scaling takes, although the user has suspended dispatching there. Karmada would
     /// delete those copies all the same.
-    pub(crate) fn scaled_out_of_suspension(self) -> Vec<Share> {
+    pub fn scaled_out_of_suspension(self) -> Vec<Share> {
         let new = self.new;
         let is_scaling = new.claim.is_some() && new.placement.as_ref().is_some_and(|it| it.divides()) && !self.moves();
         let before = self.old.filter(|_| is_scaling).into_iter().flat_map(|old| &old.clusters);

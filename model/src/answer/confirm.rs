@@ -29,7 +29,7 @@ impl Confirm {
     }
 
     /// Whether `live`, the metadata of what the fact is about as it is now, bears it out.
-    pub fn is_borne_out(&self, live: &[RawMeta]) -> bool {
+    pub fn is_true_of(&self, live: &[RawMeta]) -> bool {
         match self {
             Self::Unserved(_) => false,
             Self::Binding(_, version) => live.first().map(|it| &*it.resource_version) == version.as_deref(),

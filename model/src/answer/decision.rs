@@ -17,7 +17,7 @@ pub struct Decision {
     /// When time alone changes the answer.
     pub wake: Option<Timestamp>,
     /// Others whose answer has changed for a reason that no event tells them.
-    pub rouse: Vec<Task>,
+    pub also_wake: Vec<Task>,
     /// The answer in `Observe` mode, where it differs. A step that [begins](Step::begins) something is never part of it.
     pub if_observing: Option<Box<Self>>,
 }
@@ -56,24 +56,28 @@ impl Decision {
     }
 
     fn combined(mut self, other: Self, steps: fn(Step, Step) -> Step) -> Self {
-        if self.if_observing.is_some() || other.if_observing.is_some() {
+        if other.is_empty() && other.if_observing.is_none() {
+            return self;
+        } else if self.if_observing.is_some() || other.if_observing.is_some() {
             self.if_observing = Some(Box::new(self.clone().observed().combined(other.clone().observed(), steps)));
         }
         self.step = self.step.into_iter().chain(other.step).reduce(steps);
         self.look = self.look.or(other.look);
         self.reports.extend(other.reports);
-        self.rouse.extend(other.rouse);
+        self.also_wake.extend(other.also_wake);
         self.wake = self.wake.into_iter().chain(other.wake).min();
         self
     }
 
-    pub(crate) fn without_reports(self) -> Self {
+    pub fn without_reports(self) -> Self {
         Self { reports: Vec::new(), if_observing: self.if_observing.map(|it| Box::new(it.without_reports())), ..self }
     }
 
     /// This answer in `Enforce` mode, and `instead` in `Observe` mode.
-    pub(crate) fn or_if_observing(self, instead: impl Into<Self>) -> Self {
-        Self { if_observing: Some(Box::new(instead.into().observed())), ..self }
+    pub fn or_if_observing(self, instead: impl Into<Self>) -> Self {
+        let instead = instead.into().observed();
+        let is_same = self.is_empty() && instead.is_empty();
+        Self { if_observing: (!is_same).then(|| Box::new(instead)), ..self }
     }
 
     /// The answer for the mode that is set. Rules give both answers, and this is the one place that chooses.
@@ -83,6 +87,14 @@ impl Decision {
             *answer = std::mem::take(answer).under(config);
         }
         chosen
+    }
+
+    fn is_empty(&self) -> bool {
+        self.step.is_none()
+            && self.look.is_none()
+            && self.reports.is_empty()
+            && self.wake.is_none()
+            && self.also_wake.is_empty()
     }
 
     fn observed(mut self) -> Self {

@@ -51,14 +51,14 @@ impl Edit {
     }
 
     /// Changes the binding's notes.
-    pub(crate) fn noting(self, binding: &Binding, change: impl FnOnce(&mut Notes)) -> Self {
+    pub fn noting(self, binding: &Binding, change: impl FnOnce(&mut Notes)) -> Self {
         let mut notes = binding.notes().clone();
         change(&mut notes);
         if notes == *binding.notes() { self } else { self.update(&notes) }
     }
 
     /// Narrows the placement to these clusters, of which there must be some: an empty list would mean every cluster.
-    pub(crate) fn confine(self, clusters: &[String]) -> Self {
+    pub fn confine(self, clusters: &[String]) -> Self {
         let affinity = json!({"clusterNames": clusters, "exclude": null, "labelSelector": null, "fieldSelector": null});
         self.spec(
             "placement",

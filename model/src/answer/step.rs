@@ -41,31 +41,31 @@ impl Step {
     }
 
     /// The write that changes the binding's notes, unless they are so already.
-    pub(crate) fn noting(binding: &Binding, change: impl FnOnce(&mut Notes)) -> Option<Self> {
+    pub fn noting(binding: &Binding, change: impl FnOnce(&mut Notes)) -> Option<Self> {
         Some(Edit::default().noting(binding, change)).filter(|it| !it.is_empty()).map(|it| Self::on(binding, it))
     }
 
     /// Adds to its patch.
-    pub(crate) fn editing(mut self, more: impl FnOnce(Edit) -> Edit) -> Self {
+    pub fn editing(mut self, more: impl FnOnce(Edit) -> Edit) -> Self {
         if let Change::Patch(edit) = &mut self.change {
             *edit = more(std::mem::take(edit));
         }
         self
     }
 
-    pub(crate) fn on_work(work: &Work, edit: Edit) -> Self {
+    pub fn on_work(work: &Work, edit: Edit) -> Self {
         Self::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit))
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         matches!(&self.change, Change::Patch(edit) if edit.is_empty())
     }
 
-    pub(crate) fn changes_spec(&self) -> bool {
+    pub fn changes_spec(&self) -> bool {
         matches!(&self.change, Change::Patch(edit) if edit.0.get("spec").is_some())
     }
 
-    pub(crate) fn saying(mut self, reason: Reason, message: impl Into<String>) -> Self {
+    pub fn saying(mut self, reason: Reason, message: impl Into<String>) -> Self {
         self.events.push(Event { reason, message: message.into(), warning: false });
         self
     }
@@ -75,16 +75,16 @@ impl Step {
         self
     }
 
-    pub(crate) fn confirming(mut self, facts: impl IntoIterator<Item = Confirm>) -> Self {
+    pub fn confirming(mut self, facts: impl IntoIterator<Item = Confirm>) -> Self {
         self.confirm.extend(facts);
         self
     }
 
-    pub(crate) fn while_unchanged(self, policy: Option<&Policy>) -> Self {
+    pub fn while_unchanged(self, policy: Option<&Policy>) -> Self {
         self.confirming(policy.map(|policy| Confirm::Policy(policy.meta.clone())))
     }
 
-    pub(crate) fn exclusively(mut self, exclusive: bool) -> Self {
+    pub fn exclusively(mut self, exclusive: bool) -> Self {
         self.exclusive = exclusive;
         self
     }

@@ -7,7 +7,6 @@ use crate::answer::{Report, State};
 use crate::deletion::claim;
 use crate::names::binding_name;
 use crate::objects::{Binding, Key, Kind, Lag, Scheduled, Workload, is_collision};
-use crate::plan::Estate;
 use crate::settings::later;
 use crate::text::list;
 use crate::world::World;
@@ -18,7 +17,7 @@ const TO_BIND: SignedDuration = SignedDuration::from_mins(15);
 /// What keeps some copy from being applied, or with `ready`, from being healthy as well.
 pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> {
     let owner = claim::owner(world, binding);
-    let is_tended = claim::governor(world, binding).is_some() || claim::is_foreign(world, binding);
+    let is_tended = claim::effective_policy(world, binding).is_some() || claim::is_foreign(world, binding);
     if binding.meta.deleted.is_some() || binding.is_paused() || claim::is_going(world, binding) || !is_tended {
         return Vec::new();
     }
@@ -60,10 +59,7 @@ pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> 
     // The last word of a member that is down stays `Applied`, whatever has been edited since.
     let silent = binding.targets().into_iter().filter(|name| !world.is_ready(name) && !down.contains(name));
     let silent = list(silent.filter(|name| !is_suspended(name)));
-    let edited = world
-        .template(&binding.workload)
-        .zip(binding.delivery.generation)
-        .is_some_and(|(it, sent)| sent < it.generation);
+    let edited = world.is_edited_since_applied(binding);
     let lines = [
         (State::Waiting, list(waiting), "it is not applied in", " yet"),
         (State::Waiting, list(down), "it waits for", ", which is not ready"),
@@ -87,22 +83,6 @@ pub fn of_binding(world: &World, binding: &Binding, ready: bool) -> Vec<Report> 
         reports.push(Report::new(State::Waiting, "the latest edit of its template has yet to reach every member"));
     }
     reports
-}
-
-/// The overrides that keep Karmada from making a copy. The member then has none, or an old one. `has_event` says
-/// that Karmada has reported a failure, which settles the cases that Moorline cannot render itself.
-pub fn unrendered(estate: &Estate, workload: &Workload, has_event: bool) -> Vec<Report> {
-    let targets = estate.world.binding_of(workload).map(Binding::targets).unwrap_or_default();
-    let failure = |name: &str| {
-        let rendered = estate.render(workload, estate.world.cluster(name)?)?;
-        let why = rendered.copy.err()?;
-        Some(if rendered.fails || has_event {
-            Report::new(State::Refused, format!("it does not render for {name}: {why}. Remedy: correct that override"))
-        } else {
-            Report::new(State::Unconfirmed, format!("whether its copy in {name} is current cannot be told: {why}"))
-        })
-    };
-    targets.into_iter().filter_map(failure).collect()
 }
 
 /// Whether Karmada itself knows when this kind is healthy.
@@ -139,7 +119,7 @@ pub fn unbound(world: &World, now: Timestamp) -> impl Iterator<Item = (Workload,
     world.templates().filter_map(move |(kind, template)| {
         let workload = Workload { kind: kind.clone(), key: template.meta.key.clone() };
         let key = Key::new(&workload.key.namespace, &binding_name(&kind.name, &workload.key.name));
-        let selecting = || claim::suitors(world, &workload).first().copied().filter(|_| template.meta.deleted.is_none());
+        let selecting = || claim::matching_policies(world, &workload).first().copied().filter(|_| template.meta.deleted.is_none());
         // The binding's name has neither the group nor the version.
         let holder = world.binding(&key).filter(|it| it.meta.deleted.is_none()).map(|it| &it.workload.kind);
         if let Some(better) = world.superseded.get(kind).filter(|_| holder.is_none()) {
@@ -153,7 +133,7 @@ pub fn unbound(world: &World, now: Timestamp) -> impl Iterator<Item = (Workload,
             && world.binding(&key).is_none()
             && !world.rules.is_closing(&key.namespace)
             && claim::why_unclaimable(world, &workload).is_none();
-        let policy = *is_due.then(|| claim::suitors(world, &workload))?.first()?;
+        let policy = *is_due.then(|| claim::matching_policies(world, &workload))?.first()?;
         let report = match claim::awaited(world, policy) {
             awaited if !awaited.is_empty() => {
                 Report::new(State::Waiting, format!("{policy} waits for the overrides {}", list(awaited)))

@@ -149,8 +149,7 @@ fn suspended<'a>(world: &'a World, binding: &Binding) -> Vec<&'a str> {
         binding.records.moving.as_ref().is_some_and(|it| it.state() == MoveState::Preparing) && !terms.may_withhold()
     };
     // With no webhook up, a staged edit is refused, and so leaves no trace in the Work.
-    let generations = binding.delivery.generation.zip(world.template(&binding.workload).map(|it| it.generation));
-    let is_refused = world.render_failed(binding).is_some() || generations.is_some_and(|(sent, now)| sent < now);
+    let is_refused = world.render_failed(binding).is_some() || world.is_edited_since_applied(binding);
     let gated = world.works(&binding.meta.key).iter().filter(|work| {
         (work.holds_an_edit()
             || (is_refused && work.marked.is_some())

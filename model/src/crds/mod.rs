@@ -32,7 +32,7 @@ impl Crd {
         self.0["metadata"]["name"].as_str().unwrap_or_default()
     }
 
-    pub(crate) fn kind_name(&self) -> &str {
+    pub fn kind_name(&self) -> &str {
         self.0["spec"]["names"]["kind"].as_str().unwrap_or_default()
     }
 

@@ -8,12 +8,12 @@ use crate::objects::{Binding, Data, DataCopy, Kind, Share, Storage, Work};
 use crate::world::World;
 
 /// How data hangs on a copy of this kind, as far as the kind alone says.
-pub(crate) fn by_kind(kind: &Kind) -> Option<Storage> {
+pub fn by_kind(kind: &Kind) -> Option<Storage> {
     if kind.stores_data() { Some(Storage::Itself) } else { (!kind.is_known()).then_some(Storage::Unchecked) }
 }
 
 /// The same for the copy that a Work makes. Karmada deletes neither a preserved copy nor an object that is not its own.
-pub(crate) fn of_work(kind: &Kind, work: &Work) -> Option<Storage> {
+pub fn of_work(kind: &Kind, work: &Work) -> Option<Storage> {
     by_kind(kind).or(work.claims()).filter(|_| !work.preserves && !work.collides && !work.terminating())
 }
 
@@ -25,7 +25,8 @@ pub fn current(world: &World, binding: &Binding) -> Data {
         let known = before.copies.get(cluster).copied();
         if !binding.is_wanted_in(cluster) {
             // What has been released has no entry, and gets none again.
-            let known = known.filter(|_| storage.goes_with_the_copy() && !works::is_unborn(world, binding, cluster))?;
+            let known =
+                known.filter(|_| storage.goes_with_the_copy() && !works::is_undispatched(world, binding, cluster))?;
             let storage = if storage == Storage::Unchecked { known.storage } else { storage };
             return Some(DataCopy { storage, shrunk: false, ..known });
         }
@@ -52,7 +53,7 @@ pub fn current(world: &World, binding: &Binding) -> Data {
 }
 
 /// The copies that nothing but their data keeps.
-pub(crate) fn left_behind(binding: &Binding) -> impl Iterator<Item = (&String, &DataCopy)> {
+pub fn left_behind(binding: &Binding) -> impl Iterator<Item = (&String, &DataCopy)> {
     let copies = binding.records.data.iter().flat_map(|data| &data.copies);
     copies.filter(|(name, copy)| copy.storage.goes_with_the_copy() && !binding.is_wanted_in(name))
 }
@@ -63,7 +64,7 @@ pub fn unchecked(binding: &Binding) -> impl Iterator<Item = &String> {
 }
 
 /// The clusters where `moorline release` would let data go.
-pub(crate) fn releasable(binding: &Binding) -> Vec<&String> {
+pub fn releasable(binding: &Binding) -> Vec<&String> {
     let shrunk = binding.records.data.iter().flat_map(|data| &data.copies).filter(|(_, copy)| copy.shrunk);
     left_behind(binding).chain(shrunk).map(|(name, _)| name).collect()
 }
@@ -91,7 +92,7 @@ pub fn reason(storage: Storage) -> Option<&'static str> {
 }
 
 /// What is still open about taking a workload out of a member.
-pub(crate) fn doubt(world: &World, binding: &Binding) -> Option<String> {
+pub fn doubt(world: &World, binding: &Binding) -> Option<String> {
     let kind = &binding.workload.kind;
     let unread = if application::is_marked_movable(world, binding) { "" } else { ", or where Moorline cannot look" };
     (!kind.is_known()).then(|| format!("a {} stays in each member where it owns volume claims{unread}", kind.name))

@@ -1,10 +1,10 @@
 //! Data leaves a member only when its template is deleted, or on `moorline release`.
 
 pub mod admission;
+pub mod deletes;
 mod facts;
-pub(crate) mod gate;
-pub mod parting;
-pub(crate) mod rule;
+pub mod gate;
+pub mod rule;
 
 pub use facts::*;
 

@@ -16,7 +16,7 @@ use crate::world::World;
 /// The wait before a member that could not be read is tried again is as long as that has lasted, within these bounds.
 const BETWEEN_LOOKS: [SignedDuration; 2] = [SignedDuration::from_secs(5), SignedDuration::from_mins(5)];
 
-pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let (before, mut current) = (binding.data(), data::current(world, binding));
     if current.copies.is_empty() && binding.records.data.is_none() {
         return Decision::default();

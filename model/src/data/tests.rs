@@ -130,21 +130,21 @@ fn a_withdrawal_empties_the_binding_and_leaves_the_data() {
     ]);
 }
 
-fn parting(scene: &Scene) -> Vec<String> {
+fn on_delete(scene: &Scene) -> Vec<String> {
     let (world, binding) = (scene.world(), scene.before().unwrap_or(scene).in_focus());
     let mut work = scene.object("work web m1").clone();
     let manifest = json!({"metadata": {"namespace": "team", "name": "web", "annotations": {names::TEMPLATE_UID: "template-web"}}});
     [manifest, json!(binding.workload.kind)].iter().for_each(|it| json_patch::merge(&mut work["spec"]["workload"]["manifests"][0], it));
-    let deleted = crate::data::parting::Deleted::of(&work);
-    let parting = deleted.map(|it| it.parting(world.template(&binding.workload), world.binding(&binding.meta.key), world.cluster("m1")));
-    Vec::from_iter(parting.map(|it| format!("{it:?}")))
+    let deleted = crate::data::deletes::Deleted::of(&work);
+    let on_delete = deleted.map(|it| it.on_delete(world.template(&binding.workload), world.binding(&binding.meta.key), world.cluster("m1")));
+    Vec::from_iter(on_delete.map(|it| format!("{it:?}")))
 }
 
 #[test]
 fn a_work_goes_without_its_copy_unless_someone_asked() {
     let unjoined = |scene: Scene| scene.deleted("cluster m1", -1);
     let unbound = |scene: Scene| scene.work("m1", "metadata.annotations", Null);
-    check(parting, &[
+    check(on_delete, &[
         ("an unjoin", unjoined(claim()), &["Stays"]),
         ("the scheduler has dropped that cluster already", unjoined(claim()).scheduled(&[]), &["Stays"]),
         ("it is down", unjoined(claim()).down("m1"), &["Stays"]),

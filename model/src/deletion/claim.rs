@@ -16,13 +16,13 @@ pub fn claims<'a>(world: &'a World, binding: &'a Binding) -> impl Iterator<Item 
 }
 
 /// Whether some other controller places it, so that it has no policy by design. Karmada's detector skips these.
-pub(crate) fn is_foreign(world: &World, binding: &Binding) -> bool {
+pub fn is_foreign(world: &World, binding: &Binding) -> bool {
     let claimed_by = || world.labels(&binding.workload)?.get(CLAIMED_BY);
     binding.managed_elsewhere || claimed_by().is_some_and(|by| !by.is_empty())
 }
 
 /// Whether the policy is live and selects the workload, or may, where its labels cannot be read.
-pub(crate) fn wants(world: &World, policy: &Policy, binding: &Binding) -> bool {
+pub fn wants(world: &World, policy: &Policy, binding: &Binding) -> bool {
     policy.live()
         && policy.selects(&binding.workload, world.labels(&binding.workload)) != Match::No
         && !is_foreign(world, binding)
@@ -34,17 +34,17 @@ pub fn owner<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
 }
 
 /// The live policy that it lives by: its owner, or that of a workload that requires it.
-pub(crate) fn governor<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
+pub fn effective_policy<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
     owner(world, binding).or_else(|| world.parents(binding).find_map(|parent| owner(world, parent)))
 }
 
 /// The live policy that Karmada would pick for the workload, whether or not it has claimed it yet.
 pub fn successor<'a>(world: &'a World, binding: &Binding) -> Option<&'a Policy> {
-    suitors(world, &binding.workload).into_iter().next().filter(|_| !is_foreign(world, binding))
+    matching_policies(world, &binding.workload).into_iter().next().filter(|_| !is_foreign(world, binding))
 }
 
 /// The live policies that select a template, or may, in the order in which Karmada prefers them.
-pub(crate) fn suitors<'a>(world: &'a World, workload: &Workload) -> Vec<&'a Policy> {
+pub fn matching_policies<'a>(world: &'a World, workload: &Workload) -> Vec<&'a Policy> {
     let labels = world.labels(workload);
     let precision = |policy: &Policy| {
         let matching = policy.selectors.iter().filter(|selector| selector.matches(workload, labels) != Match::No);
@@ -59,7 +59,7 @@ pub(crate) fn suitors<'a>(world: &'a World, workload: &Workload) -> Vec<&'a Poli
 }
 
 /// Why Karmada lets no policy claim this template, if it does not.
-pub(crate) fn why_unclaimable(world: &World, workload: &Workload) -> Option<&'static str> {
+pub fn why_unclaimable(world: &World, workload: &Workload) -> Option<&'static str> {
     let Workload { kind, key } = workload;
     let is_transient =
         matches!((kind.group(), &*kind.name), ("" | "events.k8s.io", "Event") | ("coordination.k8s.io", "Lease"));
@@ -90,12 +90,12 @@ pub fn evidence(world: &World, binding: &Binding, template: &Template) -> [Confi
 }
 
 /// Whether the binding is about to be deleted with its template or its namespace, whatever any policy says.
-pub(crate) fn is_going(world: &World, binding: &Binding) -> bool {
+pub fn is_going(world: &World, binding: &Binding) -> bool {
     world.template_is_gone(&binding.workload) || world.rules.is_closing(&binding.meta.key.namespace)
 }
 
 /// Says so if other policies have every workload that this one selects, so that it claims nothing.
-pub fn outbid(world: &World, policy: &Policy) -> Option<String> {
+pub fn why_it_claims_nothing(world: &World, policy: &Policy) -> Option<String> {
     let selected =
         world.candidates(&policy.meta.key, &policy.selectors).into_iter().filter(|it| wants(world, policy, it));
     let other = |it| owner(world, it).filter(|owner| owner.meta.key != policy.meta.key).map(ToString::to_string);

@@ -1,14 +1,14 @@
 //! A workload without a policy gets no edits. Karmada renders a binding from the live template whether or not it has a
 //! claim, as when its controller manager starts.
 
-use crate::deletion::claim::{governor, is_foreign, is_going, successor};
+use crate::deletion::claim::{effective_policy, is_foreign, is_going, successor};
 use crate::holding::works::is_paused;
 use crate::moves::readiness;
 use crate::objects::records::Why;
 use crate::objects::{Binding, Share, Terms, Work};
 use crate::world::World;
 
-pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
+pub fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (has, cluster) = (work.terms(), work.cluster());
     // A pause does the same, and someone who lifts it by hand means the workload to get what has changed.
     if is_paused(binding, work) || !has_no_policy(world, binding, has.withholds) {
@@ -23,7 +23,7 @@ pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
 
 /// A workload that is only changing hands gets no gate, and one that has a gate keeps it until it is claimed.
 fn has_no_policy(world: &World, binding: &Binding, is_withheld: bool) -> bool {
-    if governor(world, binding).is_some() || (is_going(world, binding) && !is_withheld) {
+    if effective_policy(world, binding).is_some() || (is_going(world, binding) && !is_withheld) {
         return false;
     }
     // The cache may have yet to hear of a policy or a parent.

@@ -81,7 +81,7 @@ pub fn is_outdated(loss: &Loss, policy: &Policy, binding: &Binding, labels: Opti
     loss.cause == Cause::Unmatched && !policy.live() && policy.selects(&binding.workload, labels) == Match::Yes
 }
 
-pub(crate) fn known_loss<'a>(world: &'a World, binding: &'a Binding) -> KnownLoss<'a> {
+pub fn known_loss<'a>(world: &'a World, binding: &'a Binding) -> KnownLoss<'a> {
     let (rules, workload) = (&world.rules, &binding.workload);
     let (template, labels) = (world.template(workload), world.labels(workload));
     if is_foreign(world, binding) {

@@ -2,10 +2,10 @@
 
 pub mod admission;
 pub mod claim;
-pub(crate) mod gate;
+pub mod gate;
 pub mod loss;
 pub mod removal;
-pub(crate) mod rules;
+pub mod rules;
 pub mod standing;
 
 // Its tables stay unformatted, so that each case is one line.

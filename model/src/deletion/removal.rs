@@ -24,7 +24,7 @@ pub fn protection(world: &World, binding: &Binding, action: Action) -> Option<&'
 }
 
 /// Why the policy's `Withdraw` or `Detach` is not carried out.
-pub(crate) fn obstacle(world: &World, binding: &Binding, loss: &Loss) -> Option<&'static str> {
+pub fn obstacle(world: &World, binding: &Binding, loss: &Loss) -> Option<&'static str> {
     if loss.action == Action::Keep || loss.removed.is_some() {
         return None;
     }
@@ -45,7 +45,7 @@ pub fn fate(world: &World, binding: &Binding, loss: &Loss) -> Action {
 }
 
 /// The fate that the workload is heading for or has met, if it has no live policy.
-pub(crate) fn prospect(world: &World, binding: &Binding) -> Option<Action> {
+pub fn expected_fate(world: &World, binding: &Binding) -> Option<Action> {
     if owner(world, binding).or_else(|| successor(world, binding)).is_some() {
         return None;
     }
@@ -54,11 +54,11 @@ pub(crate) fn prospect(world: &World, binding: &Binding) -> Option<Action> {
 
 /// Whether it is being withdrawn or detached, or has been.
 pub fn is_being_removed(world: &World, binding: &Binding) -> bool {
-    prospect(world, binding).is_some_and(|fate| fate != Action::Keep)
+    expected_fate(world, binding).is_some_and(|fate| fate != Action::Keep)
 }
 
-pub(crate) fn is_being_detached(world: &World, binding: &Binding) -> bool {
-    prospect(world, binding) == Some(Action::Detach)
+pub fn is_being_detached(world: &World, binding: &Binding) -> bool {
+    expected_fate(world, binding) == Some(Action::Detach)
 }
 
 /// Whether it is to be detached and is not yet, by its records alone. `policy` is the one that its stamp names.
@@ -74,7 +74,7 @@ pub fn awaits_detach(binding: &Binding, policy: Option<&Policy>) -> bool {
 
 /// Whether emptying its binding takes it out of some cluster, as opposed to leaving it there for other workloads, or
 /// for its data.
-pub(crate) fn leaves_a_cluster(world: &World, binding: &Binding) -> bool {
+pub fn leaves_a_cluster(world: &World, binding: &Binding) -> bool {
     let staying = || world.parents(binding).filter(|parent| !is_being_removed(world, parent));
     let is_needed =
         |cluster: &str| staying().any(|parent| Share::of(binding.required_for(&parent.meta.key), cluster).is_some());
@@ -82,7 +82,7 @@ pub(crate) fn leaves_a_cluster(world: &World, binding: &Binding) -> bool {
 }
 
 /// Whether the deletion or edit behind this loss has withdrawn as many other workloads as `max-withdraw` allows.
-pub(crate) fn is_past_limit(world: &World, binding: &Binding, loss: &Loss) -> bool {
+pub fn is_past_limit(world: &World, binding: &Binding, loss: &Loss) -> bool {
     loss.limit.is_some_and(|limit| {
         let others = world.bindings_naming(&loss.policy).filter_map(|it| it.records.loss.as_deref());
         let withdrawn =
@@ -134,7 +134,7 @@ pub fn consequence(world: &World, binding: &Binding, loss: &Loss) -> String {
 }
 
 /// Why a dependency stays in the members although its parent is removed by `action`.
-pub(crate) fn why_dependency_stays(world: &World, dependency: &Binding, action: Action) -> Option<&'static str> {
+pub fn why_dependency_stays(world: &World, dependency: &Binding, action: Action) -> Option<&'static str> {
     let is_selected = || !dependency.is_placed() && successor(world, dependency).is_some();
     let detaches_too = || {
         is_being_detached(world, dependency)
@@ -152,12 +152,12 @@ pub(crate) fn why_dependency_stays(world: &World, dependency: &Binding, action: 
 }
 
 /// Whether a removal is over, as far as Moorline can tell: no Work is left, and no member that it can read has a copy.
-pub(crate) fn is_finished(world: &World, binding: &Binding, loss: &Loss) -> bool {
+pub fn is_finished(world: &World, binding: &Binding, loss: &Loss) -> bool {
     loss.removed.is_some() && remnants(world, binding).is_empty() && loss.unconfirmed.values().all(|look| look.failed)
 }
 
 /// The clusters that a removed workload, or one of its dependencies, has yet to leave.
-pub(crate) fn remnants<'a>(world: &'a World, binding: &'a Binding) -> BTreeSet<&'a str> {
+pub fn remnants<'a>(world: &'a World, binding: &'a Binding) -> BTreeSet<&'a str> {
     let strays = |it: &'a Binding| {
         let targets = it.targets();
         world.works(&it.meta.key).iter().map(|work| work.cluster()).filter(move |cluster| !targets.contains(cluster))

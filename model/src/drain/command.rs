@@ -187,7 +187,7 @@ fn leave(to: &BTreeSet<String>) -> Fate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stake {
+pub enum Risk {
     LastCopy,
     Detached,
     Data,
@@ -195,30 +195,30 @@ pub enum Stake {
 
 /// Something that exists nowhere else, and that the fleet would lose by an unjoin.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Casualty {
+pub struct AtRisk {
     pub workload: Workload,
-    pub stake: Stake,
+    pub stake: Risk,
     pub reason: &'static str,
 }
 
 /// What an unjoin would delete or leave behind as things stand, before any drain.
-pub fn casualties(world: &World, cluster: &str) -> Vec<Casualty> {
+pub fn at_risk(world: &World, cluster: &str) -> Vec<AtRisk> {
     let mut found = Vec::new();
     for binding in world.bindings() {
-        let mut add = |stake, reason| found.push(Casualty { workload: binding.workload.clone(), stake, reason });
+        let mut add = |stake, reason| found.push(AtRisk { workload: binding.workload.clone(), stake, reason });
         let works = || world.works(&binding.meta.key).iter().filter(|work| !work.terminating());
         let Some(work) = works().find(|work| work.cluster() == cluster) else {
             match was_detached(world, binding, cluster).filter(|_| !binding.meta.key.cluster_wide()) {
-                Some(true) => add(Stake::Detached, "it stays in that cluster, as its Namespace does"),
+                Some(true) => add(Risk::Detached, "it stays in that cluster, as its Namespace does"),
                 None => {}
-                Some(false) => add(Stake::Detached, "it may be there, and then stays, as its Namespace does"),
+                Some(false) => add(Risk::Detached, "it may be there, and then stays, as its Namespace does"),
             }
             continue;
         };
         if binding.workload.kind.stores_data() || work.has_volumes {
-            add(Stake::Data, "what it stores stays in that cluster, and is not copied anywhere");
+            add(Risk::Data, "what it stores stays in that cluster, and is not copied anywhere");
         } else if !works().any(|other| other.cluster() != cluster && other.applied) {
-            add(Stake::LastCopy, "it is deleted there, and no other cluster has a copy");
+            add(Risk::LastCopy, "it is deleted there, and no other cluster has a copy");
         }
     }
     found

@@ -2,7 +2,7 @@
 
 pub mod command;
 mod facts;
-pub(crate) mod rule;
+pub mod rule;
 
 pub use facts::*;
 

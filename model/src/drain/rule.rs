@@ -8,7 +8,7 @@ use crate::objects::records::Mover;
 use crate::text::list;
 
 /// `None` if none of its clusters is being drained.
-pub(crate) fn decide(case: Case) -> Option<Decision> {
+pub fn decide(case: Case) -> Option<Decision> {
     let Case { world, binding, placement, now, .. } = case;
     let since = drained(world, binding).map(|cluster| cluster.retainted.unwrap_or(cluster.changed)).min()?.min(now);
     let names = list(drained(world, binding).map(|cluster| cluster.name()));

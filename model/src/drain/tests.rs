@@ -46,7 +46,7 @@ fn the_taint_starts_a_move_whatever_the_settings() {
         ("an earlier group is set first, against failback", in_backup().setting("failback", "Off").draining("m2"), holding),
         ("one of two whole copies", on(&["m1", "m2"]), one_copy),
         ("a third that is down does not matter", on(&["m1", "m2", "m3"]).down("m3"), one_copy),
-        ("nor does one whose eviction is held back", on(&["m1", "m2"]).placement(json!({"clusterAffinity": {"clusterNames": ["m1", "m2", "m3"]}})).setting("keep-last-copy", "true").down("m3").evicting("m3").course(json!({"suppressed": ["m3"], "evictedAmong": ["m1", "m2", "m3"]})), &[one_copy[0], "exclusive", STARTED, "Kept: *"]),
+        ("nor does one whose eviction is held back", on(&["m1", "m2"]).placement(json!({"clusterAffinity": {"clusterNames": ["m1", "m2", "m3"]}})).setting("keep-last-copy", "true").down("m3").suppressing("m3").course(json!({"suppressed": ["m3"], "evictedAmong": ["m1", "m2", "m3"]})), &[one_copy[0], "exclusive", STARTED, "Kept: *"]),
         ("within max-moves", in_primary().config("max-moves", "0"), &["Queued: *"]),
         ("in Observe mode", in_primary().observing().stamp(json!({"observed": true})), &["NotMoving: in Observe mode; the drain of m1 would move it to the group backup (m2)"]),
         ("another effect is no drain", in_primary().set("cluster m1", "spec.taints", json!([{"key": names::DRAIN, "effect": "PreferNoSchedule"}])), &[]),
@@ -129,7 +129,7 @@ fn the_command_says_what_goes_where() {
 #[test]
 fn the_command_says_what_an_unjoin_would_take() {
     let lost_there = |scene: &Scene| {
-        let all = crate::drain::command::casualties(&scene.world(), "m1").into_iter();
+        let all = crate::drain::command::at_risk(&scene.world(), "m1").into_iter();
         all.map(|it| format!("{} {:?}: {}", it.workload.key.name, it.stake, it.reason)).collect()
     };
     let detached = |clusters: Value| lost("Detach").emptied().without("work web m1").loss(json!({"detachedIn": clusters}));

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::causes::deleted;
 use super::entry::{Entry, What, cleanup_link, deletion_link, drain_link, edit_link};
 use crate::answer::{Event, Reason, Step};
-use crate::deletion::claim::{governor, owner};
+use crate::deletion::claim::{effective_policy, owner};
 use crate::names::{MOORLINE, binding_name};
 use crate::objects::records::{Cause, Loss, Mover};
 use crate::objects::{Binding, Key, Placement, Share, Target, Workload};
@@ -116,7 +116,7 @@ fn of_rollout(world: &World, binding: &Binding, event: &Event, now: Timestamp) -
     };
     let id = format!("{}/{}/{}", event.reason.name(), binding.meta.uid, now.as_millisecond());
     let entry = Entry::new(id, now, action, &Target::Template(binding.workload.clone()), &event.message);
-    Some(Entry { policy: governor(world, binding).map(ToString::to_string), ..entry.by(actor) })
+    Some(Entry { policy: effective_policy(world, binding).map(ToString::to_string), ..entry.by(actor) })
 }
 
 /// The entry of a removal, from its record alone: for one that a controller made and did not live to write down.

@@ -6,10 +6,10 @@
 mod causes;
 mod effects;
 mod entry;
-mod shelf;
+mod shards;
 pub mod teams;
 
 pub use causes::{by_hand, deleted, edited, picked, refused, retainted};
 pub use effects::{departed, of_step, recall, removal};
 pub use entry::{Entry, What};
-pub use shelf::{FORMAT, LARGEST_SHELF, SHELVES, append, read, shelf_name, shelf_of};
+pub use shards::{FORMAT, LARGEST_SHARD, SHARDS, append, read, shard_name, shard_of};

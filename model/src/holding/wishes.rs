@@ -75,7 +75,7 @@ impl<'a> Wishes<'a> {
     }
 
     /// The write, which may be given more to do.
-    pub(crate) fn write(self) -> Step {
+    pub fn write(self) -> Step {
         let old = Self::of(self.binding);
         let begins = self.pause.is_some() > old.pause.is_some()
             || self.moving.is_some() > old.moving.is_some()
@@ -90,7 +90,7 @@ impl<'a> Wishes<'a> {
     }
 
     /// The binding as the write leaves it.
-    pub(crate) fn applied(self) -> Binding {
+    pub fn applied(self) -> Binding {
         let mut after = self.binding.clone();
         (after.required_by, after.evictions) = (self.entries(), self.tasks());
         let records = &mut after.records;
@@ -138,7 +138,7 @@ impl<'a> Wishes<'a> {
 }
 
 /// Holds a dependency in these clusters for the sake of `parent`, unless it is held there already.
-pub(crate) fn for_parent(
+pub fn for_parent(
     dependency: &Binding,
     parent: &Binding,
     why: fn(String) -> Why,

@@ -1,8 +1,8 @@
 //! `keep-last-copy`: the only copy that serves goes neither because no cluster fits, nor by an eviction.
 
-pub(crate) mod admission;
+pub mod admission;
 mod facts;
-pub(crate) mod rule;
+pub mod rule;
 
 pub use facts::*;
 

@@ -15,7 +15,7 @@ use crate::settings::Action;
 use crate::text::list;
 use crate::world::World;
 
-pub(crate) fn decide(case: Case) -> Decision {
+pub fn decide(case: Case) -> Decision {
     let Case { world, binding, .. } = case;
     let answer = |last_copy: LastCopy| match last_copy {
         LastCopy::Undisturbed => Decision::default(),
@@ -61,13 +61,13 @@ fn without_departed(world: &World, binding: &Binding) -> Option<Step> {
 }
 
 /// Karmada evicts a kept workload too, which may go nowhere else and so would be lost.
-pub(crate) fn without_policy(world: &World, binding: &Binding) -> Decision {
+pub fn without_policy(world: &World, binding: &Binding) -> Decision {
     if binding.evictions.is_empty() && binding.notes().evictions.suppressed.is_empty() {
         return Decision::default();
     }
     let is_kept = match &binding.records.loss {
-        Some(loss) => !loss.observed && removal::prospect(world, binding) == Some(Action::Keep),
-        None => standing::is_orphan(world, binding) && removal::prospect(world, binding).is_none(),
+        Some(loss) => !loss.observed && removal::expected_fate(world, binding) == Some(Action::Keep),
+        None => standing::is_orphan(world, binding) && removal::expected_fate(world, binding).is_none(),
     };
     evicted(world, binding, is_kept).or_if_observing(evicted(world, binding, false))
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::apply::LAST_APPLIED;
+use crate::names::LAST_APPLIED;
 use crate::text::digest;
 
 /// The copy without the fields that Karmada adds or prunes as it renders.
-pub(crate) fn without_karmadas(mut copy: Value) -> Value {
+pub fn without_karmadas(mut copy: Value) -> Value {
     let is_mark = |key: &str| {
         let prefixes = ["deployment.kubernetes.io/", "volume.kubernetes.io/", "kubernetes.io/service-account"];
         key == LAST_APPLIED || key.contains("karmada.io/") || prefixes.iter().any(|it| key.starts_with(it))
@@ -34,14 +34,14 @@ pub(crate) fn without_karmadas(mut copy: Value) -> Value {
 
 /// Equal for two copies that differ only in such fields and in `spec.replicas`. It is published, so it must not change
 /// between releases.
-pub(crate) fn fingerprint(copy: Value) -> u32 {
+pub fn fingerprint(copy: Value) -> u32 {
     let mut copy = without_karmadas(copy);
     copy.pointer_mut("/spec/replicas").map(Value::take);
     sum(0, &copy)
 }
 
 /// Equal for two ConfigMaps whose values have the same words. A `fieldOverrider` writes text in a layout of Karmada's own.
-pub(crate) fn words(config_map: &Value) -> u32 {
+pub fn words(config_map: &Value) -> u32 {
     let values = config_map["data"].as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
     let words = values.flat_map(|it| it.split(|letter: char| !letter.is_alphanumeric()));
     words.filter(|it| !it.is_empty()).map(digest).fold(0, u32::wrapping_add)

@@ -1,14 +1,9 @@
-//! Whole objects as JSON, and what kubectl, the API server and Karmada do to them.
+//! Reads whole objects as JSON.
 
-pub mod apply;
-mod defaults;
-pub mod diff;
 mod fingerprint;
-mod image;
-pub mod overriders;
 pub mod references;
 mod shape;
 
-pub(crate) use fingerprint::{fingerprint, without_karmadas, words};
-pub(crate) use shape::images;
-pub use shape::{items, text, texts};
+pub use fingerprint::{fingerprint, without_karmadas, words};
+pub use shape::images;
+pub use shape::{child, items, pod_spec, text, texts};

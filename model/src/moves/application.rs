@@ -9,12 +9,12 @@ use crate::objects::{Binding, Kind, Policy, Share};
 use crate::world::World;
 
 /// Whether its template vouches that it may run twice and start afresh.
-pub(crate) fn is_marked_movable(world: &World, binding: &Binding) -> bool {
+pub fn is_marked_movable(world: &World, binding: &Binding) -> bool {
     world.template(&binding.workload).is_some_and(|it| world.rules.config.of(it).movable())
 }
 
 /// A custom resource counts as one if it has no replicas and is marked `movable`.
-pub(crate) fn is_companion(world: &World, binding: &Binding) -> bool {
+pub fn is_companion(world: &World, binding: &Binding) -> bool {
     let kind = &binding.workload.kind;
     kind.is_inert() || (!kind.is_known() && binding.replicas == 0 && is_marked_movable(world, binding))
 }
@@ -25,7 +25,7 @@ fn policy<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
 }
 
 /// Whether the two are parts of one application.
-pub(crate) fn are_together(world: &World, one: &Binding, other: &Binding) -> bool {
+pub fn are_together(world: &World, one: &Binding, other: &Binding) -> bool {
     let (a, b) = (&one.meta.key, &other.meta.key);
     let name = |it| policy(world, it).map(|it| &it.meta.key).or(it.records.stamp.as_ref().map(|it| &it.policy));
     a != b
@@ -46,7 +46,7 @@ pub fn workloads<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 }
 
 /// The other companions of the binding's application.
-pub(crate) fn companions<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
+pub fn companions<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let policy = policy(world, of).filter(|it| it.ships_application);
     let mut found = policy.map(|policy| world.near(policy, of, Kind::may_be_inert)).unwrap_or_default();
     found.retain(|it| is_companion(world, it) && are_together(world, of, it));
@@ -62,17 +62,17 @@ pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 }
 
 /// Whether the copy of `user` in this cluster refers to the object.
-pub(crate) fn uses_in(world: &World, user: &Binding, object: &Binding, cluster: &str) -> bool {
+pub fn uses_in(world: &World, user: &Binding, object: &Binding, cluster: &str) -> bool {
     world.work(user, cluster).is_some_and(|work| work.refers_to(&object.workload))
 }
 
 /// Whether the workload is in this cluster, is due there, or has yet to be deleted there.
-pub(crate) fn occupies(world: &World, workload: &Binding, cluster: &str) -> bool {
+pub fn occupies(world: &World, workload: &Binding, cluster: &str) -> bool {
     world.work(workload, cluster).is_some() || workload.is_rendered_for(cluster)
 }
 
 /// Whether Moorline may send the companion to a cluster ahead of the scheduler. That must be harmless to take back.
-pub(crate) fn can_be_brought(world: &World, companion: &Binding, cluster: &str) -> bool {
+pub fn can_be_brought(world: &World, companion: &Binding, cluster: &str) -> bool {
     let kind = &companion.workload.kind;
     !kind.stores_data()
         && !companion.preserves

@@ -34,7 +34,7 @@ impl<'a> Case<'a> {
 }
 
 /// Whether an edit of the placement, made during the move, has ruled out a cluster that it started from.
-pub(crate) fn is_way_back_closed(world: &World, binding: &Binding, moving: &Move) -> bool {
+pub fn is_way_back_closed(world: &World, binding: &Binding, moving: &Move) -> bool {
     let is_edited = binding.claim.is_some()
         && binding.applied_placement.is_some()
         && binding.applied_placement != moving.from_placement;

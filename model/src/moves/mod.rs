@@ -1,16 +1,16 @@
 //! A change of clusters with no dip, whoever starts it: `make-before-break` and `rebalance`.
 
 pub mod admission;
-pub(crate) mod afresh;
+pub mod afresh;
 pub mod application;
-pub(crate) mod case;
+pub mod case;
 pub mod command;
-pub(crate) mod gate;
+pub mod gate;
 pub mod hazards;
 pub mod readiness;
-pub(crate) mod rules;
-pub(crate) mod start;
-pub(crate) mod timing;
+pub mod rules;
+pub mod start;
+pub mod timing;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]

@@ -87,7 +87,7 @@ impl<'a> Start<'a> {
     }
 
     /// What no short wait will get out of the way.
-    pub(crate) fn obstacle(&self) -> Option<String> {
+    pub fn obstacle(&self) -> Option<String> {
         match self {
             Self::Hazard(why) => Some((*why).into()),
             Self::ClustersDown(down) => Some(format!("{} is not ready", list(down))),

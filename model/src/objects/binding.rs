@@ -95,12 +95,12 @@ pub struct Eviction {
 
 impl Eviction {
     /// Whether Karmada deletes the copy at once, instead of keeping it until it is replaced.
-    pub(crate) fn purges_directly(&self) -> bool {
+    pub fn purges_directly(&self) -> bool {
         self.rest.get("purgeMode").and_then(Value::as_str).is_some_and(is_direct_purge)
     }
 
     /// The same task for a copy that has to stay. Without a grace period that would count as wanted there, and run on.
-    pub(crate) fn unpurged(&self) -> Self {
+    pub fn unpurged(&self) -> Self {
         let mut task = self.clone();
         task.rest.remove("purgeMode");
         task.rest.insert("gracePeriodSeconds".into(), 1.into());
@@ -108,7 +108,7 @@ impl Eviction {
     }
 
     /// Whether a taint caused it, as opposed to the workload's own health.
-    pub(crate) fn is_for_taint(&self) -> bool {
+    pub fn is_for_taint(&self) -> bool {
         self.rest.get("producer").is_some_and(|producer| producer == "TaintManager")
     }
 }
@@ -288,7 +288,7 @@ impl Binding {
     }
 
     /// The clusters where `parent` requires it.
-    pub(crate) fn required_for(&self, parent: &Key) -> &[Share] {
+    pub fn required_for(&self, parent: &Key) -> &[Share] {
         self.required_by.iter().find(|entry| entry.is(parent)).map_or(&[], |entry| &entry.clusters)
     }
 
@@ -309,7 +309,7 @@ impl Binding {
     }
 
     /// Whether it has, or may get, clusters from the scheduler.
-    pub(crate) fn is_placed(&self) -> bool {
+    pub fn is_placed(&self) -> bool {
         self.placement.is_some() || !self.clusters.is_empty() || !self.evictions.is_empty()
     }
 
@@ -322,24 +322,24 @@ impl Binding {
     }
 
     /// Whether dispatching is suspended in any cluster that it is rendered for, whoever did that.
-    pub(crate) fn is_suspended_anywhere(&self) -> bool {
+    pub fn is_suspended_anywhere(&self) -> bool {
         self.suspended || self.suspended_in.iter().any(|cluster| self.targets().contains(cluster.as_str()))
     }
 
     /// Whether the user has suspended dispatching to this cluster, or to all.
-    pub(crate) fn is_suspended_in(&self, cluster: &str) -> bool {
+    pub fn is_suspended_in(&self, cluster: &str) -> bool {
         (self.suspended && !self.records.has_pause()) || self.suspended_in.iter().any(|it| it == cluster)
     }
 
     /// The clusters in which the user has suspended dispatching.
-    pub(crate) fn suspended_by_user(&self) -> impl Iterator<Item = &String> {
+    pub fn suspended_by_user(&self) -> impl Iterator<Item = &String> {
         self.suspended_in
             .iter()
             .filter(|name| self.records.moving.as_ref().is_none_or(|it| !it.pinned.braked.contains(*name)))
     }
 
     /// What a move keeps running in the clusters that it started from. The counts follow the workload's scale.
-    pub(crate) fn held_by(&self, moving: &Move) -> Vec<Share> {
+    pub fn held_by(&self, moving: &Move) -> Vec<Share> {
         if moving.is_divided() {
             // What was running is given up only as far as the workload has been scaled below it.
             let (had, wanted) = (Share::sum(&moving.from), self.replicas);
@@ -361,17 +361,17 @@ impl Binding {
         }
     }
 
-    pub(crate) fn is_evicted_from(&self, cluster: &str) -> bool {
+    pub fn is_evicted_from(&self, cluster: &str) -> bool {
         self.evictions.iter().any(|task| task.from_cluster == cluster)
     }
 
     /// Whether Moorline suppresses its eviction from this cluster.
-    pub(crate) fn is_suppressed_in(&self, cluster: &str) -> bool {
+    pub fn is_suppressed_in(&self, cluster: &str) -> bool {
         self.notes().evictions.suppressed.contains(cluster)
     }
 
     /// Whether some other workload brings it into this cluster.
-    pub(crate) fn is_brought_to(&self, cluster: &str) -> bool {
+    pub fn is_brought_to(&self, cluster: &str) -> bool {
         self.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())
     }
 
@@ -384,7 +384,7 @@ impl Binding {
     }
 
     /// Whether anything but its data keeps it in this cluster: the scheduler, an eviction, a parent, a move or a hold.
-    pub(crate) fn is_wanted_in(&self, cluster: &str) -> bool {
+    pub fn is_wanted_in(&self, cluster: &str) -> bool {
         self.is_in(cluster)
             || self.evictions.iter().any(|task| task.from_cluster == cluster && !task.purges_directly())
             || self.is_brought_to(cluster)

@@ -135,7 +135,7 @@ impl From<Raw> for Cluster {
 
 impl Cluster {
     /// Whether every affinity matches both or neither.
-    pub(crate) fn is_selected_as(&self, other: &Self) -> bool {
+    pub fn is_selected_as(&self, other: &Self) -> bool {
         (&self.labels, &self.provider, &self.region, &self.zones)
             == (&other.labels, &other.provider, &other.region, &other.zones)
     }
@@ -148,7 +148,7 @@ impl Cluster {
         self.ready.is_none() && self.down.is_none()
     }
 
-    pub(crate) fn drain_taint(&self) -> Option<&Taint> {
+    pub fn drain_taint(&self) -> Option<&Taint> {
         self.taints.iter().find(|taint| taint.is_drain())
     }
 
@@ -157,14 +157,14 @@ impl Cluster {
     }
 
     /// Whether it serves the kind under any version.
-    pub(crate) fn serves_in_group(&self, group: &str, kind: &str) -> bool {
+    pub fn serves_in_group(&self, group: &str, kind: &str) -> bool {
         self.apis.iter().any(|(api, kinds)| {
             api.split_once('/').is_some_and(|(g, _)| g == group) && kinds.iter().any(|name| name == kind)
         })
     }
 
     /// Whether its API list is complete and current, so that a kind which is not in it is surely not served.
-    pub(crate) fn discovery_is_whole(&self) -> bool {
+    pub fn discovery_is_whole(&self) -> bool {
         self.ready.is_some() && self.apis_complete && !self.apis.is_empty()
     }
 

@@ -47,21 +47,21 @@ impl Manifest {
         self.spec.replicas
     }
 
-    pub(crate) fn has_volumes(&self) -> bool {
+    pub fn has_volumes(&self) -> bool {
         !self.spec.volume_claim_templates.is_empty()
             || self.spec.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some())
             || self.spec.template.as_ref().is_some_and(|template| template.has_volumes())
     }
 
     /// Whether its claims are deleted with it, and whether with each replica.
-    pub(crate) fn deletes_claims(&self) -> DeletesClaims {
+    pub fn deletes_claims(&self) -> DeletesClaims {
         let (policy, has_claims) =
             (&self.spec.persistent_volume_claim_retention_policy, !self.spec.volume_claim_templates.is_empty());
         DeletesClaims(has_claims && policy.when_deleted == "Delete", has_claims && policy.when_scaled == "Delete")
     }
 
     /// Whether its update strategy starts a Pod before it stops one. `None` if that is left to the kind's default.
-    pub(crate) fn surges(&self) -> Option<bool> {
+    pub fn surges(&self) -> Option<bool> {
         let strategy = if self.spec.strategy.is_null() { &self.spec.update_strategy } else { &self.spec.strategy };
         let surge = &strategy["rollingUpdate"]["maxSurge"];
         let percent = || surge.as_str()?.trim_end_matches('%').parse().ok();

@@ -54,11 +54,11 @@ pub enum Storage {
 }
 
 impl Storage {
-    pub(crate) fn goes_with_the_copy(self) -> bool {
+    pub fn goes_with_the_copy(self) -> bool {
         self != Self::ClaimsWhenScaled
     }
 
-    pub(crate) fn goes_with_replicas(self) -> bool {
+    pub fn goes_with_replicas(self) -> bool {
         matches!(self, Self::ClaimsWhenScaled | Self::ClaimsAlways)
     }
 }

@@ -27,7 +27,7 @@ pub enum Lag {
 }
 
 /// Whether Karmada's error says that the member has such an object, which Karmada does not manage.
-pub(crate) fn is_collision(error: &str) -> bool {
+pub fn is_collision(error: &str) -> bool {
     error.contains("already exist")
 }
 

@@ -44,7 +44,7 @@ impl Terms {
     }
 
     /// Whether the member may be denied what Karmada renders, in more than its count.
-    pub(crate) fn may_withhold(self) -> bool {
+    pub fn may_withhold(self) -> bool {
         self.withholds || self.keeps_overrides.is_some() || self.suspends
     }
 
@@ -52,7 +52,7 @@ impl Terms {
         Self { at_least: Some(replicas), ..Self::default() }
     }
 
-    pub(crate) fn is_open(self) -> bool {
+    pub fn is_open(self) -> bool {
         self == Self::default()
     }
 

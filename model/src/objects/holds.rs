@@ -64,11 +64,11 @@ impl Holds {
     }
 
     /// The clusters where it is held for this reason.
-    pub(crate) fn of(&self, why: Why) -> impl Iterator<Item = &String> {
+    pub fn of(&self, why: Why) -> impl Iterator<Item = &String> {
         self.iter().filter(move |it| it.why == why).map(|it| &it.cluster)
     }
 
-    pub(crate) fn has(&self, why: Why) -> bool {
+    pub fn has(&self, why: Why) -> bool {
         self.of(why).next().is_some()
     }
 
@@ -78,12 +78,12 @@ impl Holds {
     }
 
     /// With further clusters, where it runs the workload's count.
-    pub(crate) fn with(self, why: Why, clusters: impl IntoIterator<Item = String>) -> Self {
+    pub fn with(self, why: Why, clusters: impl IntoIterator<Item = String>) -> Self {
         clusters.into_iter().fold(self, |holds, cluster| holds.and(Hold { cluster, why: why.clone(), replicas: None }))
     }
 
     /// With further clusters, where it runs these counts. One that is held for this reason already keeps its count.
-    pub(crate) fn with_shares(self, why: Why, shares: impl IntoIterator<Item = Share>) -> Self {
+    pub fn with_shares(self, why: Why, shares: impl IntoIterator<Item = Share>) -> Self {
         let hold = |it: Share| Hold { cluster: it.name, why: why.clone(), replicas: Some(it.replicas) };
         shares.into_iter().map(hold).fold(self, Self::and)
     }
@@ -97,7 +97,7 @@ impl Holds {
         self
     }
 
-    pub(crate) fn retaining(&self, stays: impl Fn(&Hold) -> bool) -> Self {
+    pub fn retaining(&self, stays: impl Fn(&Hold) -> bool) -> Self {
         Self(self.iter().filter(|it| stays(it)).cloned().collect())
     }
 

@@ -153,7 +153,7 @@ impl From<&RawMeta> for Meta {
 
 impl Meta {
     /// Whether `other` is a later state of the same object. Resource versions are etcd's revisions.
-    pub(crate) fn precedes(&self, other: &Self) -> bool {
+    pub fn precedes(&self, other: &Self) -> bool {
         self.uid == other.uid && (self.version.len(), &self.version) < (other.version.len(), &other.version)
     }
 }

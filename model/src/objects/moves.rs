@@ -63,11 +63,11 @@ impl Move {
         self.divided || self.pinned.pin.is_some()
     }
 
-    pub(crate) fn started_in(&self, cluster: &str) -> bool {
+    pub fn started_in(&self, cluster: &str) -> bool {
         Share::of(&self.from, cluster).is_some()
     }
 
-    pub(crate) fn state(&self) -> MoveState {
+    pub fn state(&self) -> MoveState {
         match self.phase {
             Phase::Undoing => MoveState::RollingBack,
             Phase::Restored(at) => MoveState::RolledBack(at),
@@ -81,7 +81,7 @@ impl Move {
         self.state() == MoveState::Guarded
     }
 
-    pub(crate) fn is_undone(&self) -> bool {
+    pub fn is_undone(&self) -> bool {
         matches!(self.phase, Phase::Undoing | Phase::Restored(_))
     }
 
@@ -109,7 +109,7 @@ impl fmt::Display for Goal {
 
 /// How far a move has come. One of Moorline's own starts as `Preparing`, and any other as `Guarded`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum MoveState {
+pub enum MoveState {
     /// The old clusters are held, and the scheduler has yet to be asked.
     Preparing,
     Triggered(Timestamp),

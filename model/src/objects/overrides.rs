@@ -154,7 +154,7 @@ impl Override {
         }
     }
 
-    pub(crate) fn rules_for<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Rule> {
+    pub fn rules_for<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Rule> {
         self.rules.iter().filter(|rule| rule.target.matches(cluster))
     }
 }

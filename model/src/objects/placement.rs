@@ -25,8 +25,8 @@ pub struct Affinity {
     pub affinity_name: String,
     pub cluster_names: Vec<String>,
     pub exclude: Vec<String>,
-    pub(crate) label_selector: Option<LabelSelector>,
-    pub(crate) field_selector: Option<LabelSelector>,
+    pub label_selector: Option<LabelSelector>,
+    pub field_selector: Option<LabelSelector>,
     pub overflow_affinities: Vec<Affinity>,
 }
 
@@ -84,7 +84,7 @@ pub(super) struct Purge {
 }
 
 impl Failover {
-    pub(crate) fn purges_directly(&self) -> bool {
+    pub fn purges_directly(&self) -> bool {
         self.application.iter().chain(&self.cluster).any(|it| is_direct_purge(&it.purge_mode))
     }
 }
@@ -128,7 +128,7 @@ impl Affinity {
     }
 
     /// Whether the answer for this cluster differs by release. Before 1.18, `zone In` must list all of its zones.
-    pub(crate) fn is_disputed(&self, cluster: &Cluster) -> bool {
+    pub fn is_disputed(&self, cluster: &Cluster) -> bool {
         let mut terms = self.field_selector.iter().flat_map(|selector| &selector.match_expressions);
         let lists_some = |term: &Expression| !cluster.field("zone").iter().all(|zone| term.accepts(&[zone]));
         self.matches(cluster) && terms.any(|term| term.key == "zone" && term.operator == "In" && lists_some(term))
@@ -142,7 +142,7 @@ impl Placement {
     }
 
     /// As Karmada's admission stores it, but without the tolerations that only some releases add.
-    pub(crate) fn canonical(&self) -> Self {
+    pub fn canonical(&self) -> Self {
         let mut it = self.clone();
         it.cluster_tolerations.retain(|it| {
             !(it.key.starts_with("cluster.karmada.io/") && it.effect == "NoExecute" && it.toleration_seconds.is_some())
@@ -160,7 +160,7 @@ impl Placement {
     }
 
     /// Whether the scheduler takes this for another placement than `old`. Of the groups, it compares only its current one.
-    pub(crate) fn differs_for(&self, old: &Self, group: &str) -> bool {
+    pub fn differs_for(&self, old: &Self, group: &str) -> bool {
         let seen = |it: &Self| {
             let mut it = it.canonical();
             it.cluster_affinities.retain(|it| it.affinity_name == group || group.is_empty());
@@ -170,7 +170,7 @@ impl Placement {
     }
 
     /// Whether the scheduler takes every one of these clusters, without choosing among them by `spreadConstraints`.
-    pub(crate) fn takes_all_of(&self, clusters: usize) -> bool {
+    pub fn takes_all_of(&self, clusters: usize) -> bool {
         let lets_all =
             |it: &Spread| it.spread_by_field == "cluster" && (it.min_groups..=it.max_groups).contains(&clusters);
         self.has_static_weights() || self.canonical().spread_constraints.iter().all(lets_all)
@@ -186,7 +186,7 @@ impl Placement {
     }
 
     /// The scheduler starts at the first group when it does not know the name.
-    pub(crate) fn group_index(&self, name: &str) -> usize {
+    pub fn group_index(&self, name: &str) -> usize {
         self.groups().iter().position(|group| group.affinity_name == name).unwrap_or(0)
     }
 
@@ -206,7 +206,7 @@ impl Placement {
     }
 
     /// The cluster's weight, where replicas are divided by static weights.
-    pub(crate) fn static_weight(&self, cluster: &Cluster) -> Option<i64> {
+    pub fn static_weight(&self, cluster: &Cluster) -> Option<i64> {
         let weights = self.static_weights()?;
         let listed = weights.static_weight_list.iter().filter(|entry| entry.target_cluster.matches(cluster));
         Some(listed.map(|entry| entry.weight).max().unwrap_or(i64::from(weights.static_weight_list.is_empty())))
@@ -218,12 +218,12 @@ impl Placement {
     }
 
     /// Whether Karmada evicts the workload from this cluster, at once or after `tolerationSeconds`.
-    pub(crate) fn is_evicted_by(&self, cluster: &Cluster) -> bool {
+    pub fn is_evicted_by(&self, cluster: &Cluster) -> bool {
         let mut evicting = cluster.taints.iter().filter(|taint| taint.effect == "NoExecute");
         evicting.any(|taint| !self.tolerates_for_good(taint))
     }
 
-    pub(crate) fn tolerates_for_good(&self, taint: &Taint) -> bool {
+    pub fn tolerates_for_good(&self, taint: &Taint) -> bool {
         self.toleration(taint).is_some_and(|it| it.toleration_seconds.is_none())
     }
 
@@ -240,7 +240,7 @@ impl Placement {
     }
 
     /// Whether its clusters depend on where other workloads are.
-    pub(crate) fn has_workload_affinity(&self) -> bool {
+    pub fn has_workload_affinity(&self) -> bool {
         self.workload_affinity.is_some()
     }
 
@@ -250,13 +250,13 @@ impl Placement {
     }
 
     /// The most clusters that the scheduler takes. It ignores `spreadConstraints` under static weights.
-    pub(crate) fn most_clusters(&self) -> Option<usize> {
+    pub fn most_clusters(&self) -> Option<usize> {
         let by_cluster = self.canonical().spread_constraints.into_iter().filter(|it| it.spread_by_field == "cluster");
         by_cluster.map(|it| it.max_groups).min().filter(|most| *most > 0 && !self.has_static_weights())
     }
 
     /// Whether these clusters are enough for every `minGroups`.
-    pub(crate) fn can_spread_over(&self, clusters: &[&Cluster]) -> bool {
+    pub fn can_spread_over(&self, clusters: &[&Cluster]) -> bool {
         self.spread_constraints.iter().all(|spread| {
             let groups: BTreeSet<&str> = match spread.spread_by_field.as_str() {
                 field @ ("provider" | "region" | "zone") => clusters.iter().flat_map(|it| it.field(field)).collect(),
@@ -267,12 +267,12 @@ impl Placement {
     }
 
     /// Whether the two divide replicas by the same rule.
-    pub(crate) fn divides_as(&self, other: &Self) -> bool {
+    pub fn divides_as(&self, other: &Self) -> bool {
         self.replica_scheduling == other.replica_scheduling
     }
 
     /// Spreading by a field leaves out the clusters that lack it.
-    pub(crate) fn can_spread_to(&self, cluster: &Cluster) -> bool {
+    pub fn can_spread_to(&self, cluster: &Cluster) -> bool {
         self.spread_constraints.iter().all(|spread| match spread.spread_by_field.as_str() {
             field @ ("provider" | "region" | "zone") => !cluster.field(field).is_empty(),
             _ => true,

@@ -136,7 +136,7 @@ impl Policy {
     }
 
     /// Whether the two would do the same to every workload, the defaults that Karmada fills in aside.
-    pub(crate) fn acts_as(&self, other: &Self) -> bool {
+    pub fn acts_as(&self, other: &Self) -> bool {
         let switches = |it: &Self| {
             [it.preserves, it.lazy, it.suspends, it.propagates_deps, it.preempts, it.overwrites, it.has_other_scheduler]
         };
@@ -147,7 +147,7 @@ impl Policy {
     }
 
     /// Whether Karmada is still taking this deleted policy's claims off its templates.
-    pub(crate) fn is_unclaiming(&self) -> bool {
+    pub fn is_unclaiming(&self) -> bool {
         !self.live() && self.finalizers.iter().any(|finalizer| names::POLICY_FINALIZERS.contains(&finalizer.as_str()))
     }
 }

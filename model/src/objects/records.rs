@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::data::Data;
 pub use super::holds::{Hold, Holds, Why};
 use super::meta::{Key, RawMeta};
-pub(crate) use super::moves::MoveState;
+pub use super::moves::MoveState;
 pub use super::moves::{Goal, Move, Mover, Phase, Pinned};
 pub use super::notes::{Backoff, Division, NextMove, NotedTraits, Notes, Suppression};
 use super::prune::{Guard, Prune};
@@ -68,7 +68,7 @@ impl Records {
     }
 
     /// Whether there is a pause record, readable or not.
-    pub(crate) fn has_pause(&self) -> bool {
+    pub fn has_pause(&self) -> bool {
         self.pause.is_some() || self.unreadable.contains(&Pause::ANNOTATION)
     }
 
@@ -149,7 +149,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub(crate) fn make_before_break(&self) -> MakeBeforeBreak {
+    pub fn make_before_break(&self) -> MakeBeforeBreak {
         match (self.guarded, self.if_it_surges) {
             (false, _) => MakeBeforeBreak::Off,
             (true, true) => MakeBeforeBreak::IfItSurges,

@@ -58,7 +58,7 @@ impl Selector {
     }
 
     /// Whether a template can come to match by losing a label.
-    pub(crate) fn has_negation(&self) -> bool {
+    pub fn has_negation(&self) -> bool {
         let mut terms = self.label_selector.iter().flat_map(|it| &it.match_expressions);
         terms.any(|it| matches!(&*it.operator, "NotIn" | "DoesNotExist"))
     }

@@ -55,7 +55,7 @@ impl Record for Mark {
 
 impl Mark {
     /// The newest revision, unless the Work has that and it is proven.
-    pub(crate) fn wanted(&self) -> Option<&str> {
+    pub fn wanted(&self) -> Option<&str> {
         self.offered.as_deref().or(self.trial.as_deref())
     }
 }
@@ -112,7 +112,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub(crate) fn due(&self) -> impl Iterator<Item = &String> {
+    pub fn due(&self) -> impl Iterator<Item = &String> {
         self.revisions.iter().filter(|(_, revision)| !revision.is_empty()).map(|(cluster, _)| cluster)
     }
 }
@@ -138,7 +138,7 @@ pub struct Progress {
 
 impl Progress {
     /// Whether the cluster may have the edit.
-    pub(crate) fn admits(&self, cluster: &str) -> bool {
+    pub fn admits(&self, cluster: &str) -> bool {
         match self.end {
             Some(End::Done) => true,
             Some(End::RolledBack(_) | End::Halted(_)) => false,

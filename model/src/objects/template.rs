@@ -59,7 +59,7 @@ impl Kind {
     }
 
     /// Whether Moorline can judge when a new copy is ready, and knows that a second one does no harm.
-    pub(crate) fn is_movable(&self) -> bool {
+    pub fn is_movable(&self) -> bool {
         self.is_known()
             && !matches!((self.group(), &*self.name), ("batch", "Job") | ("", "Pod" | "ReplicationController"))
     }
@@ -69,7 +69,7 @@ impl Kind {
         self.is_movable() && !matches!(self.group(), "apps" | "batch")
     }
 
-    pub(crate) fn may_be_inert(&self) -> bool {
+    pub fn may_be_inert(&self) -> bool {
         self.is_inert() || !self.is_known()
     }
 
@@ -78,7 +78,7 @@ impl Kind {
     }
 
     /// Whether deleting such an object takes data along.
-    pub(crate) fn stores_data(&self) -> bool {
+    pub fn stores_data(&self) -> bool {
         self.is_known() && Self::WITH_DATA.contains(&&*self.name)
     }
 
@@ -96,11 +96,11 @@ impl Kind {
         (self.group(), &*self.name) == ("", "Secret")
     }
 
-    pub(crate) fn is_volume(&self) -> bool {
+    pub fn is_volume(&self) -> bool {
         matches!((self.group(), &*self.name), ("", "PersistentVolume" | "PersistentVolumeClaim"))
     }
 
-    pub(crate) fn is_crd(&self) -> bool {
+    pub fn is_crd(&self) -> bool {
         (self.group(), &*self.name) == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 }
@@ -150,7 +150,7 @@ impl Template {
     }
 
     /// Equal in all that decisions read. A status update changes only the resource version.
-    pub(crate) fn same_as(&self, other: &Self) -> bool {
+    pub fn same_as(&self, other: &Self) -> bool {
         (&self.meta.uid, self.meta.deleted, &self.labels, &self.claim, &self.settings)
             == (&other.meta.uid, other.meta.deleted, &other.labels, &other.claim, &other.settings)
     }

@@ -13,7 +13,7 @@ use crate::text::{count, list};
 use crate::world::World;
 
 /// Whether it has replicas that are meant to keep running.
-pub(crate) fn runs_something(world: &World, binding: &Binding) -> bool {
+pub fn runs_something(world: &World, binding: &Binding) -> bool {
     is_counted(world, binding) || (binding.replicas > 0 && !binding.workload.kind.is("Job"))
 }
 
@@ -24,7 +24,7 @@ pub(super) fn has_stopped(world: &World, binding: &Binding) -> bool {
 }
 
 /// Whether [`down`] has to be asked, judged without the Works.
-pub(crate) fn may_be_down(world: &World, binding: &Binding) -> bool {
+pub fn may_be_down(world: &World, binding: &Binding) -> bool {
     let evicted = binding.evictions.iter().map(|task| &*task.from_cluster);
     binding.notes().down.is_some() || binding.targets().into_iter().chain(evicted).any(|it| !world.is_ready(it))
 }

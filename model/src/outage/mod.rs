@@ -1,8 +1,7 @@
 //! Clusters that are down, and workloads that have no ready replica left.
 
-pub mod command;
 mod facts;
-pub(crate) mod rule;
+pub mod rule;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]
@@ -10,4 +9,4 @@ pub(crate) mod rule;
 mod tests;
 
 pub use facts::{Outage, down, outages};
-pub(crate) use facts::{may_be_down, runs_something};
+pub use facts::{may_be_down, runs_something};

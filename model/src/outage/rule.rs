@@ -7,7 +7,7 @@ use crate::answer::Step;
 use crate::objects::Binding;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Option<Step> {
+pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Option<Step> {
     let recorded = binding.notes().down;
     let down = has_stopped(world, binding).then(|| recorded.unwrap_or(now));
     (down != recorded).then(|| Step::noting(binding, |notes| notes.down = down))?

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::deletion::claim::{governor, is_foreign, owner, successor};
+use crate::deletion::claim::{effective_policy, is_foreign, owner, successor};
 use crate::deletion::loss::known_loss;
 use crate::deletion::removal::{fate, protection};
 use crate::objects::{Binding, Match, Override, Policy, Selector, Workload};
@@ -40,7 +40,7 @@ pub fn uses(world: &World, binding: &Binding, it: &Override) -> bool {
 }
 
 /// Whether Karmada sends the workload to some member, and the override applies to it.
-pub(crate) fn is_dispatched_with(world: &World, binding: &Binding, it: &Override) -> bool {
+pub fn is_dispatched_with(world: &World, binding: &Binding, it: &Override) -> bool {
     !binding.suspended && !binding.targets().is_empty() && uses(world, binding, it)
 }
 
@@ -53,7 +53,7 @@ fn touches(world: &World, binding: &Binding, it: &Override) -> bool {
 
 /// Whether a relabelling has just taken the workload from its policy and from an override that its Works still show.
 /// Karmada does not render such a template again by itself, so the member is still overridden, and a pause keeps it so.
-pub(crate) fn is_outgrown(world: &World, binding: &Binding) -> bool {
+pub fn is_relabelled_away(world: &World, binding: &Binding) -> bool {
     let (workload, labels) = (&binding.workload, world.labels(&binding.workload));
     let stamp = binding.records.stamp.as_ref().filter(|_| binding.claim.is_some());
     let mut overrides = world.rules.overrides_reaching(&workload.key.namespace);
@@ -66,13 +66,13 @@ pub(crate) fn is_outgrown(world: &World, binding: &Binding) -> bool {
 
 /// The live policy that has the workload, or is about to.
 pub fn user<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
-    governor(world, binding)
+    effective_policy(world, binding)
         .or_else(|| successor(world, binding))
         .or_else(|| world.parents(binding).find_map(|parent| successor(world, parent)))
 }
 
 /// Whether its Works may end preserved.
-pub(crate) fn ends_preserved(world: &World, binding: &Binding) -> bool {
+pub fn ends_preserved(world: &World, binding: &Binding) -> bool {
     let detaches = |it: &Binding| match owner(world, it) {
         Some(policy) => {
             let settings = world.rules.config.of(policy);

@@ -1,7 +1,7 @@
 //! A copy on its way out keeps its overrides. Karmada would render it with today's overrides and labels, which may all be
 //! meant for its successor.
 
-use crate::deletion::claim::{governor, owner};
+use crate::deletion::claim::{effective_policy, owner};
 use crate::objects::{Binding, Sameness, Terms, Work};
 use crate::world::World;
 
@@ -19,11 +19,11 @@ fn keeping_overrides(binding: &Binding, cluster: &str) -> Terms {
     Terms::keeping(if is_replaced { Sameness::Overriders } else { Sameness::Name })
 }
 
-pub(crate) fn by_records(binding: &Binding, cluster: &str) -> Terms {
+pub fn by_records(binding: &Binding, cluster: &str) -> Terms {
     if is_only_held(binding, cluster) { keeping_overrides(binding, cluster) } else { Terms::default() }
 }
 
-pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
+pub fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (cluster, has) = (work.cluster(), work.terms());
     let placement = binding.placement.as_deref().filter(|_| binding.claim.is_some() && binding.is_in(cluster));
     // Karmada may be slow to bring an edit of the policy to the binding.
@@ -35,7 +35,7 @@ pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
         return Terms::default();
     }
     // What has no policy gets no edit at all, and stays paused.
-    let is_governed = governor(world, binding).is_some() || has.may_withhold();
+    let has_policy = effective_policy(world, binding).is_some() || has.may_withhold();
     let terms = Terms { suspends: has.suspends, ..keeping_overrides(binding, cluster) };
     // The write that the webhook has prepared for may come yet, and a render now would get in its way.
     let terms = if is_ruled_out {
@@ -43,7 +43,7 @@ pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
     } else {
         terms
     };
-    if is_governed { terms } else { Terms::default() }
+    if has_policy { terms } else { Terms::default() }
 }
 
 /// The scheduler leaves Divided replicas for good in a cluster that has lost its label.

@@ -6,7 +6,7 @@ pub mod gate;
 pub mod namespaces;
 pub mod pause;
 pub mod render;
-pub(crate) mod rules;
+pub mod rules;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]

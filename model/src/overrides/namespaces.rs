@@ -7,7 +7,7 @@ use crate::world::World;
 
 /// Whether Karmada propagates nothing from this namespace, by its defaults. Its flag `--skipped-propagating-namespaces`
 /// cannot be seen.
-pub(crate) fn is_reserved(name: &str) -> bool {
+pub fn is_reserved(name: &str) -> bool {
     ["karmada-system", "karmada-cluster"].contains(&name)
         || ["kube-", EXECUTION_SPACE_PREFIX].iter().any(|prefix| name.starts_with(prefix))
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::data;
-use crate::deletion::claim::{governor, is_foreign, owner};
-use crate::deletion::removal::{prospect, protection};
+use crate::deletion::claim::{effective_policy, is_foreign, owner};
+use crate::deletion::removal::{expected_fate, protection};
 use crate::objects::records::{Pause, PauseReason, Why};
 use crate::objects::{Binding, Override, Policy};
 use crate::overrides::exposure;
@@ -14,7 +14,7 @@ use crate::settings::{Action, Settings, later};
 use crate::world::{LONGEST_BATCH, World};
 
 /// The binding's pause, or a fresh one, lasting at least until `until`.
-pub(crate) fn extended(binding: &Binding, why: PauseReason, until: Timestamp, now: Timestamp) -> Pause {
+pub fn extended(binding: &Binding, why: PauseReason, until: Timestamp, now: Timestamp) -> Pause {
     let fresh = || Pause {
         why,
         since: now,
@@ -29,7 +29,7 @@ pub(crate) fn extended(binding: &Binding, why: PauseReason, until: Timestamp, no
 }
 
 /// Whether the user wants dispatching suspended, pause or no pause.
-pub(crate) fn is_suspended_by_user(world: &World, binding: &Binding) -> bool {
+pub fn is_suspended_by_user(world: &World, binding: &Binding) -> bool {
     binding.records.pause.as_ref().is_some_and(|pause| pause.own)
         || owner(world, binding).is_some_and(|policy| policy.suspends)
 }
@@ -56,7 +56,7 @@ impl<'a> Outlook<'a> {
         // A dependency may also be kept in clusters that a deleted policy gave it. Ending the pause would revert those
         // copies too, so the policy of its parent is not enough.
         let needs_owner = lost_override && !binding.clusters.is_empty();
-        if let Some(policy) = if needs_owner { owner(world, binding) } else { governor(world, binding) } {
+        if let Some(policy) = if needs_owner { owner(world, binding) } else { effective_policy(world, binding) } {
             return Self::Resumes(policy);
         } else if world.parents(binding).chain([binding]).any(|it| is_foreign(world, it)) {
             return Self::Foreign;
@@ -70,8 +70,8 @@ impl<'a> Outlook<'a> {
         let mut sources = world.parents(binding).chain(binding.is_placed().then_some(binding)).peekable();
         let is_withdrawn = sources.peek().is_some()
             && protection(world, binding, Action::Withdraw).is_none()
-            && sources.all(|it| prospect(world, it) == Some(Action::Withdraw));
-        match exposure::user(world, binding).filter(|_| governor(world, binding).is_none()) {
+            && sources.all(|it| expected_fate(world, it) == Some(Action::Withdraw));
+        match exposure::user(world, binding).filter(|_| effective_policy(world, binding).is_none()) {
             Some(policy) => Self::AwaitsClaim(policy),
             None if is_withdrawn => Self::AwaitsWithdrawal,
             None => Self::Frozen,
@@ -79,7 +79,7 @@ impl<'a> Outlook<'a> {
     }
 }
 
-pub(crate) fn has_lost_override(binding: &Binding) -> bool {
+pub fn has_lost_override(binding: &Binding) -> bool {
     binding.records.pause.as_ref().is_some_and(|pause| match pause.why {
         PauseReason::DeletedOverride | PauseReason::UnmatchedOverride | PauseReason::DeletedTemplate => true,
         PauseReason::NewPolicy | PauseReason::NewWorkload => false,
@@ -104,6 +104,6 @@ pub fn over(world: &World, binding: &Binding, pause: &Pause, settings: Settings)
 }
 
 /// Whether the pause ends by itself, with the workload still in the members.
-pub(crate) fn resumes(world: &World, binding: &Binding) -> bool {
+pub fn resumes(world: &World, binding: &Binding) -> bool {
     matches!(Outlook::of(world, binding, has_lost_override(binding)), Outlook::Resumes(_) | Outlook::Foreign)
 }

@@ -6,7 +6,7 @@ use crate::staging;
 use crate::world::World;
 
 /// What a policy with these settings asks for.
-pub(crate) fn by_settings(config: &Config, settings: Settings) -> Guard {
+pub fn by_settings(config: &Config, settings: Settings) -> Guard {
     Guard {
         keep: false,
         undo_window: settings.undo_window(),
@@ -16,7 +16,7 @@ pub(crate) fn by_settings(config: &Config, settings: Settings) -> Guard {
 }
 
 /// What its template's mark and its parents ask for. `None` if the template has not been read.
-pub(crate) fn by_others(world: &World, binding: &Binding) -> Option<Guard> {
+pub fn by_others(world: &World, binding: &Binding) -> Option<Guard> {
     let own = Guard {
         keep: world.rules.config.of(world.template(&binding.workload)?).keeps(),
         budgeted: staging::can_be_mounted(binding)
@@ -34,7 +34,7 @@ pub fn is_guarded(binding: &Binding) -> bool {
     is_held && !binding.preserves && !binding.targets().is_empty() && binding.meta.deleted.is_none()
 }
 
-pub(crate) fn is_deleted(world: &World, binding: &Binding) -> bool {
+pub fn is_deleted(world: &World, binding: &Binding) -> bool {
     world.template_is_gone(&binding.workload)
         || world.template(&binding.workload).is_some_and(|it| it.meta.deleted.is_some())
 }

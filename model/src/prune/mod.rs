@@ -7,7 +7,7 @@
 
 pub mod admission;
 mod facts;
-pub(crate) mod rule;
+pub mod rule;
 
 pub use facts::*;
 

@@ -24,7 +24,7 @@ const FOR_THE_SWEEP: SignedDuration = SignedDuration::from_secs(5);
 const BETWEEN_LOOKS: SignedDuration = SignedDuration::from_secs(10);
 
 /// `None` unless its template is deleted under a guard. No other rule applies then, since Karmada renders nothing.
-pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Option<Decision> {
+pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Option<Decision> {
     let Some(prune) = binding.records.prune.as_deref() else {
         let policy = binding.records.stamp.as_ref().and_then(|stamp| world.rules.policy(&stamp.policy));
         let is_replaced = world.template(&binding.workload).is_some_and(|it| is_newer(it, binding));
@@ -46,7 +46,7 @@ fn is_newer(template: &Template, binding: &Binding) -> bool {
 }
 
 /// Keeps true the note by which the API server calls the webhook.
-pub(crate) fn note(world: &World, binding: &Binding) -> Option<Decision> {
+pub fn note(world: &World, binding: &Binding) -> Option<Decision> {
     let guard = by_others(world, binding).filter(|it| !(it.is_off() && binding.notes().on_prune.is_off()))?;
     let noting = |guard: Guard| Step::noting(binding, |notes| notes.on_prune = guard);
     Some(Decision::from(noting(guard)).or_if_observing(noting(Guard::default())))

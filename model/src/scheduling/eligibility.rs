@@ -8,7 +8,7 @@ use crate::text::list;
 use crate::world::World;
 
 /// Why the scheduler would pass over a cluster that an affinity matches, evictions aside.
-pub(crate) fn flaw(binding: &Binding, placement: &Placement, cluster: &Cluster) -> Option<&'static str> {
+pub fn flaw(binding: &Binding, placement: &Placement, cluster: &Cluster) -> Option<&'static str> {
     // Karmada exempts a workload's present clusters from its taint filter. From 1.15 it exempts them from its API filter
     // too, and before that only while discovery is incomplete. This follows 1.15, which asks for fewer moves.
     let present = binding.is_in(cluster.name());
@@ -30,7 +30,7 @@ fn rejection(binding: &Binding, placement: &Placement, cluster: &Cluster) -> Opt
 }
 
 /// Whether a copy that is sent to this cluster would run, and not be evicted again.
-pub(crate) fn is_lasting(world: &World, placement: &Placement, name: &str) -> bool {
+pub fn is_lasting(world: &World, placement: &Placement, name: &str) -> bool {
     world.is_ready(name) && world.cluster(name).is_some_and(|cluster| !placement.is_evicted_by(cluster))
 }
 
@@ -41,7 +41,7 @@ pub fn eligible(world: &World, binding: &Binding, placement: &Placement, group: 
 }
 
 /// The first of these groups in which some cluster is eligible.
-pub(crate) fn first_fit(world: &World, binding: &Binding, placement: &Placement, groups: &[Affinity]) -> Option<Goal> {
+pub fn first_fit(world: &World, binding: &Binding, placement: &Placement, groups: &[Affinity]) -> Option<Goal> {
     groups.iter().find_map(|group| {
         let mut tiers =
             [group].into_iter().chain(&group.overflow_affinities).map(|it| eligible(world, binding, placement, it));
@@ -50,13 +50,7 @@ pub(crate) fn first_fit(world: &World, binding: &Binding, placement: &Placement,
 }
 
 /// Why the scheduler gives a cluster nothing while it uses this group, as the end of a sentence about the cluster.
-pub(crate) fn why_out(
-    world: &World,
-    binding: &Binding,
-    placement: &Placement,
-    group: usize,
-    cluster: &Cluster,
-) -> String {
+pub fn why_out(world: &World, binding: &Binding, placement: &Placement, group: usize, cluster: &Cluster) -> String {
     let groups = placement.groups();
     let home = groups.iter().position(|it| it.overflow_affinities.iter().chain([it]).any(|it| it.matches(cluster)));
     let has_weights = || {
@@ -85,7 +79,7 @@ pub(crate) fn why_out(
 }
 
 /// Says why none of these groups has an eligible cluster.
-pub(crate) fn why_none(world: &World, binding: &Binding, placement: &Placement, groups: &[Affinity]) -> String {
+pub fn why_none(world: &World, binding: &Binding, placement: &Placement, groups: &[Affinity]) -> String {
     let matching = world.clusters().filter(|cluster| groups.iter().any(|group| group.matches(cluster)));
     let reasons = list(matching.filter_map(|it| Some(format!("{} {}", it.name(), rejection(binding, placement, it)?))));
     if reasons.is_empty() { "the affinity matches no cluster".into() } else { reasons }

@@ -11,7 +11,7 @@ use crate::text::list;
 use crate::world::World;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spot {
+pub struct Assignment {
     /// Otherwise it may get a copy, or may not.
     pub is_sure: bool,
     /// The replicas that the scheduler assigns. `None` where each copy has the template's.
@@ -20,7 +20,7 @@ pub struct Spot {
 
 #[derive(Clone, Debug, Default)]
 pub struct Destination {
-    pub clusters: BTreeMap<String, Spot>,
+    pub clusters: BTreeMap<String, Assignment>,
     /// The index of the group of `clusterAffinities`.
     pub group: usize,
     pub doubt: Option<String>,
@@ -50,13 +50,13 @@ impl Size {
 impl Destination {
     /// Where the binding is now.
     pub fn present(binding: &Binding) -> Self {
-        let spot = |share: &Share| Spot {
+        let assignment = |share: &Share| Assignment {
             is_sure: true,
             replicas: binding.is_divided().then_some(share.replicas..=share.replicas),
         };
         let group = binding.placement.as_ref().map_or(0, |it| it.group_index(&binding.scheduling.group));
         Self {
-            clusters: binding.clusters.iter().map(|share| (share.name.clone(), spot(share))).collect(),
+            clusters: binding.clusters.iter().map(|share| (share.name.clone(), assignment(share))).collect(),
             group,
             doubt: None,
             ..Default::default()
@@ -65,9 +65,9 @@ impl Destination {
 
     /// Any of these clusters, with any number of replicas if they are divided.
     pub fn among(clusters: impl IntoIterator<Item = String>, divides: bool, doubt: String) -> Self {
-        let spot = Spot { is_sure: false, replicas: divides.then_some(0..=i32::MAX) };
+        let assignment = Assignment { is_sure: false, replicas: divides.then_some(0..=i32::MAX) };
         Self {
-            clusters: clusters.into_iter().map(|name| (name, spot.clone())).collect(),
+            clusters: clusters.into_iter().map(|name| (name, assignment.clone())).collect(),
             group: 0,
             doubt: Some(doubt),
             ..Default::default()
@@ -110,7 +110,7 @@ pub fn schedule(world: &World, binding: &Binding, placement: &Placement, size: S
         Destination { group: index, ..Destination::among(all, divides, doubt) }
     };
     let each = |replicas: Option<RangeInclusive<i32>>, is_sure: bool| {
-        fit.clusters.iter().map(|name| (name.clone(), Spot { is_sure, replicas: replicas.clone() })).collect()
+        fit.clusters.iter().map(|name| (name.clone(), Assignment { is_sure, replicas: replicas.clone() })).collect()
     };
     let clusters = || fit.clusters.iter().filter_map(|name| world.cluster(name));
     let disputed: Vec<&str> = clusters().filter(|it| group.is_disputed(it)).map(|it| it.name()).collect();
@@ -151,10 +151,11 @@ pub fn schedule(world: &World, binding: &Binding, placement: &Placement, size: S
                 [only] if only.replicas > replicas => Some(vec![Share { replicas, ..only.clone() }]),
                 _ => None,
             };
-            let spot = |it: Share| (it.name, Spot { is_sure: true, replicas: Some(it.replicas..=it.replicas) });
+            let assignment =
+                |it: Share| (it.name, Assignment { is_sure: true, replicas: Some(it.replicas..=it.replicas) });
             match shares {
                 Some(shares) => Destination {
-                    clusters: shares.into_iter().map(spot).collect(),
+                    clusters: shares.into_iter().map(assignment).collect(),
                     group: index,
                     doubt: None,
                     ..Default::default()
@@ -171,11 +172,11 @@ pub fn schedule(world: &World, binding: &Binding, placement: &Placement, size: S
 fn by_weights(replicas: i32, parties: &[(&str, Party)]) -> Destination {
     let ranges = divide(replicas, &parties.iter().map(|it| it.1).collect::<Vec<_>>());
     let shares = parties.iter().map(|it| it.0).zip(ranges).filter(|(_, range)| *range.end() > 0);
-    let clusters: BTreeMap<String, Spot> = shares
-        .map(|(name, range)| (name.into(), Spot { is_sure: *range.start() > 0, replicas: Some(range) }))
+    let clusters: BTreeMap<String, Assignment> = shares
+        .map(|(name, range)| (name.into(), Assignment { is_sure: *range.start() > 0, replicas: Some(range) }))
         .collect();
-    let open = clusters.iter().filter_map(|(name, spot)| {
-        let range = spot.replicas.as_ref().filter(|it| it.start() != it.end())?;
+    let open = clusters.iter().filter_map(|(name, assignment)| {
+        let range = assignment.replicas.as_ref().filter(|it| it.start() != it.end())?;
         Some(format!("{} to {} in {name}", range.start(), range.end()))
     });
     let open = list(open);

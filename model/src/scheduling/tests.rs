@@ -85,3 +85,16 @@ fn an_affinity_goes_by_names_labels_and_fields() {
         ("the overflow is needed", overflow().tainted("m1"), &["m3"]),
     ]);
 }
+
+#[test]
+fn static_weights_give_the_range_of_all_releases() {
+    let divide = |replicas: i32, weights: &[i64]| {
+        let parties: Vec<_> = weights.iter().map(|weight| crate::scheduling::division::Party { weight: *weight, has: 0 }).collect();
+        crate::scheduling::division::divide(replicas, &parties)
+    };
+    assert_eq!(divide(9, &[1, 2]), [3..=3, 6..=6]);
+    assert_eq!(divide(9, &[1, 3]), [2..=2, 7..=7]);
+    assert_eq!(divide(5, &[1, 2]), [1..=2, 3..=4], "the two methods differ");
+    assert_eq!(divide(1, &[1, 1]), [0..=1, 0..=1], "a tie");
+    assert_eq!(divide(i32::MAX, &[i64::MAX, 1]), [i32::MAX..=i32::MAX, 0..=0]);
+}

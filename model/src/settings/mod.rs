@@ -77,7 +77,7 @@ impl Declared {
         self.stated.iter().find(|(key, _)| *key == setting.key).map(|(_, is_bad)| *is_bad)
     }
 
-    pub(crate) fn states(&self, setting: &Setting) -> bool {
+    pub fn states(&self, setting: &Setting) -> bool {
         self.is_bad(setting).is_some()
     }
 }
@@ -205,7 +205,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Whether the object, its Namespace or the ConfigMap gives a value, so that the default does not count.
-    pub(crate) fn is_stated(&self, setting: &Setting) -> bool {
+    pub fn is_stated(&self, setting: &Setting) -> bool {
         self.declared.iter().flatten().any(|it| it.states(setting))
     }
 
@@ -226,7 +226,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Whether the policy asks Moorline for moves, by `rebalance` or `failback`.
-    pub(crate) fn asks_for_moves(&self) -> bool {
+    pub fn asks_for_moves(&self) -> bool {
         self.rebalances() || self.failback() == Failback::Auto
     }
 
@@ -239,7 +239,7 @@ impl<'a> Settings<'a> {
     }
 
     /// When `settle` has surely passed since `stamp`, which the API server cut to a whole second.
-    pub(crate) fn settled_after(&self, stamp: Timestamp) -> Timestamp {
+    pub fn settled_after(&self, stamp: Timestamp) -> Timestamp {
         let settle = self.settle();
         if settle.is_zero() { Timestamp::MIN } else { later(stamp, settle + SignedDuration::from_secs(1)) }
     }

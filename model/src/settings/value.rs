@@ -184,7 +184,7 @@ pub fn duration(text: &str) -> Option<SignedDuration> {
 }
 
 /// The candidate that is spelled most like `text`.
-pub(crate) fn nearest<'a>(text: &str, candidates: impl Iterator<Item = &'a str>) -> Option<(&'a str, usize)> {
+pub fn nearest<'a>(text: &str, candidates: impl Iterator<Item = &'a str>) -> Option<(&'a str, usize)> {
     let text: String = text.trim().chars().take(64).flat_map(char::to_lowercase).collect();
     candidates
         .map(|candidate| (candidate, strsim::damerau_levenshtein(&text, &candidate.to_lowercase())))

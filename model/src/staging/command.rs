@@ -1,16 +1,27 @@
 //! What `moorline rollout` shows and asks. It goes by the bindings alone, which a team can read in its own namespace.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::facts::{describe, objection};
+use super::facts::{self, describe, objection};
 use crate::answer::{Edit, Step};
 use crate::objects::staging::{End, Progress, Request, Run, Staged, Verb};
 use crate::objects::{Binding, Key, Workload};
 use crate::text::digest;
 use crate::world::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum State {
+    /// A stage that the edit has yet to reach.
+    Pending,
+    Waiting,
+    Progressing,
+    Done,
+    RolledBack,
+    Halted,
+}
 
 /// The objects that changed together.
 #[derive(Debug, PartialEq, Serialize)]
@@ -18,7 +29,7 @@ pub struct Summary {
     pub workloads: Vec<Workload>,
     pub revision: String,
     pub edited: Timestamp,
-    pub state: &'static str,
+    pub state: State,
     pub reason: String,
     pub stages: Vec<Stage>,
 }
@@ -28,18 +39,14 @@ pub struct Stage {
     pub clusters: BTreeSet<String>,
     /// That of the summary, or `proven`.
     pub revision: String,
-    pub state: &'static str,
+    pub state: State,
     pub reason: String,
 }
 
 /// Each batch, with the run that has its current progress.
 fn batches(world: &World) -> impl Iterator<Item = (Vec<&Binding>, &Run)> {
-    let mut batches = BTreeMap::<_, Vec<&Binding>>::new();
-    for (binding, run) in world.bindings().filter_map(|it| Some((it, it.run()?))) {
-        batches.entry((&binding.meta.key.namespace, run.batch)).or_default().push(binding);
-    }
-    batches.into_values().filter_map(|members| {
-        let head = members.iter().filter_map(|it| it.run()).max_by_key(|it| it.step)?;
+    facts::batches(world.bindings()).into_iter().filter_map(|members| {
+        let (_, head) = facts::head(&members)?;
         Some((members, head))
     })
 }
@@ -57,21 +64,22 @@ pub fn summaries(world: &World, only: Option<&Key>) -> Vec<Summary> {
 fn summary(members: &[&Binding], progress: &Progress) -> Summary {
     let revision = format!("{:08x}", digest(&progress.edited.to_string()));
     let (state, reason) = match (&progress.end, &progress.blocked, &progress.trial) {
-        (Some(End::Done), ..) => ("Done", "it is going to every cluster".into()),
-        (Some(End::RolledBack(why)), ..) => ("RolledBack", why.clone()),
-        (Some(End::Halted(why)), ..) => ("Halted", why.clone()),
-        (None, Some(blocked), _) => ("Waiting", describe(blocked)),
-        (None, None, Some(trial)) => ("Progressing", trial.note.clone()),
-        (None, None, None) => ("Waiting", "it waits for what changes with it".into()),
+        (Some(End::Done), ..) => (State::Done, "it is going to every cluster".into()),
+        (Some(End::RolledBack(why)), ..) => (State::RolledBack, why.clone()),
+        (Some(End::Halted(why)), ..) => (State::Halted, why.clone()),
+        (None, Some(blocked), _) => (State::Waiting, describe(blocked)),
+        (None, None, Some(trial)) => (State::Progressing, trial.note.clone()),
+        (None, None, None) => (State::Waiting, "it waits for what changes with it".into()),
     };
     let current = progress.stages.iter().position(|it| !it.is_subset(&progress.passed));
     let stage = |(index, clusters): (usize, &BTreeSet<String>)| {
         let is_tried = progress.trial.iter().any(|it| !it.clusters.is_disjoint(clusters));
-        let has_it = state == "Done" || (state != "RolledBack" && (is_tried || clusters.is_subset(&progress.passed)));
+        let has_it =
+            state == State::Done || (state != State::RolledBack && (is_tried || clusters.is_subset(&progress.passed)));
         let (state, reason) = match current {
             Some(current) if index == current => (state, reason.clone()),
-            Some(current) if index > current && state != "Done" => ("Pending", String::new()),
-            Some(_) | None => (if has_it { "Done" } else { "RolledBack" }, String::new()),
+            Some(current) if index > current && state != State::Done => (State::Pending, String::new()),
+            Some(_) | None => (if has_it { State::Done } else { State::RolledBack }, String::new()),
         };
         Stage {
             clusters: clusters.clone(),

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::deletion::claim::{governor, owner};
+use crate::deletion::claim::{effective_policy, owner};
 use crate::manifest::references;
 use crate::moves::application;
 use crate::objects::records::Why;
-use crate::objects::staging::{Blocked, End, Mark, Progress, Verb};
+use crate::objects::staging::{Blocked, End, Mark, Progress, Run, Verb};
 use crate::objects::{Binding, Policy, Share, Work};
 use crate::settings::Settings;
 use crate::settings::catalog::STAGE_LABEL;
@@ -23,7 +23,7 @@ pub fn policy<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> 
 
 /// Whether a live policy has it, and does not stage it. What has no policy stays as it is.
 pub(super) fn is_turned_off(world: &World, binding: &Binding) -> bool {
-    policy(world, binding).is_none() && governor(world, binding).is_some()
+    policy(world, binding).is_none() && effective_policy(world, binding).is_some()
 }
 
 /// Whether Karmada means to keep this copy current. One that is on its way out, or that the user suspended beforehand, proves
@@ -83,13 +83,13 @@ pub fn stages<'a>(
 }
 
 /// Whether a Pod template can name it, and it holds no data, which has rules of its own.
-pub(crate) fn can_be_mounted(binding: &Binding) -> bool {
+pub fn can_be_mounted(binding: &Binding) -> bool {
     let kind = &binding.workload.kind;
     kind.group().is_empty() && references::KINDS.contains(&&*kind.name) && !kind.is_volume()
 }
 
 /// The staged workloads whose copies refer to this object, or would after a rollback.
-pub(crate) fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
+pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let config = &world.rules.config;
     let mut policies = world.rules.policies_reaching(&of.meta.key.namespace);
     let may_have_some = can_be_mounted(of) && (of.records.staged.is_some() || policies.any(|it| it.is_staged(config)));
@@ -99,7 +99,7 @@ pub(crate) fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 }
 
 /// Where a dependency has to stay for such workloads. Karmada goes by their newest template, which may name another.
-pub(crate) fn relied_on(world: &World, dependency: &Binding) -> BTreeSet<String> {
+pub fn relied_on(world: &World, dependency: &Binding) -> BTreeSet<String> {
     let is_held = dependency.holds().has(Why::Application);
     if dependency.is_placed() || !(is_held || world.parents(dependency).any(|it| it.records.staged.is_some())) {
         return BTreeSet::new();
@@ -126,4 +126,18 @@ pub(super) fn describe(blocked: &Blocked) -> String {
         Blocked::Approval(clusters) => format!("{} needs `moorline rollout approve`", list(clusters)),
         Blocked::Other(why) => why.clone(),
     }
+}
+
+/// The bindings that have a run, by the batch that they changed in.
+pub(super) fn batches<'a>(bindings: impl Iterator<Item = &'a Binding>) -> Vec<Vec<&'a Binding>> {
+    let mut batches = BTreeMap::<_, Vec<&Binding>>::new();
+    for (binding, run) in bindings.filter_map(|it| Some((it, it.run()?))) {
+        batches.entry((&binding.meta.key.namespace, run.batch)).or_default().push(binding);
+    }
+    batches.into_values().collect()
+}
+
+/// The member of a batch that has its current progress.
+pub(super) fn head<'a>(members: &[&'a Binding]) -> Option<(&'a Binding, &'a Run)> {
+    members.iter().filter_map(|it| Some((*it, it.run()?))).max_by_key(|(_, run)| run.step)
 }

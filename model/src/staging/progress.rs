@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::facts::stages;
-use super::trial::{Witness, witnesses};
+use super::trial::{JudgedCopy, judged_copies};
 use crate::objects::Binding;
 use crate::objects::rollout::Rollout;
 use crate::objects::staging::{Blocked, End, Progress, Trial};
@@ -30,7 +30,7 @@ pub(super) struct Next<'a> {
     pub progress: Progress,
     pub wake: Option<Timestamp>,
     /// Copies that are not ready, and whose members may know that they never will be.
-    pub suspects: Vec<Witness<'a>>,
+    pub suspects: Vec<JudgedCopy<'a>>,
 }
 
 fn until<'a>(progress: Progress, wake: Option<Timestamp>) -> Next<'a> {
@@ -110,7 +110,7 @@ impl<'a> Batch<'a> {
             blocked(progress, format!("the window of {name} opens at {opens:.0}"), Some(opens))
         } else {
             // What an earlier, unproven edit has broken is no excuse for this one.
-            let all = witnesses(world, &self.members, &clusters);
+            let all = judged_copies(world, &self.members, &clusters);
             let tried: BTreeSet<&str> = all
                 .iter()
                 .filter(|it| it.work.mark().is_some_and(|it| it.trial.is_some() || it.restored))
@@ -158,9 +158,9 @@ impl<'a> Batch<'a> {
                 None,
             );
         }
-        let all = witnesses(self.world, &self.members, &up);
+        let all = judged_copies(self.world, &self.members, &up);
         let shape = all.iter().fold(0, |sum: u32, it| sum.wrapping_add(it.shape()));
-        let unready: Vec<(Witness, String, bool)> = all
+        let unready: Vec<(JudgedCopy, String, bool)> = all
             .iter()
             .filter_map(|it| match it.rollout() {
                 Rollout::Done => None,
@@ -171,7 +171,7 @@ impl<'a> Batch<'a> {
         trial.broken.retain(|id| unready.iter().any(|(it, ..)| it.id() == *id));
         let (sent, timeout) = (*trial.sent.get_or_insert(now), self.settings.stage_timeout());
         let (excused, counted): (Vec<_>, Vec<_>) = unready.iter().partition(|(it, ..)| trial.broken.contains(&it.id()));
-        let name = |it: &Witness| format!("{} in {}", it.binding.workload, it.work.cluster());
+        let name = |it: &JudgedCopy| format!("{} in {}", it.binding.workload, it.work.cluster());
 
         let Some((worst, why, is_final)) = counted.iter().find(|it| it.2).or(counted.first()) else {
             if let Some((it, why, _)) = excused.first() {
@@ -214,7 +214,7 @@ impl<'a> Batch<'a> {
         if let Some(verdict) = verdict {
             return until(self.failed(progress, format!("{} {verdict}: {why}", name(worst))), None);
         }
-        let has_reported = |it: &Witness| it.work.marked.as_ref().is_none_or(|it| it.generation > it.mark.after);
+        let has_reported = |it: &JudgedCopy| it.work.marked.as_ref().is_none_or(|it| it.generation > it.mark.after);
         let suspects =
             counted.iter().map(|it| it.0).filter(|it| it.binding.workload.kind.is("Deployment") && has_reported(it));
         let suspects = suspects.filter(|_| now >= later(sent, BETWEEN_LOOKS)).collect();

@@ -12,14 +12,18 @@ use crate::world::World;
 
 /// A copy by which an edit is judged.
 #[derive(Clone, Copy)]
-pub(super) struct Witness<'a> {
+pub(super) struct JudgedCopy<'a> {
     pub binding: &'a Binding,
     pub work: &'a Work,
 }
 
 /// The copies of the edited objects, and of the workloads that use them. What runs nothing and is not mounted, such as a
 /// Service, is judged by the workloads of its policy.
-pub(super) fn witnesses<'a>(world: &'a World, edited: &[&'a Binding], clusters: &BTreeSet<String>) -> Vec<Witness<'a>> {
+pub(super) fn judged_copies<'a>(
+    world: &'a World,
+    edited: &[&'a Binding],
+    clusters: &BTreeSet<String>,
+) -> Vec<JudgedCopy<'a>> {
     let (mut bindings, mut has_workloads) = (BTreeMap::new(), false);
     for binding in
         edited.iter().copied().filter(|it| it.run().is_some_and(|run| run.due().any(|it| clusters.contains(it))))
@@ -32,11 +36,11 @@ pub(super) fn witnesses<'a>(world: &'a World, edited: &[&'a Binding], clusters: 
     }
     let copies = bindings
         .into_values()
-        .flat_map(|binding| world.works(&binding.meta.key).iter().map(move |work| Witness { binding, work }));
+        .flat_map(|binding| world.works(&binding.meta.key).iter().map(move |work| JudgedCopy { binding, work }));
     copies.filter(|it| clusters.contains(it.work.cluster()) && takes_part(it.binding, it.work)).collect()
 }
 
-impl Witness<'_> {
+impl JudgedCopy<'_> {
     pub fn id(self) -> u32 {
         digest(&format!("{}/{}", self.work.key.namespace, self.work.key.name))
     }

@@ -2,10 +2,10 @@
 
 use super::fixtures::*;
 
-fn borne_out(scene: &Scene, prefix: &str, fact: impl Fn(&World, &Binding) -> Confirm) -> Vec<String> {
+fn is_true(scene: &Scene, prefix: &str, fact: impl Fn(&World, &Binding) -> Confirm) -> Vec<String> {
     let live: Vec<RawMeta> = scene.ids(prefix).iter().map(|id| scene.raw_meta(id)).collect();
     let cached = scene.before().unwrap();
-    vec![fact(&cached.world(), &cached.in_focus()).is_borne_out(&live).to_string()]
+    vec![fact(&cached.world(), &cached.in_focus()).is_true_of(&live).to_string()]
 }
 
 fn evidence(world: &World, binding: &Binding) -> [Confirm; 2] {
@@ -15,12 +15,12 @@ fn evidence(world: &World, binding: &Binding) -> [Confirm; 2] {
 #[test]
 fn policies_must_be_known_and_unchanged() {
     let edited = || ordinary().then().policy("metadata.resourceVersion", "999");
-    check(|scene| borne_out(scene, "policy", |world, _| Confirm::Policy(world.rules.policies().next().unwrap().meta.clone())), &[
+    check(|scene| is_true(scene, "policy", |world, _| Confirm::Policy(world.rules.policies().next().unwrap().meta.clone())), &[
         ("one policy", ordinary().then(), &["true"]),
         ("that was edited", edited(), &["false"]),
         ("that is gone", ordinary().then().without("policy place"), &["false"]),
     ]);
-    check(|scene| borne_out(scene, "policy", |world, binding| evidence(world, binding)[0].clone()), &[
+    check(|scene| is_true(scene, "policy", |world, binding| evidence(world, binding)[0].clone()), &[
         ("all policies", ordinary().then(), &["true"]),
         ("one was edited", edited(), &["false"]),
         ("one was deleted", edited().deleted("policy place", 0), &["true"]),
@@ -31,7 +31,7 @@ fn policies_must_be_known_and_unchanged() {
 
 #[test]
 fn a_template_must_be_the_same_in_all_that_is_read() {
-    check(|scene| borne_out(scene, "template", |world, binding| evidence(world, binding)[1].clone()), &[
+    check(|scene| is_true(scene, "template", |world, binding| evidence(world, binding)[1].clone()), &[
         ("a status update", ordinary().then().template("metadata.resourceVersion", "999"), &["true"]),
         ("a relabelling", ordinary().then().relabelled(), &["false"]),
         ("a new setting", ordinary().then().marked_keep(), &["false"]),
@@ -47,7 +47,7 @@ fn reach(world: &World, it: &Binding) -> Confirm {
 fn every_binding_within_an_overrides_reach_must_be_known() {
     let owned = |scene: Scene, kind| scene.binding("metadata.ownerReferences", json!([{"apiVersion": "apps/v1", "kind": kind, "name": "x"}]));
     let before = || owned(ordinary().override_deleted(), "Deployment").then();
-    check(|scene| borne_out(scene, "binding", reach), &[
+    check(|scene| is_true(scene, "binding", reach), &[
         ("nothing new", before(), &["true"]),
         ("a new generation", before().scheduler_behind(), &["false"]),
         ("a new binding", owned(before().workload("api"), "Deployment"), &["false"]),

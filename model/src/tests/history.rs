@@ -1,6 +1,6 @@
-//! Who is named as the cause of what, and what the shelves keep.
+//! Who is named as the cause of what, and what the shards keep.
 
-use super::fixtures::history::{self, Entry, LARGEST_SHELF, append, read};
+use super::fixtures::history::{self, Entry, LARGEST_SHARD, append, read};
 use super::fixtures::*;
 
 /// The entry for the controller's next step, after the webhook saw each user make the change since `then()`.
@@ -12,8 +12,8 @@ fn actor(scene: &Scene, users: &[&str]) -> String {
     };
     let causes: Vec<Entry> = users.iter().flat_map(|user| cause.clone().map(|it| it.by(Some(user)))).collect();
     let step = decide(&world, &Task::Binding(scene.key("binding web")), now()).step.unwrap();
-    let shelves = [append("", &causes), append("", &history::of_step(&world, &step, now()))];
-    let entry = read(shelves.iter().map(String::as_str)).0.into_iter().find(|it| &*it.object.key.name == "web").unwrap();
+    let shards = [append("", &causes), append("", &history::of_step(&world, &step, now()))];
+    let entry = read(shards.iter().map(String::as_str)).0.into_iter().find(|it| &*it.object.key.name == "web").unwrap();
     format!("{:?} by {} through {}", entry.action, entry.actor(), entry.policy.as_deref().unwrap_or_default())
 }
 
@@ -51,11 +51,11 @@ fn a_removal_is_recorded_once_whoever_writes_it_down() {
 }
 
 #[test]
-fn a_shelf_keeps_the_newest_that_fit() {
+fn a_shard_keeps_the_newest_that_fit() {
     let refusal = |second: i64, why: &str| history::refused(&Target::Policy(Key::new("team", "p")), "delete", why, "ann", time(second));
     let text = append("", &(0..1500).rev().map(|it| refusal(it, &format!("{it} {}", "é".repeat(5000)))).collect::<Vec<_>>());
     let (entries, damaged) = read([text.as_str()]);
-    assert!((LARGEST_SHELF * 9 / 10..=LARGEST_SHELF).contains(&text.len()) && damaged == 0);
+    assert!((LARGEST_SHARD * 9 / 10..=LARGEST_SHARD).contains(&text.len()) && damaged == 0);
     assert_eq!((entries[0].time, entries[entries.len() - 1].time), (time(1500 - entries.len() as i64), time(1499)));
     assert_eq!(append("", &[refusal(0, "a"), refusal(30, "a"), refusal(3600, "a")]).lines().count(), 2, "a retry is not news");
 }

@@ -70,7 +70,7 @@ fn a_workload_loses_an_override() {
     let gone = |scene: Scene| scene.then().without("override tweak");
     let tweak = || ordinary().overriding("tweak");
     let namespace = || Scene::of("v1", "Namespace", "").without("binding web").overriding("tweak");
-    let outgrown = |action| tweak().setting("on-unmatch", action).rendered_with("m1", "tweak").then().relabelled();
+    let relabelled_away = |action| tweak().setting("on-unmatch", action).rendered_with("m1", "tweak").then().relabelled();
     let aimed = |cluster| tweak().placed(&[("m1", 2), ("m2", 2)]).set("override tweak", "spec.overrideRules", json!([{"targetCluster": {"clusterNames": [cluster]}}]));
     check(outcomes, &[
         ("it is deleted", gone(tweak()), &["revert web in m1: OverridePolicy team/tweak is deleted"]),
@@ -93,7 +93,7 @@ fn a_workload_loses_an_override() {
         ("that keeps it", gone(namespace().annotated("override tweak", "ordering", "Hold")), &["keep web in m1 m2 m3: * stays while it exists"]),
         ("that it no longer selects", namespace().then().relabelled(), &["revert web in m1 m2 m3: * no longer selects it"]),
         ("that it goes on selecting", namespace().then().set("override tweak", "spec.overrideRules", json!([{}])), &[]),
-        ("a relabelling takes both", outgrown("Keep"), &["freeze web in m1: * no longer selects it, and it has no policy"]),
-        ("which stops a detach", outgrown("Detach"), &["freeze web in m1: *"]),
+        ("a relabelling takes both", relabelled_away("Keep"), &["freeze web in m1: * no longer selects it, and it has no policy"]),
+        ("which stops a detach", relabelled_away("Detach"), &["freeze web in m1: *"]),
     ]);
 }

@@ -1,7 +1,7 @@
-//! What `moorline status` and `moorline doctor` say.
+//! What `moorline status` says.
 
 use super::fixtures::*;
-use commands::{doctor, status};
+use commands::status;
 
 fn reported(scene: &Scene, id: &str) -> Vec<String> {
     let reports = status::reports(&scene.world(), &scene.task(id), Default::default(), now());
@@ -56,35 +56,8 @@ fn works_are_read_only_where_they_can_matter() {
 }
 
 #[test]
-fn doctor_names_what_has_waited_too_long() {
-    let since = |state, seconds| Report::new(state, "").since(time(seconds));
-    let cases = [
-        ("11 minutes", since(State::Held, -660), false),
-        ("longer", since(State::Held, -661), true),
-        ("with an end ahead", since(State::Moving, -661).until(time(1)), false),
-        ("with an end that has come", since(State::Moving, -661).until(now()), true),
-        ("at rest", since(State::Kept, -661), false),
-        ("frozen", Report::new(State::Frozen, ""), true),
-    ];
-    for (name, report, stuck) in cases {
-        assert_eq!(doctor::is_stuck(&report, now()), stuck, "{name}");
-    }
-}
-
-#[test]
-fn doctor_notices_a_failover_that_does_not_come() {
-    check(|scene| vec![doctor::has_not_failed_over(&scene.world(), &scene.in_focus()).to_string()], &[
-        ("its cluster is down", in_backup().down("m2"), &["true"]),
-        ("it is up", in_backup(), &["false"]),
-        ("it is being evicted", in_backup().down("m2").evicting("m2"), &["false"]),
-        ("one group", ordinary().down("m1"), &["false"]),
-        ("failback is off", in_backup().down("m2").setting("failback", "Off"), &["false"]),
-    ]);
-}
-
-#[test]
 fn states_are_pending_or_call_for_attention() {
     let named = |test: fn(State) -> bool| State::reported().filter(|it| test(*it)).map(State::name).collect::<Vec<_>>().join(" ");
-    assert_eq!(named(State::is_pending), "Held Paused Waiting Leaving OverBudget Queued Moving Stalled Failed RolledBack Refused Unscheduled");
+    assert_eq!(named(State::is_pending), "Held Paused Waiting Leaving OverBudget Queued Moving Stalled Refused Unscheduled Failed RolledBack");
     assert_eq!(named(State::needs_attention), "OverBudget Frozen NotMoving Invalid NotCopied Stalled Failed RolledBack Down Refused Unscheduled");
 }

@@ -64,7 +64,7 @@ impl<K: Ord, T: Has<K>> Index<K, T> {
         self.0.iter().map(|entry| &*entry.0)
     }
 
-    pub(crate) fn starting_at<'a>(&'a self, first: &K) -> impl Iterator<Item = &'a T> + use<'a, K, T> {
+    pub fn starting_at<'a>(&'a self, first: &K) -> impl Iterator<Item = &'a T> + use<'a, K, T> {
         self.0.range::<K, _>(first..).map(|entry| &*entry.0)
     }
 }

@@ -11,7 +11,7 @@ pub fn within<'a, T>(map: &'a BTreeMap<Key, T>, namespace: &str) -> impl Iterato
 }
 
 /// The second keys that an index pairs with `first`.
-pub(crate) fn paired<'a>(index: &'a BTreeSet<(Key, Key)>, first: &Key) -> impl Iterator<Item = &'a Key> + use<'a> {
+pub fn paired<'a>(index: &'a BTreeSet<(Key, Key)>, first: &Key) -> impl Iterator<Item = &'a Key> + use<'a> {
     let first = first.clone();
     index.range((first.clone(), Key::default())..).take_while(move |(key, _)| *key == first).map(|(_, key)| key)
 }

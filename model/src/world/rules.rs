@@ -77,19 +77,19 @@ impl Rules {
     }
 
     /// Users' overrides, without Moorline's pins and spares.
-    pub(crate) fn overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+    pub fn overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
         reaching(&self.overrides, namespace).filter(|it| it.is_users())
     }
 
-    pub(crate) fn deleted_overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+    pub fn deleted_overrides_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
         reaching(&self.deleted_overrides, namespace)
     }
 
-    pub(crate) fn pins(&self) -> impl Iterator<Item = &Override> {
+    pub fn pins(&self) -> impl Iterator<Item = &Override> {
         self.pins.values().map(|pin| &**pin)
     }
 
-    pub(crate) fn spares_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+    pub fn spares_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
         reaching(&self.spares, namespace)
     }
 
@@ -99,12 +99,12 @@ impl Rules {
     }
 
     /// The latest arrivals and deletions of policies and overrides near this workload.
-    pub(crate) fn batch(&self, workload: &Workload) -> Batch {
+    pub fn batch(&self, workload: &Workload) -> Batch {
         self.batches.around(workload)
     }
 
     /// The outage after which Karmada's watches may still be away.
-    pub(crate) fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
+    pub fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
         self.outage.filter(|outage| now < later(outage.lasted_until, WATCH_RETURNS))
     }
 

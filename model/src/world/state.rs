@@ -30,7 +30,7 @@ pub struct World {
     pub(super) works: BTreeMap<Key, Vec<Work>>,
     /// A Work's name, which is the same in every cluster, and its binding. A Work that is gone is known by its key alone.
     pub(super) work_names: BTreeSet<(Arc<str>, Key)>,
-    pub(super) templates: BTreeMap<Kind, Shelf>,
+    pub(super) templates: BTreeMap<Kind, OfKind>,
     pub(super) clusters: BTreeMap<Arc<str>, Arc<Cluster>>,
     /// Karmada's `SyncWorkFailed` Events by key: the binding's UID, and when it last failed.
     pub(super) render_failures: BTreeMap<Key, (Box<str>, Timestamp)>,
@@ -61,7 +61,7 @@ pub struct World {
 
 /// The templates of one kind.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Shelf {
+pub(super) struct OfKind {
     /// Every one of them has been listed, so one that is not here does not exist.
     pub(super) whole: bool,
     pub(super) templates: Index<Key, Template>,
@@ -144,7 +144,7 @@ impl World {
         self.works.keys().filter(|key| self.binding(key).is_none())
     }
 
-    pub(crate) fn outlived_in(&self, namespace: &str) -> impl Iterator<Item = &Key> + use<'_> {
+    pub fn outlived_in(&self, namespace: &str) -> impl Iterator<Item = &Key> + use<'_> {
         let first = Key::new(namespace, "");
         let keys = self.works.range(first.clone()..).map(|(key, _)| key);
         keys.take_while(move |key| key.namespace == first.namespace).filter(|key| self.binding(key).is_none())
@@ -160,19 +160,24 @@ impl World {
 
     /// The templates of the kinds that have been read, whether or not they have a binding.
     pub fn templates(&self) -> impl Iterator<Item = (&Kind, &Template)> {
-        self.templates.iter().flat_map(|(kind, shelf)| shelf.templates.values().map(move |it| (kind, it)))
+        self.templates.iter().flat_map(|(kind, of_kind)| of_kind.templates.values().map(move |it| (kind, it)))
     }
 
     /// `None` until all of them have been read.
-    pub(crate) fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
-        Some(self.templates.get(kind).filter(|shelf| shelf.whole)?.templates.values())
+    pub fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
+        Some(self.templates.get(kind).filter(|of_kind| of_kind.whole)?.templates.values())
     }
 
     /// Whether the template is known not to exist, as opposed to not having been read.
-    pub(crate) fn template_is_gone(&self, workload: &Workload) -> bool {
+    pub fn template_is_gone(&self, workload: &Workload) -> bool {
         self.templates
             .get(&workload.kind)
-            .is_some_and(|shelf| shelf.whole && shelf.templates.get(&workload.key).is_none())
+            .is_some_and(|of_kind| of_kind.whole && of_kind.templates.get(&workload.key).is_none())
+    }
+
+    /// Whether some copy reports an older generation of the template than the present one.
+    pub fn is_edited_since_applied(&self, binding: &Binding) -> bool {
+        binding.delivery.generation.zip(self.template(&binding.workload)).is_some_and(|(sent, it)| sent < it.generation)
     }
 
     pub fn labels(&self, workload: &Workload) -> Option<&Labels> {
@@ -198,11 +203,11 @@ impl World {
     }
 
     /// Whether the cluster is registered and not on its way out.
-    pub(crate) fn is_member(&self, name: &str) -> bool {
+    pub fn is_member(&self, name: &str) -> bool {
         self.cluster(name).is_some_and(|cluster| cluster.meta.deleted.is_none())
     }
 
-    pub(crate) fn is_ready(&self, name: &str) -> bool {
+    pub fn is_ready(&self, name: &str) -> bool {
         self.is_member(name) && self.cluster(name).is_some_and(|cluster| cluster.ready.is_some())
     }
 
@@ -211,7 +216,7 @@ impl World {
     }
 
     /// Whether the cluster has been unjoined. One that is missing from the cache but has a Work may only just have joined.
-    pub(crate) fn has_departed(&self, binding: &Binding, cluster: &str) -> bool {
+    pub fn has_departed(&self, binding: &Binding, cluster: &str) -> bool {
         match self.cluster(cluster) {
             Some(cluster) => cluster.meta.deleted.is_some(),
             None => self.work(binding, cluster).is_none_or(Work::terminating),
@@ -228,7 +233,7 @@ impl World {
     }
 
     /// The policy of each removal that counts against the budgets.
-    pub(crate) fn withdrawals(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+    pub fn withdrawals(&self, now: Timestamp) -> impl Iterator<Item = &str> {
         self.withdrawals.range((now - BUDGET_WINDOW, Key::default())..).map(|(_, policy)| &**policy)
     }
 
@@ -257,7 +262,7 @@ impl World {
 
     /// The bindings of the kinds that pass `wanted`, which the policy could select and which can share an application
     /// with `of`.
-    pub(crate) fn near<'a>(&'a self, policy: &Policy, of: &Binding, wanted: fn(&Kind) -> bool) -> Vec<&'a Binding> {
+    pub fn near<'a>(&'a self, policy: &Policy, of: &Binding, wanted: fn(&Kind) -> bool) -> Vec<&'a Binding> {
         let selectors = policy.selectors.iter().filter(|it| wanted(&it.selected_kind()));
         let selectors: Vec<Selector> = selectors.cloned().collect();
         if selectors.is_empty() {
@@ -273,7 +278,7 @@ impl World {
     }
 
     /// The first binding of each namespace that waits for a place among `max-moves`.
-    pub(crate) fn queue_heads(&self) -> impl Iterator<Item = &Key> {
+    pub fn queue_heads(&self) -> impl Iterator<Item = &Key> {
         std::iter::successors(self.queued.first(), |head| {
             self.queued.range(Key::new(&format!("{}\0", head.namespace), "")..).next()
         })
@@ -290,7 +295,7 @@ impl World {
     }
 
     /// The bindings whose template is deleted under a guard.
-    pub(crate) fn pruned(&self) -> impl Iterator<Item = &Binding> {
+    pub fn pruned(&self) -> impl Iterator<Item = &Binding> {
         self.pruned.iter().filter_map(|key| self.binding(key))
     }
 

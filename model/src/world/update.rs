@@ -139,7 +139,7 @@ impl World {
     }
 
     /// The bindings that have a Work of this name.
-    pub(crate) fn bindings_with_work(&self, work: &Key) -> impl Iterator<Item = &Key> + use<'_> {
+    pub fn bindings_with_work(&self, work: &Key) -> impl Iterator<Item = &Key> + use<'_> {
         self.named_like(work).map(|(_, binding)| binding)
     }
 
@@ -282,11 +282,11 @@ impl World {
     }
 
     fn set_template(&mut self, workload: Workload, new: Option<Template>) -> Wakes {
-        let shelf = &mut self.templates.entry(workload.kind.clone()).or_default().templates;
-        let same = shelf.get(&workload.key).zip(new.as_ref()).is_some_and(|(old, new)| old.same_as(new));
+        let of_kind = &mut self.templates.entry(workload.kind.clone()).or_default().templates;
+        let same = of_kind.get(&workload.key).zip(new.as_ref()).is_some_and(|(old, new)| old.same_as(new));
         match new {
-            Some(new) => shelf.insert(Arc::new(new)),
-            None => _ = shelf.remove(&workload.key),
+            Some(new) => of_kind.insert(Arc::new(new)),
+            None => _ = of_kind.remove(&workload.key),
         }
         if same {
             return Wakes::default();

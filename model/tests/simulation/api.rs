@@ -1,7 +1,8 @@
 //! An API server for one namespace: versions, generations, finalizers, a log for watches, and Moorline's admission.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::ops::Deref;
 use std::rc::Rc;
 
 use jiff::Timestamp;
@@ -57,9 +58,45 @@ impl Table {
     }
 }
 
-/// An object as a write left it, and whether that write removed it.
-pub type Event = (Rc<Value>, bool);
+/// One revision of an object.
+#[derive(Clone)]
+pub struct Object {
+    pub value: Value,
+    table: Table,
+    /// As Moorline reads it. Decoding is the largest cost of a history, so it is done once.
+    fact: OnceCell<Fact>,
+}
 
+impl Deref for Object {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.value
+    }
+}
+
+impl Object {
+    pub fn fact(&self) -> &Fact {
+        self.fact.get_or_init(|| match self.table {
+            Table::Bindings => Fact::Binding(Deserialize::deserialize(&self.value).unwrap()),
+            Table::Works => Fact::Work(Deserialize::deserialize(&self.value).unwrap()),
+            table => table.source(self).decode(&text(self)).unwrap(),
+        })
+    }
+
+    fn binding(&self) -> &Binding {
+        let Fact::Binding(binding) = self.fact() else { unreachable!() };
+        binding
+    }
+}
+
+/// An object as a write left it, and whether that write removed it.
+pub type Event = (Rc<Object>, bool);
+
+/// A write as admission meets it.
+pub type Request = (Table, Option<Rc<Object>>, Value);
+
+#[derive(Clone)]
 pub struct Api {
     pub now: Timestamp,
     pub revision: u64,
@@ -69,12 +106,23 @@ pub struct Api {
     pub has_hooks: bool,
     pub ignores_gates: bool,
     pub prints_writes: bool,
+    /// Every write, if they are being collected.
+    pub requests: Option<Vec<Request>>,
     pub logs: [Vec<Event>; 8],
-    objects: [BTreeMap<String, Rc<Value>>; 8],
-    /// Each revision's object as Moorline reads it. Decoding is the largest cost of a history, so it is done once.
-    facts: Vec<OnceCell<Fact>>,
-    /// The policies as the webhook knows them. It reads them live wherever a cache could mislead it.
-    webhook: World,
+    /// In the order of their names.
+    objects: [Vec<(Rc<str>, Rc<Object>)>; 8],
+    /// The settings and policies as the webhook knows them. It reads them live wherever a cache could mislead it.
+    pub webhook: World,
+}
+
+/// Whether a merge patch would leave the value as it is.
+fn has(value: &Value, patch: &Value) -> bool {
+    match (value, patch) {
+        (Value::Object(value), Value::Object(patch)) => {
+            patch.iter().all(|(name, it)| value.get(name).map_or(it.is_null(), |known| !it.is_null() && has(known, it)))
+        }
+        _ => value == patch,
+    }
 }
 
 pub fn name(object: &Value) -> &str {
@@ -118,7 +166,7 @@ impl Api {
             prints_writes: false,
             logs: Default::default(),
             objects: Default::default(),
-            facts: Vec::new(),
+            requests: None,
             webhook: World::default(),
         }
     }
@@ -127,28 +175,21 @@ impl Api {
         Timestamp::from_second(self.now.as_second()).unwrap()
     }
 
-    pub fn get(&self, table: Table, name: &str) -> Option<Rc<Value>> {
-        self.objects[table as usize].get(name).cloned()
+    fn position(&self, table: Table, name: &str) -> Result<usize, usize> {
+        self.objects[table as usize].binary_search_by(|(it, _)| it.bytes().cmp(name.bytes()))
     }
 
-    pub fn list(&self, table: Table) -> Vec<Rc<Value>> {
-        self.objects[table as usize].values().cloned().collect()
+    pub fn get(&self, table: Table, name: &str) -> Option<Rc<Object>> {
+        Some(self.objects[table as usize][self.position(table, name).ok()?].1.clone())
     }
 
-    /// `object` is one that was stored.
-    pub fn fact(&self, table: Table, object: &Value) -> &Fact {
-        let revision: usize = object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
-        self.facts[revision - 1].get_or_init(|| table.source(object).decode(&text(object)).unwrap())
-    }
-
-    fn binding(&self, object: &Value) -> &Binding {
-        let Fact::Binding(binding) = self.fact(Table::Bindings, object) else { unreachable!() };
-        binding
+    pub fn list(&self, table: Table) -> Vec<Rc<Object>> {
+        self.objects[table as usize].iter().map(|(_, it)| it.clone()).collect()
     }
 
     /// Whether the hook for prunes refuses the deletion of this binding, whose template is gone.
-    pub fn guards(&self, binding: &Value) -> bool {
-        !self.ignores_gates && moorline_model::prune::admission::may_refuse(&self.webhook.rules, self.binding(binding))
+    pub fn guards(&self, binding: &Object) -> bool {
+        !self.ignores_gates && moorline_model::prune::admission::may_refuse(&self.webhook.rules, binding.binding())
     }
 
     /// A number that grows with every write to these tables.
@@ -157,47 +198,55 @@ impl Api {
     }
 
     /// Applies a merge patch, to nothing if there is no such object. `None` is a refusal.
-    pub fn patch(&mut self, table: Table, id: &str, patch: &Value) -> Option<Rc<Value>> {
+    pub fn patch(&mut self, table: Table, id: &str, patch: &Value) -> Option<Rc<Object>> {
         let old = self.get(table, id);
         let fresh = || json!({"metadata": {"name": id, "namespace": "n", "uid": format!("u{}", self.revision), "creationTimestamp": self.second()}});
-        let mut new = old.as_deref().cloned().unwrap_or_else(fresh);
-        json_patch::merge(&mut new, patch);
         // Karmada sends no write that changes nothing, but a user may.
-        if table != Table::Overrides && old.as_deref() == Some(&new) {
+        if table != Table::Overrides && old.as_ref().is_some_and(|old| has(old, patch)) {
             return old;
         }
-        if self.has_hooks {
-            self.admit(table, old.as_deref(), &mut new)?;
-        }
-        if old.as_deref() == Some(&new) {
-            return old;
+        let mut new = old.as_ref().map_or_else(fresh, |old| old.value.clone());
+        json_patch::merge(&mut new, patch);
+        self.requests.iter_mut().for_each(|all| all.push((table, old.clone(), new.clone())));
+        let mut untouched = None;
+        // A write of the status alone meets no hook.
+        if self.has_hooks && (table == Table::Clusters || patch.get("status").is_none()) {
+            untouched = self.admit(table, old.as_deref(), &mut new)?;
+            if untouched.is_none() && old.as_ref().is_some_and(|old| old.value == new) {
+                return old;
+            }
         }
         if self.prints_writes {
-            let changes = json_patch::diff(old.as_deref().unwrap_or(&Value::Null), &new);
+            let changes = json_patch::diff(old.as_ref().map_or(&Value::Null, |it| &it.value), &new);
             let changes = changes.iter().map(|it| json!(it)).map(|it| format!("{} {}", it["path"], it["value"]));
             println!("    {table:?} {id}: {}", changes.collect::<Vec<_>>().join(", ").replace(['"', '\\'], ""));
         }
         self.revision += 1;
-        self.facts.push(OnceCell::new());
+        let changes_spec = |old: &Value| patch.get("status").is_none() && old["spec"] != new["spec"];
         let generation = old
             .as_ref()
-            .map_or(1, |old| old["metadata"]["generation"].as_u64().unwrap() + u64::from(old["spec"] != new["spec"]));
+            .map_or(1, |old| old["metadata"]["generation"].as_i64().unwrap() + i64::from(changes_spec(old)));
         (new["metadata"]["generation"], new["metadata"]["resourceVersion"]) =
             (generation.into(), self.revision.to_string().into());
-        let (is_gone, new) = (!is_live(&new) && finalizers(&new).is_empty(), Rc::new(new));
-        if is_gone {
-            self.objects[table as usize].remove(id)
-        } else {
-            self.objects[table as usize].insert(id.into(), new.clone())
-        };
+        let fact = untouched.map_or_else(OnceCell::new, |mut it| {
+            (it.generation, it.meta.version) = (generation, self.revision.to_string().into());
+            it.scheduling.current = new["status"]["schedulerObservedGeneration"] == generation;
+            Fact::Binding(it).into()
+        });
+        let (is_gone, new) =
+            (!is_live(&new) && finalizers(&new).is_empty(), Rc::new(Object { value: new, table, fact }));
+        let (position, objects) = (self.position(table, id), &mut self.objects[table as usize]);
+        match position {
+            Ok(at) if is_gone => _ = objects.remove(at),
+            Ok(at) => objects[at].1 = new.clone(),
+            Err(at) => objects.insert(at, (id.into(), new.clone())),
+        }
         self.logs[table as usize].push((new.clone(), is_gone));
         match table {
             Table::Policies | Table::Overrides if is_gone => {
                 _ = self.webhook.forget(Gone(&table.source(&new), &key(&new)))
             }
-            Table::Policies | Table::Overrides | Table::Namespaces => {
-                self.webhook.suppose(self.fact(table, &new).clone())
-            }
+            Table::Policies | Table::Overrides | Table::Namespaces => self.webhook.suppose(new.fact().clone()),
             _ => {}
         }
         Some(new)
@@ -209,7 +258,8 @@ impl Api {
         }
     }
 
-    fn admit(&mut self, table: Table, old: Option<&Value>, new: &mut Value) -> Option<()> {
+    /// `None` is a refusal. A binding that it leaves as it is comes back decoded.
+    fn admit(&mut self, table: Table, old: Option<&Object>, new: &mut Value) -> Option<Option<Binding>> {
         if matches!(table, Table::Policies | Table::Overrides) && self.webhook_is_up && !self.webhook_stands_by {
             let (rules, seen) = (&self.webhook.rules, meta(new));
             if policies::needs_finalizer(rules, &seen) {
@@ -220,20 +270,21 @@ impl Api {
                 new["metadata"]["annotations"][REAPPLIED] = "true".into();
             }
         }
-        if let Some(old) = old.filter(|old| holding::admission::is_reviewed(old, new) && !self.ignores_gates) {
+        if let Some(old) =
+            old.filter(|old| table == Table::Works && holding::admission::is_reviewed(old, new) && !self.ignores_gates)
+        {
             let edit = self.webhook_is_up.then(|| holding::admission::enforce(old, new))?;
             json_patch::merge(new, &edit.0);
         }
-        // A write of the status alone meets no hook.
-        if table != Table::Bindings || old.is_some_and(|old| old["status"] != new["status"]) {
-            return Some(());
+        if table != Table::Bindings {
+            return Some(None);
         }
-        let seen: Binding = serde_json::from_str(&text(new)).unwrap();
-        let write = Write { old: old.map(|old| self.binding(old)), new: &seen };
+        let seen = Binding::deserialize(&*new).unwrap();
+        let write = Write { old: old.map(Object::binding), new: &seen };
         if !self.webhook_is_up {
-            return bindings::refusal(write).is_none().then_some(());
+            return bindings::refusal(write).is_none().then_some(Some(seen));
         } else if !write.is_reviewed() || self.webhook_stands_by {
-            return Some(());
+            return Some(Some(seen));
         }
         let rules = &self.webhook.rules;
         let policy = write.claim().and_then(|claim| rules.claimant(claim));
@@ -244,7 +295,7 @@ impl Api {
             rules,
             policy,
             template: template.as_ref(),
-            parents: &parents.map(|it| self.binding(&it).clone()).collect::<Vec<_>>(),
+            parents: &parents.map(|it| it.binding().clone()).collect::<Vec<_>>(),
             members: &BTreeSet::from(CLUSTERS.map(String::from)),
             controller_up: true,
             now: self.now,
@@ -254,8 +305,8 @@ impl Api {
         for (cluster, terms) in mutation.gates {
             let id = work_name(&seen.workload.key.name, &cluster);
             let Some(work) = self.get(Table::Works, &id).filter(|work| is_live(work)) else { continue };
-            let Fact::Work(work) = self.fact(Table::Works, &work) else { unreachable!() };
-            let before = self.binding(old?);
+            let Fact::Work(work) = work.fact() else { unreachable!() };
+            let before = old?.binding();
             if let Some(Change::Patch(edit)) =
                 holding::admission::tighten(before, work, terms, holding::admission::ahead_of(before, self.now))
                     .map(|it| it.change)
@@ -263,6 +314,6 @@ impl Api {
                 self.patch(Table::Works, &id, &edit.0);
             }
         }
-        Some(())
+        Some(mutation.edit.is_empty().then_some(seen))
     }
 }

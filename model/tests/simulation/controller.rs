@@ -7,9 +7,9 @@ use moorline_model::answer::{Change, Confirm, Step};
 use moorline_model::objects::{Kind, Target};
 use moorline_model::world::{Gone, Wakes};
 use moorline_model::{Task, World, decide};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::api::{Api, Table, key, meta};
+use crate::api::{Api, Object, Table, key, meta};
 use crate::karmada::{SHIPPED, kind_of};
 use crate::members::Members;
 
@@ -30,7 +30,7 @@ pub enum Loses {
     Reply,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Controller {
     pub world: World,
     pub sabotage: Option<Sabotage>,
@@ -53,8 +53,9 @@ impl Controller {
     /// A new process, which knows only what it lists.
     pub fn start(api: &Api, sabotage: Option<Sabotage>) -> Self {
         let mut it = Self { sabotage, cursors: api.logs.each_ref().map(Vec::len), ..Self::default() };
+        it.world.rules.config = api.webhook.rules.config.clone();
         for table in Table::ALL {
-            api.list(table).iter().for_each(|object| it.learn(api, table, object));
+            api.list(table).iter().for_each(|object| it.learn(api, object));
         }
         for (version, kind) in SHIPPED.map(kind_of) {
             it.world.complete(&Kind::new(version, kind));
@@ -67,8 +68,8 @@ impl Controller {
         self.queue.extend(wakes.now.into_iter().chain(wakes.sweep));
     }
 
-    fn learn(&mut self, api: &Api, table: Table, object: &Value) {
-        let fact = api.fact(table, object);
+    fn learn(&mut self, api: &Api, object: &Object) {
+        let fact = object.fact();
         if !self.world.is_ahead_of(fact) {
             let wakes = self.world.learn(fact.clone(), api.now);
             self.wake(wakes);
@@ -83,7 +84,7 @@ impl Controller {
                 let wakes = self.world.forget(Gone(&table.source(object), &key(object)));
                 self.wake(wakes);
             } else {
-                self.learn(api, table, object);
+                self.learn(api, object);
             }
         }
     }
@@ -102,7 +103,7 @@ impl Controller {
             decision = decision.then(look.answer(found));
         }
         self.timers.remove(task);
-        self.queue.extend(decision.rouse);
+        self.queue.extend(decision.also_wake);
         self.timers.extend(decision.wake.map(|at| (task.clone(), at)));
         let step = self.sabotaged(task, decision.step)?;
         self.queue.insert(task.clone());
@@ -112,7 +113,7 @@ impl Controller {
                 Confirm::Template(..) | Confirm::Deleted(..) | Confirm::Unserved(_) => Table::Templates,
                 Confirm::Reach(..) | Confirm::Binding(..) => Table::Bindings,
             });
-            fact.is_borne_out(&live.iter().map(|it| meta(it)).collect::<Vec<_>>())
+            fact.is_true_of(&live.iter().map(|it| meta(it)).collect::<Vec<_>>())
         });
         let live = api.get(table(&step.target), &step.target.key().name);
         (confirmed
@@ -128,7 +129,7 @@ impl Controller {
             Change::Create(object) => api.patch(table, name, object).and(None),
             Change::Delete => return api.delete(table, name),
         };
-        let fact = reply.filter(|_| loses == Loses::Nothing).map(|it| api.fact(table, &it));
+        let fact = reply.as_ref().filter(|_| loses == Loses::Nothing).map(|it| it.fact());
         if let Some(fact) = fact.filter(|fact| self.world.is_behind(fact)) {
             let wakes = self.world.learn(fact.clone(), api.now);
             self.wake(wakes);

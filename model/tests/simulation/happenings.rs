@@ -101,6 +101,12 @@ pub enum Happening {
     ApplyTemplate(&'static str),
 }
 
+impl Happening {
+    pub fn is_an_ending(&self) -> bool {
+        matches!(self, Self::DeleteNamespace | Self::Prune(_) | Self::Uninstall)
+    }
+}
+
 pub fn run(turns: u8, idle: &[Actor]) -> Happening {
     Happening::Run { turns, idle: idle.iter().map(|it| it.bit()).sum(), loses: Loses::Nothing }
 }
@@ -122,11 +128,11 @@ fn turns() -> impl Strategy<Value = Happening> {
     (1..8_u8, idle, loses).prop_map(|(turns, idle, loses)| Happening::Run { turns, idle, loses })
 }
 
-pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
+fn happening() -> impl Strategy<Value = Happening> {
     use Happening::*;
     let action = || select(&["Keep", "Withdraw", "Withdraw", "Detach"][..]);
     let (policy, workload, cluster) = (|| select(&POLICIES[..]), || select(&WORKLOADS[..]), || select(&CLUSTERS[..]));
-    let happening = prop_oneof![
+    prop_oneof![
         10 => (policy(), action(), action(), any::<bool>(), any::<bool>())
             .prop_map(|(name, on_delete, on_unmatch, by_label, divided)| Policy { name, on_delete, on_unmatch, by_label, divided }),
         8 => (policy(), select(&PLACEMENTS[..])).prop_map(|(name, clusters)| Place(name, clusters)),
@@ -152,12 +158,25 @@ pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
         2 => Just(Crash),
         3 => Just(RestartKarmada),
         2 => proptest::bool::weighted(0.7).prop_map(Webhook),
-    ];
+    ]
+}
+
+/// The start and the middle of a history.
+pub fn trunks() -> impl Strategy<Value = Vec<Happening>> {
+    use Happening::*;
+    let policy = || select(&POLICIES[..]);
     let at_rest = |(name, divided)| {
         vec![Policy { name, on_delete: "Detach", on_unmatch: "Keep", by_label: false, divided }, ComeToRest]
     };
     let start =
         prop_oneof![2 => Just(Vec::new()), 1 => Just(stalled_move()), 2 => (policy(), any::<bool>()).prop_map(at_rest)];
+    (start, proptest::collection::vec(happening(), 0..40)).prop_map(|(start, middle)| [start, middle].concat())
+}
+
+/// The last few happenings of a history, and its end.
+pub fn branches() -> impl Strategy<Value = Vec<Happening>> {
+    use Happening::*;
+    let workload = || select(&WORKLOADS[..]);
     let in_a_prune = prop_oneof![
         6 => workload().prop_map(DeleteTemplate),
         3 => workload().prop_map(ApplyTemplate),
@@ -173,6 +192,5 @@ pub fn histories() -> impl Strategy<Value = Vec<Happening>> {
         1 => proptest::collection::vec(in_a_prune, 1..12).prop_map(|it| Some(Prune(it))),
         1 => Just(Some(Uninstall)),
     ];
-    (start, proptest::collection::vec(happening, 0..40), end)
-        .prop_map(|(start, middle, end)| start.into_iter().chain(middle).chain(end).collect())
+    (proptest::collection::vec(happening(), 1..5), end).prop_map(|(last, end)| last.into_iter().chain(end).collect())
 }

@@ -18,6 +18,7 @@ use crate::karmada::{
 };
 use crate::members::{Effect, Members};
 
+#[derive(Clone)]
 pub struct Fleet {
     pub api: Api,
     pub karmada: Karmada,
@@ -37,41 +38,45 @@ fn cluster_status(api: &Api, is_down: bool) -> Value {
 }
 
 pub fn play(history: &[Happening], sabotage: Option<Sabotage>) -> Verdict {
-    play_on(Api::new(), history, sabotage)
-}
-
-pub fn play_on(mut api: Api, history: &[Happening], sabotage: Option<Sabotage>) -> Verdict {
-    for cluster in CLUSTERS {
-        let mut object = cluster_status(&api, false);
-        object["metadata"] = json!({"namespace": null, "labels": {"use": if cluster == "m2" { "no" } else { "yes" }}});
-        api.patch(Table::Clusters, cluster, &object);
-    }
-    api.now += SignedDuration::from_hours(1);
-    for workload in WORKLOADS {
-        api.patch(
-            Table::Templates,
-            workload,
-            &json!({"metadata": {"labels": {"ship": "yes"}}, "spec": {"replicas": DEPLOYMENTS.contains(&workload).then_some(6)}}),
-        );
-    }
-    api.patch(Table::Dependencies, DEPENDENCY, &json!({}));
-    let (controller, (karmada, members, judge)) = (Controller::start(&api, sabotage), Default::default());
-    let mut fleet = Fleet { api, karmada, members, controller, judge };
-    fleet.karmada.ignores_holds = sabotage == Some(Sabotage::IgnoreHolds);
-    fleet.api.ignores_gates = sabotage == Some(Sabotage::IgnoreGates);
-    history.iter().try_for_each(|happening| fleet.happen(happening))?;
-    if matches!(history.last(), Some(Happening::DeleteNamespace | Happening::Prune(_) | Happening::Uninstall)) {
-        return Ok(());
-    }
-    fleet.come_to_rest()?;
-
-    let orphans = fleet.judge.orphans(&fleet.api);
-    CLUSTERS.into_iter().try_for_each(|cluster| fleet.happen(&Happening::LabelCluster(cluster, true)))?;
-    WORKLOADS.into_iter().for_each(|workload| _ = fleet.karmada.schedule(&mut fleet.api, workload));
-    fleet.judge.stayed_put(&fleet.api, &orphans)
+    Fleet::new(Api::new(), sabotage).play(history)
 }
 
 impl Fleet {
+    pub fn new(mut api: Api, sabotage: Option<Sabotage>) -> Self {
+        for cluster in CLUSTERS {
+            let mut object = cluster_status(&api, false);
+            object["metadata"] =
+                json!({"namespace": null, "labels": {"use": if cluster == "m2" { "no" } else { "yes" }}});
+            api.patch(Table::Clusters, cluster, &object);
+        }
+        api.now += SignedDuration::from_hours(1);
+        for workload in WORKLOADS {
+            let spec = json!({"replicas": DEPLOYMENTS.contains(&workload).then_some(6)});
+            api.patch(Table::Templates, workload, &json!({"metadata": {"labels": {"ship": "yes"}}, "spec": spec}));
+        }
+        api.patch(Table::Dependencies, DEPENDENCY, &json!({}));
+        let (controller, (karmada, members, judge)) = (Controller::start(&api, sabotage), Default::default());
+        let mut fleet = Self { api, karmada, members, controller, judge };
+        fleet.karmada.ignores_holds = sabotage == Some(Sabotage::IgnoreHolds);
+        fleet.api.ignores_gates = sabotage == Some(Sabotage::IgnoreGates);
+        fleet
+    }
+
+    /// Plays the rest of a history, and its end.
+    pub fn play(&mut self, history: &[Happening]) -> Verdict {
+        history.iter().try_for_each(|happening| self.happen(happening))?;
+        if history.last().is_some_and(Happening::is_an_ending) {
+            return Ok(());
+        }
+        self.come_to_rest()?;
+        let orphans = self.judge.orphans(&self.api);
+        if !orphans.is_empty() {
+            CLUSTERS.into_iter().try_for_each(|cluster| self.happen(&Happening::LabelCluster(cluster, true)))?;
+            WORKLOADS.into_iter().for_each(|workload| _ = self.karmada.schedule(&mut self.api, workload));
+        }
+        self.judge.stayed_put(&self.api, &orphans)
+    }
+
     pub fn happen(&mut self, happening: &Happening) -> Verdict {
         let Self { api, karmada, members, controller, judge } = self;
         if api.prints_writes {
@@ -294,7 +299,7 @@ impl Fleet {
                 .filter(|it| Some(it) != polls.as_ref())
                 .find_map(|task| decide(world, &task, now).step);
             if let Some(step) = write.filter(|_| self.controller.sabotage.is_none()) {
-                return Err(format!("a second pass writes {step:?}"));
+                return Err(format!("a second pass writes: {step:?}"));
             }
             let is_evicted = world.bindings().flat_map(|it| &it.evictions).any(|task| task.suppress_deletion.is_none());
             let (timers, revision) = (&self.controller.timers, self.api.revision);

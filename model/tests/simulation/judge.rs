@@ -23,7 +23,7 @@ fn promise(holds: bool, broken: &str, workload: &str) -> Verdict {
     if holds { Ok(()) } else { Err(format!("{broken}: {workload}")) }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Judge {
     /// When the override was last deleted under Moorline's finalizer, and the workloads that may not revert yet.
     override_deleted: Option<Timestamp>,
@@ -304,7 +304,7 @@ impl Judge {
             return Ok(());
         }
         // A drain takes the clusters away only with a hold on each.
-        let held = &edit.0["spec"]["requiredBy"][0]["clusters"];
+        let held = &edit.0["spec"].get("requiredBy").unwrap_or(&spec["requiredBy"])[0]["clusters"];
         if items(&spec["clusters"]).iter().all(|share| lists(held, share["name"].as_str().unwrap())) {
             return Ok(());
         }
@@ -401,7 +401,7 @@ impl Judge {
         let orphans = WORKLOADS.into_iter().filter(|it| !self.webhook_has_failed && !is_selected(api, it));
         let clusters =
             |binding: &Value| items(&binding["spec"]["clusters"]).iter().map(|it| it["name"].to_string()).collect();
-        orphans.filter_map(|workload| Some((workload, clusters(&*binding(api, workload)?)))).collect()
+        orphans.filter_map(|workload| Some((workload, clusters(&binding(api, workload)?.value)))).collect()
     }
 
     pub fn stayed_put(&self, api: &Api, before: &[(&'static str, BTreeSet<String>)]) -> Verdict {

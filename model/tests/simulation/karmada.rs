@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use moorline_model::names::*;
 use serde_json::{Value, json};
 
-use crate::api::{Api, CLUSTERS, OVERRIDE, Table, finalizers, is_live, items, name, text};
+use crate::api::{Api, CLUSTERS, OVERRIDE, Object, Table, finalizers, is_live, items, name, text};
 use crate::members::work_name;
 
 pub const DEPLOYMENTS: [&str; 2] = ["a", "b"];
@@ -32,7 +32,7 @@ pub struct Leeway {
     pub may_leave_bare: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Karmada {
     /// Bindings that a cluster event has queued, claimed or not.
     pub queued: Vec<&'static str>,
@@ -51,12 +51,13 @@ pub fn kind_of(workload: &str) -> (&'static str, &'static str) {
     }
 }
 
-fn binding_of(workload: &str) -> String {
-    format!("{workload}-{}", kind_of(workload).1.to_lowercase())
+fn binding_of(workload: &str) -> &'static str {
+    let names = ["a-deployment", "b-deployment", "s-service", "v-persistentvolumeclaim", "c-configmap"];
+    names.into_iter().find(|it| it.as_bytes()[0] == workload.as_bytes()[0]).unwrap()
 }
 
-pub fn binding(api: &Api, workload: &str) -> Option<Rc<Value>> {
-    api.get(Table::Bindings, &binding_of(workload))
+pub fn binding(api: &Api, workload: &str) -> Option<Rc<Object>> {
+    api.get(Table::Bindings, binding_of(workload))
 }
 
 pub fn lists(clusters: &Value, cluster: &str) -> bool {
@@ -67,12 +68,16 @@ fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
 }
 
+fn revision(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+}
+
 pub fn claim(object: &Value) -> &Value {
     let labels = &object["metadata"]["labels"];
     labels.get(POLICY_ID).unwrap_or(&labels[CLUSTER_POLICY_ID])
 }
 
-pub fn claimant(api: &Api, object: &Value) -> Option<Rc<Value>> {
+pub fn claimant(api: &Api, object: &Value) -> Option<Rc<Object>> {
     api.list(Table::Policies).into_iter().find(|policy| claim(policy) == claim(object))
 }
 
@@ -122,7 +127,7 @@ fn detect(api: &mut Api, workload: &str) -> Option<()> {
             metadata["ownerReferences"] = json!([resource]);
             resource["resourceVersion"] = template["metadata"]["generation"].to_string().into();
             let spec = json!({"resource": resource, "replicas": template["spec"]["replicas"], "placement": placement, "suspension": {"dispatching": null, "dispatchingOnClusters": null}, "preserveResourcesOnDeletion": null});
-            api.patch(Table::Bindings, &binding_of(workload), &json!({"metadata": metadata, "spec": spec}))?;
+            api.patch(Table::Bindings, binding_of(workload), &json!({"metadata": metadata, "spec": spec}))?;
         }
         _ => match binding.filter(|binding| claim(binding) == claim(&template)) {
             Some(binding) => unclaim(api, Table::Bindings, &binding),
@@ -248,9 +253,10 @@ impl Karmada {
         let is_claimed = binding(api, workload).is_some_and(|it| !claim(&it).is_null());
         // A write of some other policy does not concern a template that has one.
         let own = api.get(Table::Templates, workload).and_then(|it| claimant(api, &it));
-        let version = own.and_then(|it| it["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok());
+        let version = own.map(|it| revision(&it));
         let policies = version.map_or(2 * api.writes(&[Table::Policies]), |it| 2 * it + 1);
-        let state = [api.writes(&[Table::Templates]), 2 * policies + u64::from(is_claimed)];
+        let template = api.get(Table::Templates, workload).map_or(0, |it| revision(&it));
+        let state = [template, 2 * policies + u64::from(is_claimed)];
         self.unless_finished(("detector", workload), state, || detect(api, workload));
     }
 
@@ -266,12 +272,12 @@ impl Karmada {
             }
             let resource = json!({"apiVersion": "v1", "kind": "ConfigMap", "namespace": "n", "name": DEPENDENCY, "uid": uid});
             let spec = json!({"resource": resource, "requiredBy": entries, "preserveResourcesOnDeletion": parent["spec"]["preserveResourcesOnDeletion"]});
-            api.patch(Table::Bindings, &binding_of(DEPENDENCY), &json!({"metadata": {"ownerReferences": [resource]}, "spec": spec})).map(drop)
+            api.patch(Table::Bindings, binding_of(DEPENDENCY), &json!({"metadata": {"ownerReferences": [resource]}, "spec": spec})).map(drop)
         });
     }
 
     /// Returns the binding as it was, if the scheduler has given a result.
-    pub fn schedule(&mut self, api: &mut Api, workload: &'static str) -> Option<Rc<Value>> {
+    pub fn schedule(&mut self, api: &mut Api, workload: &'static str) -> Option<Rc<Object>> {
         let binding = binding(api, workload)?;
         let (spec, status, placement) = (&binding["spec"], &binding["status"], &binding["spec"]["placement"]);
         let by_event = self.queued.extract_if(.., |it| *it == workload).count() > 0;
@@ -325,7 +331,7 @@ impl Karmada {
         let has_template = workload == DEPENDENCY || api.get(Table::Templates, workload).is_some();
         let Some(mut binding) = binding(api, workload).filter(|_| has_template) else { return };
         if self.ignores_holds && workload != DEPENDENCY {
-            Rc::make_mut(&mut binding)["spec"]["requiredBy"] = Value::Null;
+            Rc::make_mut(&mut binding).value["spec"]["requiredBy"] = Value::Null;
         }
         let state = [number(&binding["metadata"]["generation"]), api.writes(&[Table::Overrides])];
         self.unless_finished(("renderer", workload), state, || {
@@ -348,7 +354,7 @@ fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, leeway:
     if api.get(Table::Works, &id).is_some_and(|work| !is_live(&work)) {
         return None;
     }
-    let applies = |it: &Rc<Value>| {
+    let applies = |it: &Rc<Object>| {
         items(&it["spec"]["overrideRules"]).iter().all(|rule| allows(api, &rule["targetCluster"], cluster))
     };
     let overriding = api.get(Table::Overrides, OVERRIDE);

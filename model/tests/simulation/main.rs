@@ -11,50 +11,48 @@ mod judge;
 mod karmada;
 mod members;
 mod races;
+mod search;
 
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use std::collections::BTreeMap;
 
+use crate::api::Api;
 use crate::controller::Sabotage;
-use crate::happenings::{Actor, Happening, histories, run};
-use crate::history::{play, play_on};
+use crate::happenings::{Actor, Happening, run};
+use crate::history::{Fleet, play};
+use crate::search::{histories, shrunk};
+
+/// A third of a history's time would go to the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn number(variable: &str, default: u32) -> u32 {
     std::env::var(variable).map_or(default, |text| text.parse().expect("a number"))
 }
 
-/// A broken promise that starts with `promise`, and the shortest history found for it.
-fn search(cases: u32, seed: u32, sabotage: Option<Sabotage>, promise: &str) -> Option<(String, Vec<Happening>)> {
-    let config = Config {
-        cases,
-        rng_seed: RngSeed::Fixed(seed.into()),
-        failure_persistence: None,
-        max_shrink_iters: 400,
-        ..Config::default()
-    };
-    let judged = |history: Vec<Happening>| match play(&history, sabotage) {
-        Err(why) if why.starts_with(promise) => Err(TestCaseError::fail(why)),
-        _ => Ok(()),
-    };
-    match TestRunner::new(config).run(&histories(), judged) {
-        Ok(()) => None,
-        Err(TestError::Fail(why, history)) => Some((why.to_string(), history)),
-        Err(TestError::Abort(why)) => panic!("{why}"),
-    }
-}
-
 #[test]
 fn the_promises_hold() {
-    if let Some((why, history)) = search(number("HISTORIES", 150), number("SEED", 1), None, "") {
-        let mut api = api::Api::new();
-        api.prints_writes = true;
-        _ = play_on(api, &history, None);
-        panic!("promise {why}, after\n{}", history.iter().map(|it| format!("  {it:?}\n")).collect::<String>());
+    let mut broken = BTreeMap::<String, Vec<Vec<Happening>>>::new();
+    for (history, verdict) in histories(number("SEED", 1), None).take(number("HISTORIES", 1000) as usize) {
+        if let Err(why) = verdict {
+            broken.entry(why.split(':').next().unwrap().into()).or_default().push(history);
+        }
     }
+    for (promise, histories) in &broken {
+        for history in histories.iter().take(3).map(|it| shrunk(it.clone(), None, promise)) {
+            let mut api = Api::new();
+            api.prints_writes = true;
+            let verdict = Fleet::new(api, None).play(&history);
+            println!("{verdict:?}, after {history:?}\n");
+        }
+    }
+    assert!(broken.is_empty(), "{:?}", Vec::from_iter(broken.iter().map(|(promise, all)| (promise, all.len()))));
 }
 
 fn is_caught(sabotage: Sabotage, promise: &str) {
-    let (_, history) = search(3000, 1, Some(sabotage), promise).expect("the broken rule went unnoticed");
-    assert!(history.len() <= 12 + happenings::stalled_move().len(), "not shrunk: {history:?}");
+    let mut histories = histories(1, Some(sabotage)).take(20_000);
+    let found = histories.find(|(_, verdict)| verdict.as_ref().is_err_and(|why| why.starts_with(promise)));
+    let history = shrunk(found.expect("the broken rule went unnoticed").0, Some(sabotage), promise);
+    assert!(history.len() <= 12, "not shrunk: {history:?}");
 }
 
 #[test]

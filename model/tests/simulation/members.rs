@@ -30,7 +30,7 @@ pub enum Effect {
     Deleted(Copy),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Members {
     pub copies: BTreeMap<Place, Copy>,
     pub down: BTreeSet<&'static str>,

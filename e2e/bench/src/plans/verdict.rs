@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use moorline_e2e::bed::object::Object;
-use moorline_model::manifest::diff::differences;
 use moorline_model::manifest::{items, text};
+use moorline_plan::manifest::diff::differences;
 use serde_json::{Value, json};
 
 /// By namespace, kind, name and member.

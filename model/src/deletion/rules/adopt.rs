@@ -4,7 +4,7 @@ use crate::answer::{Decision, writes};
 use crate::objects::{Meta, Target, has_finalizer};
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, target: Target, meta: &Meta, finalizers: &[String]) -> Decision {
+pub fn decide(world: &World, target: Target, meta: &Meta, finalizers: &[String]) -> Decision {
     let lacks = !has_finalizer(finalizers) && world.rules.guards(&meta.key.namespace);
     (lacks && !would_resume(world, &target)).then(|| writes::set_finalizer(target, meta, finalizers, true)).into()
 }

@@ -15,7 +15,7 @@ use crate::objects::{Affinity, Binding, Share};
 use crate::world::World;
 
 /// `lost` is `None` if nothing says how it lost its policy, as when that was before Moorline came.
-pub(crate) fn decide(world: &World, binding: &Binding, lost: Option<&Lost>) -> Decision {
+pub fn decide(world: &World, binding: &Binding, lost: Option<&Lost>) -> Decision {
     // The scheduler would act at once on a binding that still has its claim, and a rollback restores the clusters itself.
     let is_free = binding.claim.is_none()
         && binding.records.moving.as_ref().is_none_or(|it| it.is_guarded() && !binding.clusters.is_empty());

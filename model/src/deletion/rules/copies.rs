@@ -20,7 +20,7 @@ const BETWEEN_LOOKS: [SignedDuration; 2] = [SignedDuration::from_secs(2), Signed
 /// How long a member that cannot be read is reported, and tried again.
 const WHILE_UNREADABLE: SignedDuration = SignedDuration::from_hours(24);
 
-pub(crate) fn decide(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decision {
+pub fn decide(world: &World, binding: &Binding, loss: &Loss, now: Timestamp) -> Decision {
     let Some(removed) = loss.removed.filter(|_| !loss.unconfirmed.is_empty()) else { return Decision::default() };
     let (targets, retried, last_day) =
         (binding.targets(), binding.holds().iter().filter(|it| it.why.is_own()), later(removed, WHILE_UNREADABLE));

@@ -12,7 +12,7 @@ use crate::objects::{Binding, Work};
 use crate::settings::later;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let is_terminating = world.template(&binding.workload).is_some_and(|it| it.meta.deleted.is_some());
     if !(is_terminating || world.template_is_gone(&binding.workload))
         || world.rules.is_closing(&binding.meta.key.namespace)

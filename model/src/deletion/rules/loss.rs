@@ -14,7 +14,7 @@ use crate::overrides::{exposure, pause};
 use crate::settings::Action;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding, lost: &Lost, now: Timestamp) -> Decision {
+pub fn decide(world: &World, binding: &Binding, lost: &Lost, now: Timestamp) -> Decision {
     let (Lost { template, policy, successor, loss, .. }, mut edit) = (lost, Edit::default());
     let stamp = match &lost.known {
         KnownLoss::Derived(_, stamp) => stamp,
@@ -27,7 +27,7 @@ pub(crate) fn decide(world: &World, binding: &Binding, lost: &Lost, now: Timesta
         KnownLoss::Recorded(_) | KnownLoss::Unknown => return Decision::default(),
     };
     // Karmada leaves a relabelled template alone, but any of the writes to come would have it rendered again.
-    if !loss.observed && !binding.is_paused() && exposure::is_outgrown(world, binding) {
+    if !loss.observed && !binding.is_paused() && exposure::is_relabelled_away(world, binding) {
         let pause = pause::extended(binding, PauseReason::UnmatchedOverride, now, now);
         edit = Wishes { pause: Some(&pause), ..Wishes::of(binding) }.edit();
     }
@@ -44,19 +44,19 @@ pub(crate) fn decide(world: &World, binding: &Binding, lost: &Lost, now: Timesta
 }
 
 /// Without the template nothing can be decided. The stamp is brought up to date, since the policy is about to go.
-pub(crate) fn template_unread(binding: &Binding, stamp: Option<&Stamp>) -> Decision {
+pub fn template_unread(binding: &Binding, stamp: Option<&Stamp>) -> Decision {
     let report = Report::new(State::NoPolicy, "it has lost its policy, and stays because its template cannot be read");
     let stamp = stamp.filter(|stamp| binding.records.stamp.as_deref() != Some(stamp) || binding.records.loss.is_some());
     Decision::from(stamp.map(|stamp| Step::on(binding, Edit::default().record(stamp).forget::<Loss>()))).then(report)
 }
 
 /// What a policy wanted must not come true later, should the other controller let go.
-pub(crate) fn foreign(binding: &Binding) -> Decision {
+pub fn foreign(binding: &Binding) -> Decision {
     let has_records = binding.records.stamp.is_some() || binding.records.loss.is_some();
     has_records.then(|| Step::on(binding, Edit::default().forget::<Stamp>().forget::<Loss>())).into()
 }
 
-pub(crate) fn unexplained(world: &World, binding: &Binding) -> Decision {
+pub fn unexplained(world: &World, binding: &Binding) -> Decision {
     if binding.clusters.is_empty() {
         return Decision::default();
     } else if let Some(policy) = claim::successor(world, binding) {

@@ -20,7 +20,7 @@ const LONGEST_WAIT_FOR_MEMBERS: SignedDuration = SignedDuration::from_mins(10);
 /// Far longer than Karmada takes to finish with a policy that has no claims left.
 const KARMADA_IS_STUCK: SignedDuration = SignedDuration::from_secs(5);
 
-pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
+pub fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
     let Some(deleted) = policy.meta.deleted.filter(|_| has_finalizer(&policy.finalizers)) else {
         return Decision::default();
     };
@@ -104,7 +104,7 @@ fn left_behind<'a>(world: &'a World, policy: &Policy) -> impl Iterator<Item = &'
 }
 
 /// The bindings that would meet another fate if the policy were gone, each with the stamp that it should have.
-pub(crate) fn unrecorded<'a>(world: &'a World, policy: &'a Policy) -> impl Iterator<Item = (&'a Binding, Stamp)> {
+pub fn unrecorded<'a>(world: &'a World, policy: &'a Policy) -> impl Iterator<Item = (&'a Binding, Stamp)> {
     left_behind(world, policy).filter_map(move |binding| match known_loss(world, binding) {
         KnownLoss::Derived(_, intent) if intent.policy_uid == policy.meta.uid => {
             let agrees = binding.records.stamp.as_deref() == Some(&intent) && binding.records.loss.is_none();

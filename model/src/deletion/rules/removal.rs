@@ -24,12 +24,7 @@ use crate::world::World;
 /// Long enough for Karmada to follow an emptied binding to its dependencies by itself.
 const FOR_THE_DISTRIBUTOR: SignedDuration = SignedDuration::from_secs(5);
 
-pub(crate) fn decide(
-    world: &World,
-    binding: &Binding,
-    Lost { loss, successor, .. }: &Lost,
-    now: Timestamp,
-) -> Decision {
+pub fn decide(world: &World, binding: &Binding, Lost { loss, successor, .. }: &Lost, now: Timestamp) -> Decision {
     let consequence = |state: State| Report::after(loss, state, removal::consequence(world, binding, loss));
     match Removal::of(world, binding, loss, *successor, now) {
         Removal::AwaitingClaim(policy) => waiting(loss, format!("{policy} selects it and has yet to claim it")),

@@ -7,7 +7,7 @@ use crate::objects::records::{Loss, Stamp};
 use crate::objects::{Binding, Policy};
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding, policy: &Policy) -> Decision {
+pub fn decide(world: &World, binding: &Binding, policy: &Policy) -> Decision {
     let (wanted, records) = (loss::stamp(&world.rules.config, policy, binding), &binding.records);
     // When a cluster-wide policy takes a template over, Karmada leaves a namespaced one's claim on the binding.
     let leftover =

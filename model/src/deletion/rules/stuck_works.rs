@@ -13,7 +13,7 @@ use crate::world::World;
 const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 
 /// `key` names a binding, which may be gone.
-pub(crate) fn decide(world: &World, key: &Key, now: Timestamp) -> Decision {
+pub fn decide(world: &World, key: &Key, now: Timestamp) -> Decision {
     let answers = world.works(key).iter().filter_map(|work| overdue(world, work, now));
     hopeless(world, key)
         .into_iter()
@@ -25,7 +25,7 @@ pub(crate) fn decide(world: &World, key: &Key, now: Timestamp) -> Decision {
 
 /// A Work that was deleted while its first dispatch was paused, or one of a detached workload whose last write to the
 /// member cannot succeed.
-pub(crate) fn hopeless(world: &World, key: &Key) -> Option<Decision> {
+pub fn hopeless(world: &World, key: &Key) -> Option<Decision> {
     let is_preserving = |it: &Binding| it.records.loss.as_ref().is_some_and(|loss| loss.preserving);
     let is_detached = |it: &Binding| {
         is_preserving(it) || it.required_by.iter().filter_map(|entry| world.binding(&entry.key())).any(is_preserving)

@@ -6,7 +6,7 @@ use crate::deletion::standing::Lost;
 use crate::objects::{Binding, Policy, Target};
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding, Lost { template, policy, loss, .. }: &Lost) -> Option<Decision> {
+pub fn decide(world: &World, binding: &Binding, Lost { template, policy, loss, .. }: &Lost) -> Option<Decision> {
     if policy.is_some_and(Policy::is_unclaiming) {
         return None;
     }

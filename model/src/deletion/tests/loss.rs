@@ -80,14 +80,14 @@ fn without_evidence_nothing_is_removed() {
 
 #[test]
 fn a_relabelling_that_also_loses_an_override_pauses() {
-    let outgrown = || ordinary().overriding("tweak").rendered_with("m1", "tweak").relabelled();
+    let relabelled_away = || ordinary().overriding("tweak").rendered_with("m1", "tweak").relabelled();
     let unpaused: &[&str] = &["patch binding web: +loss(action=Keep cause=Unmatched*)", "confirm policy place", LOST, "Kept: *"];
     decides(&[
-        ("the Works still show it", outgrown(), &["patch binding web: +loss(action=Keep cause=Unmatched) +pause(since=now until=now why=UnmatchedOverride) suspension.dispatching=true", "confirm policy place", LOST, "Kept: *"]),
-        ("the Works never showed it", outgrown().rendered_with("m1", "other"), unpaused),
-        ("it still selects the workload", outgrown().set("override tweak", "spec.resourceSelectors", Null), unpaused),
-        ("Karmada has taken the claim off", outgrown().unclaimed(), unpaused),
-        ("in Observe mode", outgrown().observing(), unpaused),
-        ("paused already", outgrown().paused("NewPolicy"), &["patch binding web: +loss(action=Keep cause=Unmatched)", "confirm policy place", LOST, "Frozen: *"]),
+        ("the Works still show it", relabelled_away(), &["patch binding web: +loss(action=Keep cause=Unmatched) +pause(since=now until=now why=UnmatchedOverride) suspension.dispatching=true", "confirm policy place", LOST, "Kept: *"]),
+        ("the Works never showed it", relabelled_away().rendered_with("m1", "other"), unpaused),
+        ("it still selects the workload", relabelled_away().set("override tweak", "spec.resourceSelectors", Null), unpaused),
+        ("Karmada has taken the claim off", relabelled_away().unclaimed(), unpaused),
+        ("in Observe mode", relabelled_away().observing(), unpaused),
+        ("paused already", relabelled_away().paused("NewPolicy"), &["patch binding web: +loss(action=Keep cause=Unmatched)", "confirm policy place", LOST, "Frozen: *"]),
     ]);
 }

@@ -18,6 +18,6 @@ fn a_stale_claim_goes_first() {
         ("a claim of a policy that is gone", deleted().without("policy place"), &["patch binding web: -claim", "confirm 0 policies, template web", waiting]),
         ("not the claim of an unknown other policy", lost("Keep").another_policy("next").claimed_by("next").without("policy next"), &["Kept: *"]),
         ("not in Observe mode", relabelled().observing(), &["Kept: *"]),
-        ("a template that cannot be patched holds up no other step", relabelled().held("passing", "m3"), &["patch binding web: -holds -requiredBy", waiting]),
+        ("a template that cannot be patched holds up no other step", relabelled().held("passing", "m3").holding(&[("m3", 2)]), &["patch binding web: -holds -requiredBy", waiting]),
     ]);
 }

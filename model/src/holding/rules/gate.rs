@@ -11,7 +11,7 @@ use crate::objects::{Binding, Gate, Scheduled, Terms, Work};
 use crate::overrides::gate::is_stranded;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let (needs_render, mut waits) = (binding.notes().needs_render, Decision::default());
     for work in world.works(&binding.meta.key).iter().filter(|work| !work.terminating()) {
         let (mut terms, before) = (wanted(world, binding, work), work.gate.as_ref().and_then(|gate| gate.ahead));

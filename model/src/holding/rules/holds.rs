@@ -10,7 +10,7 @@ use crate::objects::{Binding, Key, Share};
 use crate::text::list;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
+pub fn decide(world: &World, binding: &Binding) -> Decision {
     if binding.records.holds.is_none() {
         return Decision::default();
     }

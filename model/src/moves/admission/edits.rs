@@ -38,7 +38,7 @@ impl Unguarded {
         let is_its = |it: &&Binding| claim::owner(world, it).is_some_and(|owner| owner.meta.key == new.meta.key);
         for binding in world.bindings_naming(&new.meta.key).filter(is_its).filter(|it| claim::wants(world, new, it)) {
             let Some(old) = binding.placement.as_deref().filter(|_| !binding.clusters.is_empty()) else { continue };
-            let left = left(world, binding, &new.placement);
+            let left = left(world, binding, old, &new.placement);
             let Some(concern) = concern(world, binding, old, new, &left) else { continue };
             // Workloads are named before what only goes with them.
             let (named, clusters) = self.concerns.entry(concern).or_default();
@@ -92,10 +92,10 @@ fn concern(world: &World, binding: &Binding, old: &Placement, new: &Policy, left
 }
 
 /// The clusters that the workload is in, and that the scheduler would or might take from it under the new placement.
-fn left(world: &World, binding: &Binding, new: &Placement) -> Vec<String> {
+fn left(world: &World, binding: &Binding, old: &Placement, new: &Placement) -> Vec<String> {
     let to = schedule(world, binding, new, Size::of(binding));
-    // Where free capacity decides, the scheduler leaves replicas in the clusters that still fit.
-    let is_by_rule = to.is_thinned || new.has_static_weights();
+    // Where it has a choice, the scheduler prefers the clusters that the workload is in.
+    let is_by_rule = (to.is_thinned && new.spread_constraints != old.spread_constraints) || new.has_static_weights();
     let mut names = Share::names(&binding.clusters);
     names.retain(|name| to.clusters.get(name).is_none_or(|it| !it.is_sure && is_by_rule));
     names

@@ -1,3 +1,3 @@
 pub mod arrival;
 pub mod edits;
-pub(crate) mod guard;
+pub mod guard;

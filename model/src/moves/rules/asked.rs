@@ -16,7 +16,7 @@ use crate::settings::later;
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
 
 /// `None` unless it was asked for.
-pub(crate) fn decide(case: Case) -> Option<Decision> {
+pub fn decide(case: Case) -> Option<Decision> {
     let Case { binding, now, .. } = case;
     let asked = binding.notes().next.asked?;
     let done =

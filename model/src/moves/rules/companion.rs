@@ -13,7 +13,7 @@ use crate::staging;
 use crate::text::list;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
+pub fn decide(world: &World, binding: &Binding) -> Decision {
     let before = binding.holds();
     let mut accompanying = before.of(Why::Application).cloned().collect::<BTreeSet<_>>();
     if is_companion(world, binding) && binding.is_placed() {

@@ -7,7 +7,7 @@ use crate::objects::records::Why;
 use crate::objects::{Binding, Scheduled};
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding) -> Option<Step> {
+pub fn decide(world: &World, binding: &Binding) -> Option<Step> {
     // A copy that something else keeps is not about to be deleted. A companion is, once its workloads have gone.
     let is_kept = |name: &String| {
         binding.is_in(name)

@@ -13,19 +13,19 @@ use crate::scheduling::eligibility;
 use crate::settings::{Settings, later};
 
 /// Nothing is decided while the scheduler has yet to answer. A move that was already called for is still reported.
-pub(crate) fn awaiting_scheduler(binding: &Binding) -> Decision {
+pub fn awaiting_scheduler(binding: &Binding) -> Decision {
     let report =
         |(goal, _)| Report::new(State::Waiting, format!("to move to {goal}, once the scheduler has caught up"));
     binding.notes().next.wanted.clone().map(report).into()
 }
 
 /// Says so if the policy asks for moves that Karmada's scheduler would never make.
-pub(crate) fn out_of_reach(binding: &Binding, settings: Settings) -> Decision {
+pub fn out_of_reach(binding: &Binding, settings: Settings) -> Decision {
     let reason = "its scheduling is suspended or left to another scheduler, so rebalance and failback do nothing";
     (settings.asks_for_moves() && binding.scheduling.elsewhere).then(|| not_moving(reason.into())).into()
 }
 
-pub(crate) fn decide(case: Case) -> Decision {
+pub fn decide(case: Case) -> Decision {
     let (Case { world, binding, placement, settings, now }, before) = (case, case.binding.notes());
     let noting = |divided_over, wanted, backoff| {
         Decision::from(Step::noting(binding, |it| {
@@ -37,7 +37,7 @@ pub(crate) fn decide(case: Case) -> Decision {
         return Step::noting(binding, |notes| *notes = notes.fulfilled()).into();
     } else if binding.clusters.is_empty() || !(rebalances || failback::is_possible(case)) {
         return noting(None, None, before.backoff);
-    } else if let Some(cluster) = blind_spot(case, &before.division) {
+    } else if let Some(cluster) = with_incomplete_discovery(case, &before.division) {
         return not_moving(format!("API discovery in {} is incomplete", cluster.name()));
     }
     let here = rebalances.then(|| eligibility::first_fit(world, binding, placement, case.groups().1)).flatten();
@@ -62,7 +62,7 @@ pub(crate) fn decide(case: Case) -> Decision {
 }
 
 /// A cluster that the workload is in or was divided over, whose API list lacks its kind and is incomplete.
-fn blind_spot<'a>(Case { world, binding, .. }: Case<'a>, division: &Division) -> Option<&'a Cluster> {
+fn with_incomplete_discovery<'a>(Case { world, binding, .. }: Case<'a>, division: &Division) -> Option<&'a Cluster> {
     let names = binding.clusters.iter().map(|share| &share.name).chain(division.divided_over.iter().flatten());
     let mut clusters = names.filter_map(|name| world.cluster(name));
     clusters.find(|it| it.ready.is_some() && !it.discovery_is_whole() && !it.serves(&binding.workload.kind))

@@ -14,7 +14,7 @@ use crate::text::list;
 /// How long the scheduler has to react to a changed cluster by itself, as it does to joins, labels and taints.
 const GRACE: SignedDuration = SignedDuration::from_secs(3);
 
-pub(crate) fn decide(case: Case) -> Decision {
+pub fn decide(case: Case) -> Decision {
     let Case { world, binding, placement, now, .. } = case;
     let runs_nowhere = binding.scheduled() == Scheduled::Nowhere;
     let follows = !binding.clusters.is_empty() && !binding.is_divided() && placement.spread_constraints.is_empty();

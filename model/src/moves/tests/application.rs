@@ -49,7 +49,7 @@ fn a_workload_waits_for_its_companions() {
         ("it has no Work", ready().without("work door m2"), waits),
         ("it has no address there yet", unhealthy(ready(), "m2"), waits),
         ("nor had it one before", unhealthy(unhealthy(ready(), "m2"), "m1"), moved),
-        ("so its own move ends too", unhealthy(unhealthy(edited(), "m2"), "m1").record("holds", json!({"accompanying": ["m1", "m2"]})), &["patch binding door: +course(left=[m1]) -move requiredBy=[{clusters:[m1:0 m2:0] name:door-service namespace:team}]", "event Moved: *", "Kept: it stays in m1 for as long as Deployment team/web needs it there"]),
+        ("so its own move ends too", unhealthy(unhealthy(edited(), "m2"), "m1").record("holds", json!({"accompanying": ["m1", "m2"]})).holding(&[("m1", 0), ("m2", 0)]), &["patch binding door: +course(left=[m1]) -move", "event Moved: *", "Kept: it stays in m1 for as long as Deployment team/web needs it there"]),
         ("the member refuses it", ready().focus("door").refused("m2", "no").focus("web"), waits),
         ("as the old one did", ready().focus("door").refused("m2", "no").refused("m1", "no").focus("web"), moved),
         ("it cannot go there", ready().without("work door m2").focus("door").scheduled(&[("m3", 0)]).serving("m2", "apps/v1", "Deployment").focus("web"), moved),

@@ -42,7 +42,7 @@ fn dependencies_must_have_arrived() {
         ("its Work is an old one", token().deleted("work token m2", -9).focus("web"), &["patch work token m2: *", "Moving: *; an old Work *"]),
         ("the old cluster does not matter", token().unapplied("m1").focus("web"), MOVED),
         ("its binding is going", token().unapplied("m2").deleted("binding token", -1).focus("web"), MOVED),
-        ("it is no longer required", token().unapplied("m2").required_by(&[]).focus("web"), MOVED),
+        ("it is no longer required", token().unapplied("m2").required_by(&[]).holding(&[("m1", 0)]).focus("web"), MOVED),
     ]);
 }
 

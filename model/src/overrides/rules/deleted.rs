@@ -24,7 +24,7 @@ const AFTER_OLD_FAILURE: SignedDuration = SignedDuration::from_secs(30);
 /// The wait for any other workload that has a live policy, and so is going to revert anyway. Its neighbours are paused.
 const FOR_ANY_PAUSE: SignedDuration = SignedDuration::from_secs(60);
 
-pub(crate) fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
+pub fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
     let Some(deleted) = it.meta.deleted.filter(|_| has_finalizer(&it.finalizers)) else { return Decision::default() };
     let limit = world.rules.is_closing(&it.meta.key.namespace).then(|| later(deleted, IN_CLOSING_NAMESPACE));
     let reached = world.candidates(&it.meta.key, &it.selectors);
@@ -46,14 +46,16 @@ pub(crate) fn decide(world: &World, it: &Override, now: Timestamp) -> Decision {
                 pause_for(binding, it).is_some()
                     != matches!(exposure::of(world, binding, it, now), Exposure::NeedsPause)
             };
-            let rouse = reached.iter().copied().filter(is_off).map(|binding| Task::Binding(binding.meta.key.clone()));
+            let also_wake =
+                reached.iter().copied().filter(is_off).map(|binding| Task::Binding(binding.meta.key.clone()));
             let step = writes::outdate_last_applied(
                 Target::Override(it.meta.key.clone()),
                 &it.meta,
                 it.last_applied.as_deref(),
             );
             let step = step.filter(|_| !it.reapplied && limit.is_none());
-            Decision { step, rouse: rouse.collect(), wake: limit, ..Decision::default() }.then(report.since(deleted))
+            Decision { step, also_wake: also_wake.collect(), wake: limit, ..Decision::default() }
+                .then(report.since(deleted))
         }
         None => releasing("no member can be shown an un-overridden workload before its time, so it may go").into(),
     };

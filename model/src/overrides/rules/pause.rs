@@ -29,7 +29,7 @@ const FOR_AN_ARRIVAL: SignedDuration = SignedDuration::from_secs(10);
 const FOR_A_REVERT: SignedDuration = SignedDuration::from_mins(10);
 
 /// The clusters that it was held in for the pause go in the same write, as they would have without one.
-pub(crate) fn lift(world: &World, binding: &Binding) -> Edit {
+pub fn lift(world: &World, binding: &Binding) -> Edit {
     let stays = |cluster: &str| binding.is_evicted_from(cluster) || binding.is_suspended_in(cluster);
     let holds = binding.holds().retaining(|it| !it.why.is_own() || stays(&it.cluster));
     Wishes { pause: None, suspended: is_suspended_by_user(world, binding), holds: &holds, ..Wishes::of(binding) }.edit()
@@ -44,7 +44,7 @@ fn deciding_labels(world: &World, binding: &Binding, policy: &Policy) -> Option<
     Some(Confirm::template(workload, template))
 }
 
-pub(crate) fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
+pub fn decide(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     let deleted: Vec<&Override> = world.rules.deleted_overrides_reaching(&binding.meta.key.namespace).collect();
     let answer = pausing(world, binding, &deleted, now);
     if deleted.is_empty() { answer } else { answer.or_if_observing(pausing(world, binding, &[], now)) }

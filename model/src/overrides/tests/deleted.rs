@@ -27,8 +27,8 @@ fn it_goes_once_every_work_shows_the_pause() {
     let unpaused = "Held: Deployment team/web is not paused yet (since *)";
     let behind: &[&str] = &["Held: the Work of Deployment team/web for m1 does not show its pause yet (since -1s) (until +50s)"];
     check(answer, &[
-        ("the binding is not paused", deleted(), &[unpaused, "rouse binding web"]),
-        ("it is paused for another reason", deleted().paused("NewPolicy"), &[unpaused, "rouse binding web"]),
+        ("the binding is not paused", deleted(), &[unpaused, "also_wake binding web"]),
+        ("it is paused for another reason", deleted().paused("NewPolicy"), &[unpaused, "also_wake binding web"]),
         ("its suspension was dropped", paused().binding("spec.suspension", Null), &[unpaused]),
         ("a Work does not show it", paused(), behind),
         ("a Work has yet to be made", paused().without("work web m1"), behind),

@@ -6,7 +6,7 @@ use crate::tests::fixtures::*;
 fn answer(scene: &Scene) -> Vec<String> {
     let mut lines = scene.decide("override tweak");
     let goes = lines[0] == "patch override tweak: finalizers=[]";
-    lines.retain(|line| !goes && !line.starts_with("rouse"));
+    lines.retain(|line| !goes && !line.starts_with("also_wake"));
     lines
 }
 

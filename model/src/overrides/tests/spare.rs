@@ -22,14 +22,14 @@ fn made_anew(scene: Scene) -> Scene {
 
 #[test]
 fn it_gets_a_spare_and_a_pause_before_it_goes() {
-    let (unpaused, rouse) = ("Held: Deployment team/web is not paused yet *", "rouse binding web");
+    let (unpaused, also_wake) = ("Held: Deployment team/web is not paused yet *", "also_wake binding web");
     let paused = || spared(held()).paused_for_override().work("m1", "spec.suspendDispatching", true);
     let of_namespaces = Scene::of("v1", "Namespace", "").without("binding web").reapplied().set("override tweak", "spec.resourceSelectors", Null);
     check(|scene| scene.decide("override tweak"), &[
-        ("the spare selects nothing", held(), &["create OverridePolicy team/moorline-spare-override-tweak: * spec:{overrideRules:[{overriders:{tag:tweak}}] resourceSelectors:[{apiVersion:moorline.dev/v1 kind:Nothing}]}}", unpaused, rouse]),
+        ("the spare selects nothing", held(), &["create OverridePolicy team/moorline-spare-override-tweak: * spec:{overrideRules:[{overriders:{tag:tweak}}] resourceSelectors:[{apiVersion:moorline.dev/v1 kind:Nothing}]}}", unpaused, also_wake]),
         ("but for Namespaces", of_namespaces, &["create ClusterOverridePolicy * resourceSelectors:[{apiVersion:v1 kind:Namespace}]}}"]),
-        ("it waits for a pause, and not for its policy", spared(held()), &[unpaused, rouse]),
-        ("even with settle off", spared(held().annotated("override tweak", "settle", "0s")), &[unpaused, rouse]),
+        ("it waits for a pause, and not for its policy", spared(held()), &[unpaused, also_wake]),
+        ("even with settle off", spared(held().annotated("override tweak", "settle", "0s")), &[unpaused, also_wake]),
         ("and then goes", paused(), &["patch override tweak: finalizers=[]", "confirm reach *", "event Released: *"]),
         ("unless its rules have changed again", paused().set("override tweak", "spec.overrideRules", json!([{}])), &["delete override spare"]),
         ("or its labels", paused().set("override tweak", "metadata.labels.a", "b"), &["delete override spare"]),

@@ -19,7 +19,7 @@ use crate::staging::progress::{Batch, Next};
 use crate::text::list;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
+pub fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision {
     let settings = world.rules.config.of(policy);
     if !policy.is_staged(&world.rules.config) {
         return Decision::default();
@@ -32,11 +32,8 @@ pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision
             && facts::policy(world, it).is_some_and(|it| it.meta.key == policy.meta.key)
     };
     let bindings: BTreeMap<_, _> = family.filter(is_its).map(|it| (&it.meta.key, it)).collect();
-    let mut batches = BTreeMap::<_, Vec<&Binding>>::new();
-    for (binding, run) in bindings.values().filter_map(|it| Some((*it, it.run()?))) {
-        batches.entry((&binding.meta.key.namespace, run.batch)).or_default().push(binding);
-    }
-    let batches: Vec<Batch> = batches.into_values().map(|members| Batch { world, settings, members, now }).collect();
+    let batches = facts::batches(bindings.values().copied()).into_iter();
+    let batches: Vec<Batch> = batches.map(|members| Batch { world, settings, members, now }).collect();
     if let Some(step) = bindings.values().find_map(|it| noted(world, it, &batches, now)).or_else(|| merged(&batches)) {
         return step.into();
     }
@@ -48,8 +45,7 @@ pub(crate) fn decide(world: &World, policy: &Policy, now: Timestamp) -> Decision
 }
 
 fn head<'a>(batch: &Batch<'a>) -> (&'a Binding, &'a Run) {
-    let runs = batch.members.iter().filter_map(|it| Some((*it, it.run()?)));
-    runs.max_by_key(|(_, run)| run.step).expect("a batch is made of bindings that have a run")
+    facts::head(&batch.members).expect("a batch is made of bindings that have a run")
 }
 
 /// Whether it has yet to begin, and may still be joined.
@@ -114,7 +110,7 @@ fn merged(batches: &[Batch]) -> Option<Step> {
 }
 
 /// What each binding must know, for its Works and its report.
-fn gist(progress: &Progress) -> impl PartialEq + '_ {
+fn essentials(progress: &Progress) -> impl PartialEq + '_ {
     (&progress.passed, progress.trial.as_ref().map(|it| &it.clusters), &progress.blocked, &progress.end)
 }
 
@@ -141,7 +137,7 @@ fn carried_on(batch: &Batch) -> Decision {
         }
         .into();
     }
-    if let Some((binding, _)) = runs().find(|(_, it)| gist(&it.progress) != gist(&run.progress)) {
+    if let Some((binding, _)) = runs().find(|(_, it)| essentials(&it.progress) != essentials(&run.progress)) {
         return tell(binding, run.progress.clone(), run.step).into();
     }
     if run.progress.end == Some(End::Done) {

@@ -1,2 +1,2 @@
-pub(crate) mod batches;
-pub(crate) mod works;
+pub mod batches;
+pub mod works;

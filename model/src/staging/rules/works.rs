@@ -10,7 +10,7 @@ use crate::staging::facts::{self, describe, marked};
 use crate::text::list;
 use crate::world::World;
 
-pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
+pub fn decide(world: &World, binding: &Binding) -> Decision {
     let works = world.works(&binding.meta.key);
     if facts::policy(world, binding).is_none() {
         let lets_go = facts::is_turned_off(world, binding) || works.is_empty();
@@ -43,14 +43,14 @@ pub(crate) fn decide(world: &World, binding: &Binding) -> Decision {
 }
 
 /// Nothing judges the copies of a deleted template, so an edit that is on trial there is taken back.
-pub(crate) fn without_template(world: &World, binding: &Binding) -> Option<Step> {
+pub fn without_template(world: &World, binding: &Binding) -> Option<Step> {
     let is_proven = binding.run().is_some_and(|it| it.progress.end == Some(End::Done));
     let (work, has) = marked(world, binding).find(|(_, it)| it.trial.is_some() && !it.irreversible && !is_proven)?;
     Some(Step::on_work(work, Edit::default().record(&Mark { restores: true, admits: None, ..has.clone() })))
 }
 
 /// Deletes the empty Work that was made for a write of a binding which then failed. It may have a Secret's old values.
-pub(crate) fn unused(world: &World, key: &Key, now: Timestamp) -> Option<Decision> {
+pub fn unused(world: &World, key: &Key, now: Timestamp) -> Option<Decision> {
     /// Karmada fills it within moments of a write that succeeds, unless its controller manager is down.
     const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
     let work = world.works(key).first().filter(|it| it.key == *key && !it.terminating())?;

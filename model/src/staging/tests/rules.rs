@@ -24,8 +24,8 @@ fn settled(scene: &Scene) -> Vec<String> {
         scene = scene.set("binding web", "", edit.0);
     }
     let summaries = crate::staging::command::summaries(&scene.world(), None);
-    let stages = |it: &crate::staging::command::Summary| it.stages.iter().map(|it| format!("{}={}", crate::text::list(&it.clusters), it.state)).collect::<Vec<_>>().join(" ");
-    summaries.iter().map(|it| format!("{}: {} [{}]", it.state, it.reason, stages(it))).collect()
+    let stages = |it: &crate::staging::command::Summary| it.stages.iter().map(|it| format!("{}={:?}", crate::text::list(&it.clusters), it.state)).collect::<Vec<_>>().join(" ");
+    summaries.iter().map(|it| format!("{:?}: {} [{}]", it.state, it.reason, stages(it))).collect()
 }
 
 #[test]

@@ -18,13 +18,7 @@ use crate::text::list;
 use crate::world::World;
 use crate::{drain, failback};
 
-pub(crate) fn decide(
-    world: &World,
-    binding: &Binding,
-    moving: &Move,
-    owner: Option<&Policy>,
-    now: Timestamp,
-) -> Decision {
+pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Policy>, now: Timestamp) -> Decision {
     let Some(policy) = owner else {
         let message = format!("the move to {} is rolled back: the workload has lost its policy", moving.goal);
         let step = entering(binding, moving, Phase::Undoing);

@@ -18,17 +18,11 @@ use crate::settings::MakeBeforeBreak;
 use crate::text::list;
 use crate::world::World;
 
-pub(crate) fn decide(
-    world: &World,
-    binding: &Binding,
-    moving: &Move,
-    owner: Option<&Policy>,
-    now: Timestamp,
-) -> Decision {
+pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Policy>, now: Timestamp) -> Decision {
     let (from, to) = (list(Share::names(&moving.from)), list(Share::names(&binding.clusters)));
     let present = moving.retaining(|name| {
         !world.has_departed(binding, name)
-            && !works::is_unborn(world, binding, name)
+            && !works::is_undispatched(world, binding, name)
             && !is_idle(world, binding, moving, name)
     });
     let is_covered = |old: &Share| Share::of(&binding.clusters, &old.name) >= Some(old.replicas);

@@ -8,8 +8,8 @@ mod rollback;
 mod upkeep;
 
 use jiff::Timestamp;
-pub(crate) use record::end;
-pub(crate) use rollback::abort;
+pub use record::end;
+pub use rollback::abort;
 
 use crate::answer::Decision;
 use crate::answer::Reason;
@@ -17,13 +17,7 @@ use crate::objects::records::{Move, MoveState};
 use crate::objects::{Binding, Policy};
 use crate::world::World;
 
-pub(crate) fn decide(
-    world: &World,
-    binding: &Binding,
-    moving: &Move,
-    owner: Option<&Policy>,
-    now: Timestamp,
-) -> Decision {
+pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Policy>, now: Timestamp) -> Decision {
     let is_scaled_to_zero = binding.replicas == 0 && moving.from.iter().any(|share| share.replicas > 0);
     match moving.state() {
         MoveState::RollingBack => rollback::decide(world, binding, moving, None, now),

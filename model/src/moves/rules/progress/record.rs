@@ -10,7 +10,7 @@ pub(super) fn entering(binding: &Binding, moving: &Move, phase: Phase) -> Step {
 }
 
 /// Other rules then open the gates and drop the dependencies' holds.
-pub(crate) fn end(binding: &Binding, notes: &Notes) -> Step {
+pub fn end(binding: &Binding, notes: &Notes) -> Step {
     // While it is paused no new copy starts, so the old ones stay until the pause ends.
     let paused = binding.records.moving.iter().filter(|_| binding.is_paused() && !binding.clusters.is_empty());
     let old = paused

@@ -9,12 +9,7 @@ use crate::objects::{Binding, Share};
 use crate::world::World;
 
 /// The first thing that is not in place, in words, and what to do about it.
-pub(crate) fn decide(
-    world: &World,
-    binding: &Binding,
-    moving: &Move,
-    now: Timestamp,
-) -> Option<(&'static str, Decision)> {
+pub fn decide(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Option<(&'static str, Decision)> {
     let old = || Share::names(&moving.from).into_iter().filter(|name| works::was_sent(world, binding, name));
     let mut dependencies = world.dependencies(binding).filter(|it| it.meta.deleted.is_none());
     if let Some(step) = dependencies.find_map(|dependency| for_parent(dependency, binding, Why::Parent, old())) {

@@ -1,0 +1,63 @@
+//! What is read from Karmada's objects.
+
+use super::fixtures::*;
+use crate::objects::rollout::{self, Rollout};
+use crate::manifest::references;
+
+fn with(object: &Value, patch: Value) -> Value {
+    let mut object = object.clone();
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+#[test]
+fn ready_means_what_kubectl_rollout_status_means() {
+    let deployment = |status: Value| json!({"metadata": {"generation": 2}, "spec": {"replicas": 1}, "status": status});
+    let set = |strategy: Value, status: Value| json!({"spec": {"replicas": 3, "updateStrategy": strategy}, "status": status});
+    let condition = |name: &str, status: &str, reason: &str| json!([{"type": name, "status": status, "reason": reason, "message": "why"}]);
+    for (case, kind, copy, expected) in [
+        ("rolled out", "Deployment", deployment(json!({"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1})), "done"),
+        ("the change is unseen", "Deployment", deployment(json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1})), "waiting: its controller *"),
+        ("the new Pod never starts", "Deployment", deployment(json!({"observedGeneration": 2, "replicas": 2, "updatedReplicas": 1, "availableReplicas": 1})), "waiting: 1 of its old replicas *"),
+        ("it is not available", "Deployment", deployment(json!({"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1})), "waiting: 0 of 1 replicas are available"),
+        ("its deadline has passed", "Deployment", deployment(json!({"observedGeneration": 2, "conditions": condition("Progressing", "False", "ProgressDeadlineExceeded")})), "failed: ProgressDeadlineExceeded: why"),
+        ("for the last change", "Deployment", deployment(json!({"observedGeneration": 1, "conditions": condition("Progressing", "False", "ProgressDeadlineExceeded")})), "waiting: *"),
+        ("two revisions", "StatefulSet", set(Null, json!({"readyReplicas": 3, "updatedReplicas": 3, "currentRevision": "a", "updateRevision": "b"})), "waiting: * old revision"),
+        ("by its counts alone", "StatefulSet", set(Null, json!({"readyReplicas": 3, "updatedReplicas": 2})), "waiting: 2 of 3 replicas are updated"),
+        ("a partition", "StatefulSet", set(json!({"rollingUpdate": {"partition": 2}}), json!({"readyReplicas": 3, "updatedReplicas": 1, "currentRevision": "a", "updateRevision": "b"})), "done"),
+        ("OnDelete", "StatefulSet", set(json!({"type": "OnDelete"}), json!({"readyReplicas": 3, "currentRevision": "a", "updateRevision": "b"})), "done"),
+        ("a node lacks the update", "DaemonSet", json!({"status": {"desiredNumberScheduled": 2, "updatedNumberScheduled": 1, "numberAvailable": 2}}), "waiting: 1 of 2 replicas are updated"),
+        ("it has no status", "DaemonSet", json!({}), "waiting: *"),
+        ("it runs", "Job", json!({"status": {"active": 1}}), "waiting: it has not completed"),
+        ("it is complete", "Job", json!({"status": {"conditions": condition("Complete", "True", "")}}), "done"),
+        ("it has failed", "Job", json!({"status": {"conditions": condition("Failed", "True", "BackoffLimitExceeded")}}), "failed: BackoffLimitExceeded: why"),
+        ("it is suspended", "Job", json!({"spec": {"suspend": true}}), "done"),
+        ("no roll-out", "ConfigMap", json!({}), "none"),
+    ] {
+        let answer = match rollout::of(&Kind::new("apps/v1", kind), &copy) {
+            None => "none".into(),
+            Some(Rollout::Done) => "done".into(),
+            Some(Rollout::Waiting(why)) => format!("waiting: {why}"),
+            Some(Rollout::Failed(why)) => format!("failed: {why}"),
+        };
+        assert_eq!(mismatch(case, &[answer], &[expected]), "");
+    }
+}
+
+#[test]
+fn a_config_maps_words_do_not_depend_on_their_layout() {
+    let words = |text: &str| crate::manifest::words(&json!({"data": {"app.yaml": text}}));
+    assert_eq!(words("a: 1\nb: \"x\"\n"), words("{\"b\": x, \"a\": 1}"));
+    assert_ne!(words("a: 1\n"), words("a: 2\n"));
+}
+
+#[test]
+fn references_are_found_wherever_a_pod_can_have_them() {
+    let container = json!({"envFrom": [{"configMapRef": {"name": "a"}}], "env": [{"valueFrom": {"secretKeyRef": {"name": "b"}}}]});
+    let volumes = json!([{"projected": {"sources": [{"secret": {"name": "c"}}]}}, {"csi": {"nodePublishSecretRef": {"name": "d"}}}, {"persistentVolumeClaim": {"claimName": "e"}}]);
+    let spec = json!({"initContainers": [container], "volumes": volumes, "serviceAccountName": "default", "imagePullSecrets": [{"name": "f"}]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "CronJob", "spec": {"jobTemplate": {"spec": {"template": {"spec": spec}}}}});
+    let found = Vec::from_iter(references::references(&job));
+    assert_eq!(found, [("ConfigMap", "a"), ("PersistentVolumeClaim", "e"), ("Secret", "b"), ("Secret", "c"), ("Secret", "d"), ("Secret", "f")]);
+    assert!(references::references(&with(&job, json!({"apiVersion": "other.test/v1"}))).is_empty());
+}

@@ -1,0 +1,7 @@
+//! What kubectl, the API server and Karmada's overrides do to a whole object.
+
+pub mod apply;
+mod defaults;
+pub mod diff;
+mod image;
+pub(crate) mod overriders;

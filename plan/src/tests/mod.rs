@@ -1,0 +1,15 @@
+//! Table tests, on the model's fixtures.
+
+#[expect(dead_code, unused_imports, reason = "the model's own tests use the rest")]
+#[path = "../../../model/src/tests/fixtures/mod.rs"]
+mod fixtures;
+
+mod doctor;
+mod explain;
+mod files;
+mod forecast;
+mod lose;
+mod manifest;
+mod plan;
+mod rollout;
+mod teams;
