@@ -30,15 +30,10 @@ pub fn is_pending(binding: &Binding) -> bool {
 }
 
 /// The clusters that stay suspended without the brakes. One that the policy suspends as well does.
-fn unbraked(world: &World, binding: &Binding) -> Vec<String> {
+pub fn unbraked(world: &World, binding: &Binding) -> Vec<String> {
     let by_policy = |name: &String| owner(world, binding).is_some_and(|policy| policy.suspends_in.contains(name));
     let stays = |name: &&String| binding.suspended_by_user().any(|it| it == *name) || by_policy(name);
     binding.suspended_in.iter().filter(stays).cloned().collect()
-}
-
-/// The write that lifts the brakes of a move which is released with no controller to take it over.
-pub fn released(world: &World, binding: &Binding) -> Option<Step> {
-    Wishes { suspended_in: &unbraked(world, binding), ..Wishes::of(binding) }.step().filter(|_| is_pending(binding))
 }
 
 /// Deletes a pin once its move is over or taken over.

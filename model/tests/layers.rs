@@ -1,4 +1,4 @@
-//! Keeps the model's imports running one way, from the sources' text.
+//! Keeps the model's imports running one way and its holding in one place, from the sources' text.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -61,15 +61,19 @@ fn paths(code: &str, root: &str) -> Vec<Module> {
     spelled_out.map(|path| path.split("::").map(String::from).collect()).collect()
 }
 
-fn imports() -> Imports {
+/// The code of each module, without its tests.
+fn files() -> BTreeMap<Module, String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let named = sources(&root).into_iter().map(|file| {
         let path = file.strip_prefix(&root).unwrap().with_extension("");
         let module: Module = path.iter().map(|it| it.to_str().unwrap().into()).filter(|it| it != "mod").collect();
         (module, std::fs::read_to_string(file).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned())
     });
-    let files: BTreeMap<Module, String> =
-        named.filter(|(it, _)| it[0] != "lib" && !it.contains(&"tests".into())).collect();
+    named.filter(|(it, _)| it[0] != "lib" && !it.contains(&"tests".into())).collect()
+}
+
+fn imports() -> Imports {
+    let files = files();
     // A path that names no file goes through the crate's root, and so through everything.
     let file_of = |path: Module| {
         let file = (1..=path.len()).rev().map(|length| path[..length].to_vec()).find(|it| files.contains_key(it));
@@ -121,4 +125,21 @@ fn imports_point_down_and_rules_do_not_call_each_other() {
             assert!(is_same || [layer(&module), layer(&used)] != ["rules"; 2], "{module:?} calls the rule {used:?}");
         }
     }
+}
+
+fn modules_with(text: &str) -> Vec<String> {
+    files().into_iter().filter(|(_, code)| code.contains(text)).map(|(module, _)| module.join("::")).collect()
+}
+
+#[test]
+fn one_file_writes_the_fields_that_hold_a_workload_back() {
+    for field in [r#""suspension""#, r#".list("requiredBy""#, r#".list("gracefulEvictionTasks""#] {
+        assert_eq!(modules_with(field), ["holding::wishes"], "{field}");
+    }
+}
+
+#[test]
+fn no_rule_reads_the_mode() {
+    let is_a_rule = |module: &String| layer(&module.split("::").map(String::from).collect()) == "rules";
+    assert_eq!(modules_with(".observing()").into_iter().find(is_a_rule), None);
 }

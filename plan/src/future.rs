@@ -384,7 +384,7 @@ impl<'a> Future<'a> {
 
     /// Why its copy would stay in a cluster that it is taken from.
     pub fn keeps_data(&self, binding: &Binding, cluster: &str) -> Option<&'static str> {
-        data::why_it_stays(&self.world, binding, cluster).filter(|_| !self.world.rules.config.observing())
+        data::why_it_stays(&self.world, binding, cluster)
     }
 
     /// Whether `make-before-break` would hold the workload, and if not, why.

@@ -23,7 +23,8 @@ pub async fn prepare(app: &App, binding: &Binding, clusters: &[&str]) -> Result<
         return Ok(());
     }
     let others: Vec<Value> = works_of(app, binding, Collection::works()).await?;
-    let views: Vec<Work> = others.iter().map(|it| decode("a Work", &it.to_string())).collect::<Result<_, _>>()?;
+    // A Work that cannot be read must not let the revision into the new clusters.
+    let views: Vec<Work> = others.iter().filter_map(|it| decode("a Work", &it.to_string()).ok()).collect();
     let works = clusters.iter().filter_map(|cluster| {
         placeholder(
             binding,

@@ -1,6 +1,7 @@
 //! When a write of a binding is reviewed, and what the review reads. The webhook and the simulation both ask here.
 //!
-//! The API server decides whether to call by a CEL condition, so each trigger is written both in CEL and in Rust.
+//! The API server decides whether to call by a CEL condition, so each trigger is written both in CEL and in Rust. The
+//! simulation's `conditions` checks that they agree.
 
 use std::collections::BTreeSet;
 
@@ -149,9 +150,9 @@ impl<'a> Write<'a> {
 }
 
 /// A change between the old and the new binding that calls for a review.
-struct Trigger {
-    rust: fn(&Binding, &Binding) -> bool,
-    cel: fn() -> String,
+pub struct Trigger {
+    pub rust: fn(&Binding, &Binding) -> bool,
+    pub cel: fn() -> String,
 }
 
 /// Whether it has a claim, or still the placement of a policy that has gone. The scheduler acts on that too.
@@ -188,7 +189,7 @@ fn may_leave_data(old: &Binding, new: &Binding) -> bool {
         && old.clusters.iter().any(|was| Share::of(&new.clusters, &was.name) < Some(was.replicas))
 }
 
-const TRIGGERS: [Trigger; 11] = [
+pub const TRIGGERS: [Trigger; 11] = [
     Trigger { rust: |old, new| !Write { old: Some(old), new }.staged_arrivals().is_empty(), cel: cel::staged_arrivals },
     Trigger { rust: leaves_suspended, cel: cel::leaves_suspended },
     Trigger { rust: may_leave_data, cel: cel::may_leave_data },

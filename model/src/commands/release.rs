@@ -10,7 +10,7 @@ use crate::holding::Wishes;
 use crate::migration;
 use crate::moves::case::is_way_back_closed;
 use crate::moves::rules::progress;
-use crate::objects::records::{Budget, Loss, MoveState};
+use crate::objects::records::{Budget, Loss, MoveState, Why};
 use crate::objects::{Binding, Key, Override, Prune, Share, Target, Task, has_finalizer};
 use crate::overrides::exposure;
 use crate::overrides::rules::{pause, spare};
@@ -173,11 +173,7 @@ impl Release {
                     .map(|it| spare::keep(world, it).unwrap_or_else(|| let_go(it)))
             }
             Self::Move(key) => return world.binding(key).map(|binding| end_move(world, binding, now)).into(),
-            Self::Damaged(key) => on_binding(key, &|binding| {
-                let edit =
-                    binding.records.unreadable.iter().fold(Edit::default(), |edit, name| edit.annotate(name, None));
-                (!edit.is_empty()).then_some(edit)
-            }),
+            Self::Damaged(key) => on_binding(key, &without_damage),
             Self::Pause(key) => on_binding(key, &|binding| binding.is_paused().then(|| pause::lift(world, binding))),
             Self::Prune(key, _) => on_binding(key, &|binding| {
                 let held = prune::held(binding).filter(|it| !it.released)?;
@@ -195,6 +191,18 @@ impl Release {
     }
 }
 
+/// Drops the records that cannot be read. The clusters that only they can explain stay held, until another release.
+fn without_damage(binding: &Binding) -> Option<Edit> {
+    let (mut readable, key) = (binding.clone(), &binding.meta.key);
+    let damaged = Some(std::mem::take(&mut readable.records.unreadable)).filter(|it| !it.is_empty())?;
+    let explained = Wishes::of(&readable).applied();
+    let others =
+        binding.required_for(key).iter().filter(|it| Share::of(explained.required_for(key), &it.name).is_none());
+    let holds = binding.holds().clone().with_shares(Why::Inherited, others.cloned());
+    let edit = damaged.iter().fold(Edit::default(), |edit, name| edit.annotate(name, None));
+    Some(if holds == *binding.holds() { edit } else { edit.update(&holds) })
+}
+
 /// Drops the holds that wait for a person, and the data in each cluster that nothing else keeps it in.
 fn unheld(binding: &Binding) -> Option<Step> {
     let (holds, mut data) = (binding.holds().retaining(|it| !it.why.is_releasable()), binding.data().clone());
@@ -207,8 +215,8 @@ fn unheld(binding: &Binding) -> Option<Step> {
 /// dependencies' holds.
 fn end_move(world: &World, binding: &Binding, now: Timestamp) -> Decision {
     if let Some(moving) = &binding.records.moving {
-        let end =
-            || Decision::from(progress::end(binding, binding.notes())).with(migration::released(world, binding).into());
+        let suspended_in = &migration::unbraked(world, binding);
+        let end = || progress::end(Wishes { suspended_in, ..Wishes::of(binding) }).into();
         return match moving.state() {
             MoveState::Preparing | MoveState::Triggered(_) => {
                 progress::abort(binding, moving, "released by hand", now).into()

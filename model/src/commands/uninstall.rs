@@ -22,10 +22,11 @@ use crate::world::World;
 /// Whether a deleted override is all that keeps a workload without a policy as it is, or is about to be made anew.
 pub fn is_exposed(world: &World, binding: &Binding, now: Timestamp) -> bool {
     let mut deleted = world.rules.deleted_overrides_reaching(&binding.meta.key.namespace);
-    deleted.any(|it| {
+    let exposes = |it: &Override| {
         (it.reapplied || !pause::resumes(world, binding))
             && !matches!(exposure::of(world, binding, it, now), Exposure::Safe)
-    })
+    };
+    !world.rules.config.observing() && deleted.any(exposes)
 }
 
 /// What must happen while the webhook still works: a workload for which no cluster fits gets a hold where it runs.
@@ -44,7 +45,7 @@ pub fn prepare(world: &World, binding: &Binding, now: Timestamp) -> Decision {
         return Decision::default();
     }
     let pause = pause::extended(binding, PauseReason::DeletedOverride, now, now);
-    Decision::from(Wishes { pause: Some(&pause), ..Wishes::of(binding) }.write()).under(&world.rules.config)
+    Wishes { pause: Some(&pause), ..Wishes::of(binding) }.write().into()
 }
 
 /// Karmada 1.13 answers any write of a policy by resetting its bindings' suspension. So the policies whose gates have to

@@ -74,7 +74,7 @@ pub fn why_it_stays(world: &World, binding: &Binding, cluster: &str) -> Option<&
     let recorded = || binding.records.data.as_ref()?.copies.get(cluster).map(|copy| copy.storage);
     let by_work = || world.work(binding, cluster)?.claims();
     let storage = recorded().or_else(|| by_kind(&binding.workload.kind)).or_else(by_work);
-    reason(storage.filter(|_| !binding.preserves)?)
+    reason(storage.filter(|_| !binding.preserves && !world.rules.config.observing())?)
 }
 
 pub fn reason(storage: Storage) -> Option<&'static str> {

@@ -54,7 +54,10 @@ impl<'a> Wishes<'a> {
         let mut edit = recording(recording(Edit::default(), old.pause, self.pause), old.moving, self.moving);
         // Inherited holds have no record until some other one would hide them.
         if (self.holds, self.moving, self.data) != (old.holds, old.moving, old.data) {
-            edit = edit.update(self.holds).update(self.data);
+            edit = edit.update(self.holds);
+        }
+        if self.data != old.data {
+            edit = edit.update(self.data);
         }
         if self.notes != old.notes {
             edit = edit.update(self.notes);
@@ -67,7 +70,9 @@ impl<'a> Wishes<'a> {
             let listed = (!self.suspended_in.is_empty()).then(|| json!({"clusterNames": self.suspended_in}));
             edit = edit.set(&["spec", "suspension", "dispatchingOnClusters"], listed);
         }
-        if self.required_by != old.required_by || self.held() != binding.required_for(&binding.meta.key) {
+        let (held, present) = (self.held(), binding.required_for(&binding.meta.key));
+        let is_held_so = held.len() == present.len() && held.iter().all(|it| present.contains(it));
+        if self.required_by != old.required_by || !is_held_so {
             edit = edit.list("requiredBy", &self.entries());
         }
         let tasks = self.tasks();
@@ -137,7 +142,8 @@ impl<'a> Wishes<'a> {
     }
 }
 
-/// Holds a dependency in these clusters for the sake of `parent`, unless it is held there already.
+/// Holds a dependency in these clusters for the sake of `parent`, unless it is held there already. A record that cannot
+/// be read is never written over.
 pub fn for_parent(
     dependency: &Binding,
     parent: &Binding,
@@ -145,5 +151,6 @@ pub fn for_parent(
     clusters: impl IntoIterator<Item = String>,
 ) -> Option<Step> {
     let holds = dependency.holds().clone().with(why(parent.meta.key.name.to_string()), clusters);
-    Wishes { holds: &holds, ..Wishes::of(dependency) }.step()
+    let is_readable = !dependency.records.unreadable.contains(&Holds::ANNOTATION);
+    Wishes { holds: &holds, ..Wishes::of(dependency) }.step().filter(|_| is_readable)
 }

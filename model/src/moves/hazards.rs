@@ -129,7 +129,9 @@ fn never_surges(world: &World, binding: &Binding) -> bool {
 
 /// Why Moorline starts no move to `goal`. Where someone else does, these further reasons are no bar to holding it.
 pub fn against_moving(world: &World, binding: &Binding, goal: &Goal) -> Option<&'static str> {
-    let mut counts = world.works(&binding.meta.key).iter().filter_map(|work| work.ready_replicas.zip(work.replicas));
+    // The member of a suspended Work may never have been sent its count.
+    let sent = world.works(&binding.meta.key).iter().filter(|work| !work.suspended);
+    let mut counts = sent.filter_map(|work| work.ready_replicas.zip(work.replicas));
     let is_suspended_in = |name: &String| binding.is_in(name) || goal.clusters.contains(name);
     let is_suspended = (binding.suspended && !binding.is_paused()) || binding.suspended_by_user().any(is_suspended_in);
     let is_raised = |it: &Share| {

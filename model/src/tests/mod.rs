@@ -16,4 +16,5 @@ mod review;
 mod status;
 mod teams;
 mod uninstall;
+mod upgrade;
 mod world;

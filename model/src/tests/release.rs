@@ -33,6 +33,7 @@ fn a_binding_is_released_one_thing_at_a_time() {
     check(|scene| released(scene, &scene.id("binding")), &[
         ("nothing", ordinary(), &[]),
         ("a damaged record goes first", ordinary().paused("NewPolicy").damaged("loss"), &["* loses the annotation moorline.dev/loss; *", "patch binding web: -loss"]),
+        ("what only it explains stays held", guarded().held("lasting", "m3").damaged("move"), &["* its spec stays as it is", "patch binding web: holds(inherited=[m1:2]) -move"]),
         ("a move", rebalancing().paused("NewPolicy"), &["the move of * goes back to m1, *", "patch binding web: +course(*) move(phase=Undoing)", "warning MoveRolledBack: * released by hand"]),
         ("one that is being rolled back", rebalancing().phase("Undoing"), &["the move of *", "patch binding web: move(phase.Restored=now)", "Moving: back to m1 *"]),
         ("one that cannot go back", rebalanced().placement(json!({"clusterAffinity": {"clusterNames": ["m2"]}})).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"})), &["* is no longer held in m1, which its placement rules out, *", "patch *", "warning *"]),

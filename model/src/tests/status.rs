@@ -59,5 +59,5 @@ fn works_are_read_only_where_they_can_matter() {
 fn states_are_pending_or_call_for_attention() {
     let named = |test: fn(State) -> bool| State::reported().filter(|it| test(*it)).map(State::name).collect::<Vec<_>>().join(" ");
     assert_eq!(named(State::is_pending), "Held Paused Waiting Leaving OverBudget Queued Moving Stalled Refused Unscheduled Failed RolledBack");
-    assert_eq!(named(State::needs_attention), "OverBudget Frozen NotMoving Invalid NotCopied Stalled Failed RolledBack Down Refused Unscheduled");
+    assert_eq!(named(State::needs_attention), "OverBudget Frozen NotMoving Invalid NotCopied Stalled Refused Unscheduled Failed RolledBack Down");
 }

@@ -133,9 +133,13 @@ impl World {
         } else {
             of("").chain(of(&key.namespace)).collect()
         };
-        // One that accompanies a workload does so across a change of policy too.
-        let waits =
-            |it: &&Binding| it.holds().has(Why::Application) || (policy.is_some() && it.claim.as_ref() == claim);
+        // One that accompanies a workload does so across a change of policy too, and one that has lost its policy is
+        // still waited for.
+        let ships = |key: &&Key| self.rules.policy(key).is_some_and(|it| it.ships_application);
+        let named: Vec<&Key> = binding.policies_named().filter(ships).collect();
+        let waits = |it: &&Binding| {
+            it.holds().has(Why::Application) || it.claim.as_ref().is_some_and(|claim| named.contains(&&claim.policy))
+        };
         attentive
             .into_iter()
             .filter_map(|it| self.binding(it))

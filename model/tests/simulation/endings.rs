@@ -13,7 +13,7 @@ use crate::controller::{Controller, Loses};
 use crate::happenings::{Actor, Happening};
 use crate::history::Fleet;
 use crate::judge::{Verdict, is_claimed, is_paused, move_record};
-use crate::karmada::{DEPLOYMENTS, VOLUME_CLAIM, WORKLOADS, binding, selects};
+use crate::karmada::{DEPLOYMENTS, VOLUME_CLAIM, WORKLOADS, aims_at, binding, selects};
 use crate::members::{Copy, Place, work_name};
 
 fn fits(binding: &Value) -> bool {
@@ -68,12 +68,16 @@ impl Fleet {
         (0..12).try_for_each(|_| self.turn(Actor::Pods.bit(), Loses::Nothing).map(drop))?;
         karmada_alone(self)?;
         let is_held = |it: &str| binding(&self.api, it).is_some_and(|it| !move_record(&it).is_null() || !fits(&it));
-        let is_overridden = self.api.get(Table::Overrides, OVERRIDE).is_some_and(|it| is_live(&it));
+        // One that has replaced a deleted override may aim at other clusters.
+        let is_overridden = |cluster: &str| {
+            let live = self.api.get(Table::Overrides, OVERRIDE).filter(|it| is_live(it));
+            live.is_some_and(|it| self.judge.override_deleted.is_none() || aims_at(&self.api, &it, cluster))
+        };
         let lasting = self.members.copies.iter().filter(|((it, cluster), copy)| {
             let serves = DEPLOYMENTS.contains(it) && is_held(it) && copy.ready > 0;
             (*it == VOLUME_CLAIM || serves)
                 && !self.members.down.contains(cluster)
-                && (is_overridden || !copy.overridden)
+                && (is_overridden(cluster) || !copy.overridden)
         });
         // A pause may have kept a scaling from the member.
         let floor = |(place, copy): (&Place, &Copy)| {

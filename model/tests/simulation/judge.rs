@@ -26,7 +26,7 @@ fn promise(holds: bool, broken: &str, workload: &str) -> Verdict {
 #[derive(Clone, Default)]
 pub struct Judge {
     /// When the override was last deleted under Moorline's finalizer, and the workloads that may not revert yet.
-    override_deleted: Option<Timestamp>,
+    pub override_deleted: Option<Timestamp>,
     protected: BTreeSet<&'static str>,
     /// Policies by permanent ID, with when they were made.
     created: BTreeMap<String, Timestamp>,

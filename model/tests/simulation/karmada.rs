@@ -190,6 +190,10 @@ pub fn allows(api: &Api, affinity: &Value, cluster: &str) -> bool {
     }
 }
 
+pub fn aims_at(api: &Api, overriding: &Value, cluster: &str) -> bool {
+    items(&overriding["spec"]["overrideRules"]).iter().all(|rule| allows(api, &rule["targetCluster"], cluster))
+}
+
 fn is_down(api: &Api, cluster: &str) -> bool {
     is_tainted(api, cluster, "NoExecute")
 }
@@ -354,11 +358,8 @@ fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, leeway:
     if api.get(Table::Works, &id).is_some_and(|work| !is_live(&work)) {
         return None;
     }
-    let applies = |it: &Rc<Object>| {
-        items(&it["spec"]["overrideRules"]).iter().all(|rule| allows(api, &rule["targetCluster"], cluster))
-    };
     let overriding = api.get(Table::Overrides, OVERRIDE);
-    let overridden = overriding.as_ref().is_some_and(applies);
+    let overridden = overriding.as_ref().is_some_and(|it| aims_at(api, it, cluster));
     let was_overridden =
         api.get(Table::Works, &id).is_some_and(|it| it["spec"]["workload"]["manifests"][0]["overridden"] == true);
     let is_leaving = workload != DEPENDENCY && !lists(&spec["clusters"], cluster);

@@ -3,6 +3,7 @@
 //! `HISTORIES` and `SEED` in the environment choose a longer or a different run. A failure is shrunk to a short history.
 
 mod api;
+mod conditions;
 mod controller;
 mod endings;
 mod happenings;
@@ -10,6 +11,7 @@ mod history;
 mod judge;
 mod karmada;
 mod members;
+mod observe;
 mod races;
 mod search;
 

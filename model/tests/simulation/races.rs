@@ -112,3 +112,37 @@ fn a_service_that_never_shipped_holds_up_no_move() {
     let policy = Policy { name: "q", on_delete: "Keep", on_unmatch: "Keep", by_label: true, divided: true };
     assert_eq!(play(&[policy, run(2, None), Fail("m0", true), Relabel("s", false), run(1, None)], None), Ok(()));
 }
+
+#[test]
+fn a_move_ends_once_the_service_that_it_waited_for_is_withdrawn() {
+    let divided =
+        |name, on_delete, by_label| Policy { name, on_delete, on_unmatch: "Withdraw", by_label, divided: true };
+    let history = [
+        divided("q", "Detach", false),
+        ComeToRest,
+        Place("q", &["m2"]),
+        run(3, None),
+        divided("p", "Withdraw", true),
+        DeletePolicy("q"),
+        Run { turns: 5, idle: 0, loses: Loses::Reply },
+        Relabel("s", false),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
+
+#[test]
+fn a_drain_goes_on_after_an_override_that_came_and_went() {
+    let history = [
+        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
+        ComeToRest,
+        LabelCluster("m2", true),
+        run(1, None),
+        Wait(3000),
+        run(9, None),
+        Drain("m2", true),
+        LabelCluster("m1", false),
+        CreateLabelledOverride,
+        DeleteOverride,
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}

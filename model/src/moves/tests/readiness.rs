@@ -26,7 +26,7 @@ fn every_cluster_that_grows_must_run_its_share() {
         ("it had more before, and is pinned", rebalanced().unapplied("m1"), MOVED),
         ("an override gives it more", rebalanced().setting_replicas("m2").running("m2", 5).ready("m2", 4), not_ready),
         ("a Work that is out of date does not lower its share", rebalanced().running("m2", 1), not_ready),
-        ("a kind without a count goes by health", uncounted().data_held(), &["patch binding web: +course(left=[m2]) -move requiredBy=[{clusters:[m1:2 m2:2] name:web-gadget namespace:team}]", "event Moved: *"]),
+        ("a kind without a count goes by health", uncounted().data_held(), &["patch binding web: +course(left=[m2]) -move", "event Moved: *"]),
         ("a kind that Karmada gives no count goes by its manifest", uncounted().binding("spec.replicas", 0).record("move", json!({"from": shares(&[("m2", 0)])})).holding(&[("m2", 0)]).scheduled(&[("m1", 0)]).ready("m1", 1).data_held(), &["Moving: *; it is not ready in m1 yet *"]),
         ("unless another Work has a count", uncounted().ready("m2", 2).data_held(), &["Moving: *; it is not ready in m1 yet *"]),
     ]);

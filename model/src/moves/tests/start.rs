@@ -98,6 +98,7 @@ fn some_workloads_are_never_moved() {
         ("the mark moves a Job", of("batch/v1", "Job").annotated("template web", "movable", "true"), &["patch binding web: +move(deadline=+600s from=[m2:2] fromGroup=backup fromPlacement=old goal.clusters=[m1] goal.group=primary phase=Holding ready=2 started=now) requiredBy=[{clusters:[m2:2] name:web-job namespace:team}]", "exclusive", "event MoveStarted: moving from m2 to the group primary (m1)"]),
         ("retained replicas are no bar", back().template("metadata.labels", json!({names::RETAIN_REPLICAS: "true"})), &["patch binding web: +move(deadline=+600s from=[m2:2] fromGroup=backup fromPlacement=old goal.clusters=[m1] goal.group=primary phase=Holding ready=2 started=now) requiredBy=[{clusters:[m2:2] name:web-deployment namespace:team}]", "exclusive", "event MoveStarted: moving from m2 to the group primary (m1)"]),
         ("more run than it is given", back().ready("m2", 3), &["NotMoving: * more replicas run than *"]),
+        ("which says nothing of a Work that was not sent", back().ready("m2", 3).work("m2", "spec.suspendDispatching", true), &["patch binding web: *+move(*", "exclusive", "event MoveStarted: *"]),
         ("suspended where it runs", back().suspended_in("m2"), &["NotMoving: * its dispatching is suspended"]),
         ("or where it would go", back().suspended_in("m1"), &["NotMoving: * its dispatching is suspended"]),
         ("but not elsewhere", back().suspended_in("m3"), STARTS),

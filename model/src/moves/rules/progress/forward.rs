@@ -8,6 +8,7 @@ use super::rollback::{abort, backed_off};
 use super::upkeep;
 use crate::answer::Reason;
 use crate::answer::{Decision, Report, State, Step, writes};
+use crate::holding::Wishes;
 use crate::moves::case::is_way_back_closed;
 use crate::moves::{gate, readiness};
 use crate::names::APPLIED_PLACEMENT;
@@ -135,7 +136,10 @@ fn finish(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> St
     let ready = clusters.iter().filter_map(|name| world.cluster(name)?.ready).max();
     let offered_until = ready.filter(|at| divided_over.is_some() && Some(*at) > scheduling.last);
     let ending = |notes: Notes| {
-        let step = end(binding, &Notes { division: Division { divided_over, offered_until }, ..notes });
+        let step = end(Wishes {
+            notes: &Notes { division: Division { divided_over, offered_until }, ..notes },
+            ..Wishes::of(binding)
+        });
         // A trigger that still looks pending would make every later pass divide the replicas afresh.
         let is_pending = scheduling.triggered > scheduling.last;
         step.editing(|edit| if is_pending { edit.spec("rescheduleTriggeredAt", Value::Null) } else { edit })

@@ -41,11 +41,9 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Po
         && now >= moving.deadline;
     let hazard = hazard.or(is_overdue.then_some("it was not between two runs within move-timeout"));
     if let Some(why) = hazard.filter(|_| can_judge) {
-        return end(binding, binding.notes())
-            .warning(Reason::NotHeld, format!("it is not held in {from}: {why}"))
-            .into();
+        return end(Wishes::of(binding)).warning(Reason::NotHeld, format!("it is not held in {from}: {why}")).into();
     } else if binding.held_by(&present).iter().all(is_covered) {
-        return end(binding, binding.notes()).saying(Reason::Moved, "nothing is taken from it any more").into();
+        return end(Wishes::of(binding)).saying(Reason::Moved, "nothing is taken from it any more").into();
     } else if present != *moving {
         return Wishes { moving: Some(&present), ..Wishes::of(binding) }.write().into();
     }
@@ -55,7 +53,8 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Po
             return Report::new(State::Moving, format!("from {from} to {to}; {why}")).until(until).into();
         }
         let message = format!("it is ready in {to}, and the old replicas may go");
-        return end(binding, &leaving(binding, moving, binding.notes().clone())).saying(Reason::Moved, message).into();
+        let notes = &leaving(binding, moving, binding.notes().clone());
+        return end(Wishes { notes, ..Wishes::of(binding) }).saying(Reason::Moved, message).into();
     };
     if owner.is_none() && must_return(world, binding, moving, now) {
         let message = format!("it goes back to {from}, since it has no policy and {waits_for}");

@@ -13,6 +13,7 @@ pub use rollback::abort;
 
 use crate::answer::Decision;
 use crate::answer::Reason;
+use crate::holding::Wishes;
 use crate::objects::records::{Move, MoveState};
 use crate::objects::{Binding, Policy};
 use crate::world::World;
@@ -22,9 +23,9 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, owner: Option<&Po
     match moving.state() {
         MoveState::RollingBack => rollback::decide(world, binding, moving, None, now),
         MoveState::RolledBack(at) => rollback::decide(world, binding, moving, Some(at), now),
-        _ if is_scaled_to_zero => end(binding, binding.notes())
-            .saying(Reason::Moved, "it was scaled to zero, so nothing is left to hold")
-            .into(),
+        _ if is_scaled_to_zero => {
+            end(Wishes::of(binding)).saying(Reason::Moved, "it was scaled to zero, so nothing is left to hold").into()
+        }
         MoveState::Guarded => guarded::decide(world, binding, moving, owner, now),
         MoveState::Preparing | MoveState::Triggered(_) => forward::decide(world, binding, moving, owner, now),
     }

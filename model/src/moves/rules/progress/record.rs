@@ -10,14 +10,15 @@ pub(super) fn entering(binding: &Binding, moving: &Move, phase: Phase) -> Step {
 }
 
 /// Other rules then open the gates and drop the dependencies' holds.
-pub fn end(binding: &Binding, notes: &Notes) -> Step {
+pub fn end(wishes: Wishes) -> Step {
+    let binding = wishes.binding;
     // While it is paused no new copy starts, so the old ones stay until the pause ends.
     let paused = binding.records.moving.iter().filter(|_| binding.is_paused() && !binding.clusters.is_empty());
     let old = paused
         .flat_map(|it| binding.held_by(it))
         .filter(|it| !binding.is_in(&it.name) && !binding.is_evicted_from(&it.name));
     let holds = binding.holds().clone().with_shares(Why::Suspended, old);
-    Wishes { moving: None, holds: &holds, notes, ..Wishes::of(binding) }.write()
+    Wishes { moving: None, holds: &holds, ..wishes }.write()
 }
 
 /// Notes the clusters that the end of a move lets go of.

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::record::{end, entering};
 use crate::answer::Reason;
 use crate::answer::{Decision, Report, State, Step, writes};
+use crate::holding::Wishes;
 use crate::moves::case::is_way_back_closed;
 use crate::moves::readiness;
 use crate::moves::start::LONGEST_BACKOFF;
@@ -53,8 +54,8 @@ pub(super) fn decide(
         binding.claim.is_some() && !binding.scheduling.elsewhere && binding.scheduled() == Scheduled::Pending;
     let next: Decision = match restored_at {
         // With nothing to go back to, or less than it has now, the new placement is the better one.
-        _ if restored.is_empty() || is_way_back_closed(world, binding, moving) => end(binding, binding.notes()).into(),
-        None if is_worse() => end(binding, binding.notes()).into(),
+        _ if restored.is_empty() || is_way_back_closed(world, binding, moving) => end(Wishes::of(binding)).into(),
+        None if is_worse() => end(Wishes::of(binding)).into(),
         None if binding.scheduling.group != moving.from_group => writes::set_group(binding, &moving.from_group).into(),
         None => {
             // The placement counts as applied as it is now, or the scheduler would divide the replicas again at once.
@@ -79,7 +80,7 @@ pub(super) fn decide(
         Some(_) if (binding.is_divided() || binding.claim.is_none()) && binding.clusters != restored => {
             entering(binding, moving, Phase::Undoing).into()
         }
-        Some(_) => end(binding, binding.notes()).into(),
+        Some(_) => end(Wishes::of(binding)).into(),
     };
     next.then(Report::new(State::Moving, format!("back to {}", list(Share::names(&moving.from)))).since(moving.started))
 }
