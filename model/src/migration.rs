@@ -12,7 +12,7 @@ use crate::objects::{Binding, Key, Override, Share, Target, has_finalizer};
 use crate::world::World;
 
 /// The next write for a binding. It goes before all others, since the end of a move would leave its brakes on.
-pub fn of_binding(world: &World, binding: &Binding) -> Option<Step> {
+pub(crate) fn of_binding(world: &World, binding: &Binding) -> Option<Step> {
     let moving = binding.records.moving.as_deref().filter(|moving| moving.pinned != Pinned::default())?;
     let is_rendered = |floor: &Share| {
         world.work(binding, &floor.name).is_none_or(|work| work.terminating() || work.replicas >= Some(floor.replicas))
@@ -25,19 +25,19 @@ pub fn of_binding(world: &World, binding: &Binding) -> Option<Step> {
 }
 
 /// Whether the binding's move may neither go on nor end yet.
-pub fn is_pending(binding: &Binding) -> bool {
+pub(crate) fn is_pending(binding: &Binding) -> bool {
     binding.records.moving.as_ref().is_some_and(|moving| !moving.pinned.braked.is_empty())
 }
 
 /// The clusters that stay suspended without the brakes. One that the policy suspends as well does.
-pub fn unbraked(world: &World, binding: &Binding) -> Vec<String> {
+pub(crate) fn unbraked(world: &World, binding: &Binding) -> Vec<String> {
     let by_policy = |name: &String| owner(world, binding).is_some_and(|policy| policy.suspends_in.contains(name));
     let stays = |name: &&String| binding.suspended_by_user().any(|it| it == *name) || by_policy(name);
     binding.suspended_in.iter().filter(stays).cloned().collect()
 }
 
 /// Deletes a pin once its move is over or taken over.
-pub fn of_pin(world: &World, pin: &Override, binding: &Key) -> Option<Step> {
+pub(crate) fn of_pin(world: &World, pin: &Override, binding: &Key) -> Option<Step> {
     let is_needed = world.binding(binding).is_some_and(|binding| {
         let is_going = binding.meta.deleted.is_some() || is_going(world, binding);
         !is_going && binding.records.moving.as_ref().is_some_and(|moving| moving.pinned.pin.is_some())

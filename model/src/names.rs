@@ -9,7 +9,7 @@ pub const PIN_LABEL: &str = "moorline.dev/pin";
 /// On a deleted override that was applied again while it waited for the finalizer.
 pub const REAPPLIED: &str = "moorline.dev/reapplied";
 /// On the spare copy from which such an override is made anew: the original's metadata and selectors.
-pub const SPARE_OF: &str = "moorline.dev/spare-of";
+pub(crate) const SPARE_OF: &str = "moorline.dev/spare-of";
 /// The key of the taint that moves everything off a cluster. Its effect must be `NoSchedule`.
 pub const DRAIN: &str = "moorline.dev/drain";
 /// The name of the ConfigMap, the Lease and both webhook configurations.
@@ -76,4 +76,4 @@ pub fn binding_name(kind: &str, name: &str) -> String {
 }
 
 /// After [`PREFIX`], on an imported CRD: the member that it came from.
-pub const IMPORTED_FROM: &str = "imported-from";
+pub(crate) const IMPORTED_FROM: &str = "imported-from";

@@ -29,7 +29,8 @@ pub enum Effect {
 
 impl Effect {
     /// In the order in which a summary names them.
-    pub const ALL: [Self; 6] = [Self::Withdraw, Self::Detach, Self::Revert, Self::Freeze, Self::HandOver, Self::Keep];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Withdraw, Self::Detach, Self::Revert, Self::Freeze, Self::HandOver, Self::Keep];
 
     pub fn verb(self) -> &'static str {
         match self {

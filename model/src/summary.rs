@@ -16,7 +16,7 @@ use crate::settings::{Config, Defaults};
 use crate::world::{Fact, World};
 
 /// Kubernetes allows an object 256 KiB of annotations.
-pub const LARGEST_PAGE: usize = 200 << 10;
+pub(crate) const LARGEST_PAGE: usize = 200 << 10;
 /// The role names each page. What does not fit has no line, and so reads as stale.
 pub const MOST_PAGES: usize = 16;
 

@@ -36,7 +36,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// FNV-1a. It is stored, so it must not change between releases, as the standard hasher may.
-pub fn digest(text: &str) -> u32 {
+pub(crate) fn digest(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 

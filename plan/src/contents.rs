@@ -14,14 +14,14 @@ use moorline_model::text::list;
 
 /// One workload in one cluster.
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub(crate) struct Side<'a> {
     pub workload: &'a Workload,
     pub cluster: &'a Cluster,
     pub future: &'a Future<'a>,
 }
 
 /// Why a copy cannot be compared.
-pub enum Obstacle {
+pub(crate) enum Obstacle {
     /// The change is sure not to work.
     Failure(String),
     Doubt(String),
@@ -75,7 +75,7 @@ pub(crate) fn arriving(side: Side, assignment: &Assignment, reason: String) -> R
     Ok(vec![Change { replicas, ..Change::new(side.workload, Action::Arrive, side.cluster.name(), reason) }])
 }
 
-pub fn edited(side: Side, old: &Assignment, new: &Assignment) -> Result<Vec<Change>, Obstacle> {
+pub(crate) fn edited(side: Side, old: &Assignment, new: &Assignment) -> Result<Vec<Change>, Obstacle> {
     let Side { workload, cluster, future } = side;
     let (least, most, applying) = after(side, new)?;
     let template = future.inventory.template(workload).ok_or("its template was not found")?;

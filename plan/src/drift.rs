@@ -8,7 +8,7 @@ use crate::render::{REPLICAS, Rendered};
 use moorline_model::manifest::without_karmadas;
 use moorline_model::objects::{Binding, Cluster, Match, Override, Work};
 
-pub struct Drift<'a> {
+pub(crate) struct Drift<'a> {
     /// From the Work's manifest to the new render.
     pub fields: Vec<Difference>,
     /// The overrides whose aim goes by a cluster's labels or fields, and that the Work disagrees with. Karmada renders
@@ -17,7 +17,7 @@ pub struct Drift<'a> {
 }
 
 /// `None` if the Work or the template has not been read, or the copy does not render.
-pub fn of<'a>(inventory: &'a Inventory, binding: &Binding, cluster: &Cluster) -> Option<Drift<'a>> {
+pub(crate) fn of<'a>(inventory: &'a Inventory, binding: &Binding, cluster: &Cluster) -> Option<Drift<'a>> {
     let (work, whole) = inventory.work(&binding.meta.key, cluster.name())?;
     let Rendered { copy, overrides, .. } = inventory.render(&binding.workload, cluster)?;
     let (manifest, copy) = (&whole["spec"]["workload"]["manifests"][0], copy.ok()?);

@@ -9,7 +9,7 @@ use moorline_model::objects::{Key, Meta, Override, has_finalizer};
 use moorline_model::preview::{Outcome, Preview, Proposal};
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Forecast {
+pub(crate) struct Forecast {
     pub refusals: Vec<String>,
     /// Settings that would do nothing, and the refusals that `Observe` mode only announces.
     pub warnings: Vec<String>,

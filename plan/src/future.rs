@@ -24,7 +24,7 @@ use moorline_model::settings::{Failback, MakeBeforeBreak};
 use moorline_model::text::list;
 use moorline_model::world::{Fact, World};
 
-pub struct Future<'a> {
+pub(crate) struct Future<'a> {
     pub inventory: &'a Inventory,
     pub edits: &'a Edits,
     /// After the change, with a blank binding for each template that has none.
@@ -36,7 +36,7 @@ pub struct Future<'a> {
 }
 
 /// Where one workload's own policy would have it.
-pub struct Prediction<'a> {
+pub(crate) struct Prediction<'a> {
     pub policy: Option<&'a Policy>,
     pub destination: Destination,
     /// Its template, its policy or its choice of policy changes.
@@ -48,7 +48,7 @@ pub struct Prediction<'a> {
 }
 
 impl<'a> Future<'a> {
-    pub fn new(inventory: &'a Inventory, edits: &'a Edits, preview: &Preview, outcomes: &'a [Outcome]) -> Self {
+    pub(crate) fn new(inventory: &'a Inventory, edits: &'a Edits, preview: &Preview, outcomes: &'a [Outcome]) -> Self {
         let mut world = preview.after.clone();
         for proposal in &edits.proposals {
             if let Proposal::Template(kind, it) = proposal {
@@ -101,12 +101,12 @@ impl<'a> Future<'a> {
         self.edits.objects.get(target).or_else(|| self.inventory.object(target))
     }
 
-    pub fn template(&self, workload: &Workload) -> Option<&'a Value> {
+    pub(crate) fn template(&self, workload: &Workload) -> Option<&'a Value> {
         let target = Target::Template(workload.clone());
         self.latest(&target).filter(|_| !self.edits.deleted.contains(&target))
     }
 
-    pub fn overrides(&self, namespace: &str) -> Vec<Overriding<'_>> {
+    pub(crate) fn overrides(&self, namespace: &str) -> Vec<Overriding<'_>> {
         let remaining = self.world.rules.overrides_reaching(namespace).filter_map(|it| {
             let target = Target::Override(it.meta.key.clone());
             let remains = !self.edits.deleted.contains(&target) || self.held_overrides.contains(&it.meta.key);
@@ -333,7 +333,7 @@ impl<'a> Future<'a> {
     }
 
     /// The dependencies that the workload would bring along, and why those cannot all be known.
-    pub fn dependencies(
+    pub(crate) fn dependencies(
         &self,
         binding: &Binding,
         prediction: &Prediction,
@@ -383,12 +383,12 @@ impl<'a> Future<'a> {
     }
 
     /// Why its copy would stay in a cluster that it is taken from.
-    pub fn keeps_data(&self, binding: &Binding, cluster: &str) -> Option<&'static str> {
+    pub(crate) fn keeps_data(&self, binding: &Binding, cluster: &str) -> Option<&'static str> {
         data::why_it_stays(&self.world, binding, cluster)
     }
 
     /// Whether `make-before-break` would hold the workload, and if not, why.
-    pub fn guard(&self, binding: &Binding, policy: Option<&Policy>) -> Result<(), String> {
+    pub(crate) fn guard(&self, binding: &Binding, policy: Option<&Policy>) -> Result<(), String> {
         let config = &self.world.rules.config;
         let setting = |it: &Policy| config.of(it).make_before_break();
         let policy = policy.filter(|it| setting(it) != MakeBeforeBreak::Off).ok_or("make-before-break is off")?;

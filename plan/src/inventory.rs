@@ -53,7 +53,7 @@ pub struct Reach {
 
 impl Reach {
     /// Takes in all that these selectors of the policy or override `by` can select.
-    pub fn add(&mut self, by: &Key, selectors: &[Selector]) {
+    pub(crate) fn add(&mut self, by: &Key, selectors: &[Selector]) {
         self.kinds.extend(selectors.iter().map(Selector::selected_kind));
         if !by.cluster_wide() || selectors.is_empty() {
             self.namespaces.insert(by.namespace.to_string());
@@ -111,15 +111,15 @@ impl Inventory {
         self.works.get(&(binding.clone(), cluster.into()))
     }
 
-    pub fn object(&self, target: &Target) -> Option<&Value> {
+    pub(crate) fn object(&self, target: &Target) -> Option<&Value> {
         self.objects.get(target)
     }
 
-    pub fn template(&self, workload: &Workload) -> Option<&Value> {
+    pub(crate) fn template(&self, workload: &Workload) -> Option<&Value> {
         self.object(&Target::Template(workload.clone()))
     }
 
-    pub fn objects(&self) -> impl Iterator<Item = (&Target, &Value)> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = (&Target, &Value)> {
         self.objects.iter()
     }
 

@@ -17,7 +17,7 @@ mod inventory;
 pub mod lose;
 pub mod manifest;
 mod notices;
-pub mod render;
+pub(crate) mod render;
 mod report;
 mod request;
 mod selectors;
@@ -30,5 +30,6 @@ mod tests;
 
 pub use compare::plan;
 pub use inventory::{Inventory, Reach, Unread};
-pub use report::{Action, Change, Counts, Field, Plan, Unjudged};
+pub(crate) use report::Counts;
+pub use report::{Action, Change, Field, Plan};
 pub use request::Request;

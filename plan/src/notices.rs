@@ -19,7 +19,7 @@ use moorline_model::settings::value::nearest;
 use moorline_model::staging;
 use moorline_model::text::{list, quoted};
 
-pub fn add(
+pub(crate) fn add(
     future: &Future,
     request: &Request,
     predictions: &BTreeMap<&Workload, Prediction>,

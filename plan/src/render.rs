@@ -15,12 +15,12 @@ use moorline_model::names::{
 use moorline_model::objects::{Cluster, Kind, Labels, Match, Override, Selector, Share, Target, Workload};
 use moorline_model::world::{self, World};
 
-pub const REPLICAS: &str = "/spec/replicas";
+pub(crate) const REPLICAS: &str = "/spec/replicas";
 
 /// An override, and its whole object.
-pub type Overriding<'a> = (&'a Override, &'a Value);
+pub(crate) type Overriding<'a> = (&'a Override, &'a Value);
 
-pub struct Rendered<'a> {
+pub(crate) struct Rendered<'a> {
     /// Or why it could not be made. Karmada then leaves the member's copy as it is.
     pub copy: Result<Value, String>,
     /// In the order in which they applied.
@@ -30,7 +30,7 @@ pub struct Rendered<'a> {
 }
 
 /// `replicas` is the cluster's share, where they are divided.
-pub fn render<'a>(
+pub(crate) fn render<'a>(
     world: &World,
     workload: &Workload,
     template: &Value,
@@ -103,13 +103,13 @@ pub fn render<'a>(
 
 impl Inventory {
     /// The users' overrides that can apply in a namespace. One that is being deleted still does.
-    pub fn overrides(&self, namespace: &str) -> Vec<Overriding<'_>> {
+    pub(crate) fn overrides(&self, namespace: &str) -> Vec<Overriding<'_>> {
         let reaching = self.world.rules.overrides_reaching(namespace);
         reaching.filter_map(|it| Some((it, self.object(&Target::Override(it.meta.key.clone()))?))).collect()
     }
 
     /// The copy for a cluster as things stand. `None` if the template has not been read.
-    pub fn render(&self, workload: &Workload, cluster: &Cluster) -> Option<Rendered<'_>> {
+    pub(crate) fn render(&self, workload: &Workload, cluster: &Cluster) -> Option<Rendered<'_>> {
         let divided = self.world.binding_of(workload).filter(|it| it.is_divided());
         let replicas = divided.and_then(|it| Share::of(&it.clusters, cluster.name()));
         Some(render(

@@ -50,12 +50,12 @@ pub(super) struct Edits {
 }
 
 impl Edits {
-    pub fn touches(&self, target: &Target) -> bool {
+    pub(crate) fn touches(&self, target: &Target) -> bool {
         self.objects.contains_key(target) || self.deleted.contains(target)
     }
 
     /// The edited Clusters that have joined already.
-    pub fn clusters(&self) -> impl Iterator<Item = Cluster> {
+    pub(crate) fn clusters(&self) -> impl Iterator<Item = Cluster> {
         let edited = self
             .objects
             .iter()

@@ -8,7 +8,7 @@ use crate::objects::records::{Move, Pause, Record, Stamp};
 use crate::objects::staging::Staged;
 use crate::objects::{Data, Kind};
 
-pub fn has_key(object: &str, map: &str, key: &str) -> String {
+pub(crate) fn has_key(object: &str, map: &str, key: &str) -> String {
     format!("(has({object}.metadata.{map}) && '{key}' in {object}.metadata.{map})")
 }
 
@@ -17,18 +17,18 @@ pub fn claim(object: &str) -> String {
     format!("({} + {})", label(POLICY_ID), label(CLUSTER_POLICY_ID))
 }
 
-pub fn has_clusters(holder: &str) -> String {
+pub(crate) fn has_clusters(holder: &str) -> String {
     format!("(has({holder}.clusters) && size({holder}.clusters) > 0)")
 }
 
 /// The clusters of each parent. Their replica counts change routinely, and are left out.
-pub fn parents(object: &str) -> String {
+pub(crate) fn parents(object: &str) -> String {
     let counted = format!("{} && entry.name != {object}.metadata.name", has_clusters("entry"));
     let entries = format!("(has({object}.spec.requiredBy) ? {object}.spec.requiredBy : [])");
     format!("{entries}.map(entry, {counted}, entry.clusters.map(share, share.name))")
 }
 
-pub fn vacates() -> String {
+pub(crate) fn vacates() -> String {
     let lists =
         |holder: &str| format!("(has({holder}.clusters) && {holder}.clusters.exists(share, share.name == was.name))");
     let required = format!("(has(object.spec.requiredBy) && object.spec.requiredBy.exists(entry, {}))", lists("entry"));
@@ -43,18 +43,18 @@ pub fn vacates() -> String {
     )
 }
 
-pub fn drops_pause() -> String {
+pub(crate) fn drops_pause() -> String {
     let suspended =
         "has(object.spec.suspension) && has(object.spec.suspension.dispatching) && object.spec.suspension.dispatching";
     format!("({} && !({suspended}))", has_key("object", "annotations", Pause::ANNOTATION))
 }
 
-pub fn annotation(object: &str, key: &str) -> String {
+pub(crate) fn annotation(object: &str, key: &str) -> String {
     format!("({} ? {object}.metadata.annotations['{key}'] : '')", has_key(object, "annotations", key))
 }
 
 /// A user's text cannot pass for `json`, since its quotes are escaped within a record.
-pub fn record_has(object: &str, key: &str, json: &str) -> String {
+pub(crate) fn record_has(object: &str, key: &str, json: &str) -> String {
     format!("{}.contains('{json}')", annotation(object, key))
 }
 
@@ -67,16 +67,16 @@ fn replicas(holder: &str) -> String {
     format!("(has({holder}.replicas) ? int({holder}.replicas) : 0)")
 }
 
-pub fn is_scaled_to_zero() -> String {
+pub(crate) fn is_scaled_to_zero() -> String {
     format!("({} == 0 && oldObject.spec.clusters.exists(was, {} > 0))", replicas("object.spec"), replicas("was"))
 }
 
-pub fn evicts() -> String {
+pub(crate) fn evicts() -> String {
     let (tasks, before) = (list("object", "gracefulEvictionTasks"), list("oldObject", "clusters"));
     format!("{tasks}.exists(task, {before}.exists(was, was.name == task.fromCluster))")
 }
 
-pub fn staged_arrivals() -> String {
+pub(crate) fn staged_arrivals() -> String {
     let any = |object: &str, share: &str, test: &str| {
         let required = format!(
             "{}.exists(entry, has(entry.clusters) && entry.clusters.exists({share}, {test}))",
@@ -88,20 +88,20 @@ pub fn staged_arrivals() -> String {
     format!("({} && {})", has_key("object", "annotations", Staged::ANNOTATION), any("object", "it", &is_new))
 }
 
-pub fn disturbs_move() -> String {
+pub(crate) fn disturbs_move() -> String {
     let is_moving = has_key("object", "annotations", Move::ANNOTATION);
     format!("({is_moving} && {} != {})", list("object", "clusters"), list("oldObject", "clusters"))
 }
 
 /// Whether the object or manifest `it` is of a kind that stores data, or of one that Moorline does not know.
-pub fn may_store_data(it: &str) -> String {
+pub(crate) fn may_store_data(it: &str) -> String {
     let quoted = |words: &[&str]| words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(", ");
     let group = format!("({it}.apiVersion.contains('/') ? {it}.apiVersion.split('/')[0] : '')");
     let (kinds, groups) = (quoted(&Kind::WITH_DATA), quoted(&Kind::KNOWN_GROUPS));
     format!("(has({it}.apiVersion) && has({it}.kind) && ({it}.kind in [{kinds}] || !({group} in [{groups}])))")
 }
 
-pub fn may_leave_data() -> String {
+pub(crate) fn may_leave_data() -> String {
     let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     format!(
         "({before} != {after} && ({} || {}) && {before}.exists(was, !{after}.exists(it, it.name == was.name && {} >= {})))",
@@ -113,7 +113,7 @@ pub fn may_leave_data() -> String {
 }
 
 /// Whether an update is the controller's own, which outdates what kubectl last applied to a deleted object.
-pub fn outdates_last_applied() -> String {
+pub(crate) fn outdates_last_applied() -> String {
     let (old, new) = (annotation("oldObject", LAST_APPLIED), annotation("object", LAST_APPLIED));
     format!(
         "(object != null && oldObject != null && has(object.metadata.deletionTimestamp) && {new} == {old} + ' ' \
@@ -121,12 +121,12 @@ pub fn outdates_last_applied() -> String {
     )
 }
 
-pub fn follows_a_policy() -> String {
+pub(crate) fn follows_a_policy() -> String {
     let has_stamp = has_key("object", "annotations", Stamp::ANNOTATION);
     format!("({} != '' || (has(object.spec.placement) && {has_stamp}))", claim("object"))
 }
 
-pub fn leaves_suspended() -> String {
+pub(crate) fn leaves_suspended() -> String {
     let (it, some) = ("object.spec.suspension", "object.spec.suspension.dispatchingOnClusters");
     let is_paused = has_key("object", "annotations", Pause::ANNOTATION);
     format!(
@@ -138,7 +138,7 @@ pub fn leaves_suspended() -> String {
     )
 }
 
-pub fn may_need_guarding() -> String {
+pub(crate) fn may_need_guarding() -> String {
     let (before, after) = (list("oldObject", "clusters"), list("object", "clusters"));
     let is_edited =
         format!("{} != {}", annotation("object", APPLIED_PLACEMENT), annotation("oldObject", APPLIED_PLACEMENT));

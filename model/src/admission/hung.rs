@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 /// The name of a `matchCondition` that is never true.
-pub const TAKEN_OUT: &str = "the-webhook-hangs";
+const TAKEN_OUT: &str = "the-webhook-hangs";
 
 /// The hooks of this configuration, such that those which fail open are not called, and the others give up soon. `None`
 /// if they are so already. A replica that is alive takes this for an edit, and puts its own hooks back.

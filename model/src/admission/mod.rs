@@ -1,7 +1,7 @@
 //! What the webhook answers. Each subject's own part of that is in its folder.
 
 pub mod bindings;
-pub mod cel;
+pub(crate) mod cel;
 pub mod hung;
 pub mod policies;
 pub mod review;

@@ -80,7 +80,7 @@ pub fn cautions(config: &Config, policy: &Policy) -> Vec<String> {
 }
 
 /// Helm does not wait for deletions. It would adopt the object, report success, and then lose it.
-pub const TERMINATING: &str = "it is being deleted, and this change would be lost with it; try again once it is gone \
+const TERMINATING: &str = "it is being deleted, and this change would be lost with it; try again once it is gone \
     (`moorline status` says what it waits for)";
 
 /// The verdict on a write to an existing object, if it or its namespace is on its way out. No other check is made then.

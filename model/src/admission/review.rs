@@ -44,21 +44,21 @@ impl<'a> Write<'a> {
         self.new.claim.as_ref().or_else(|| self.old?.claim.as_ref())
     }
 
-    pub fn unclaims(self) -> bool {
+    pub(crate) fn unclaims(self) -> bool {
         self.new.claim.is_none() && self.claim().is_some()
     }
 
-    pub fn claims(self) -> bool {
+    pub(crate) fn claims(self) -> bool {
         self.new.claim.is_some() && self.old.is_none_or(|old| old.claim != self.new.claim)
     }
 
     /// Whether it has had no cluster so far.
-    pub fn is_new(self) -> bool {
+    pub(crate) fn is_new(self) -> bool {
         self.new.clusters.is_empty() && self.old.is_none_or(|old| old.targets().is_empty())
     }
 
     /// The parents that require it in other clusters than before.
-    pub fn changed_parents(self) -> BTreeSet<Key> {
+    fn changed_parents(self) -> BTreeSet<Key> {
         let of = |it: &Binding| {
             it.parents().map(|entry| (entry.key(), Share::names(&entry.clusters))).collect::<BTreeSet<_>>()
         };
@@ -66,7 +66,7 @@ impl<'a> Write<'a> {
     }
 
     /// Whether this parent brings it to a cluster where it was not.
-    pub fn brings(self, parent: &Binding) -> bool {
+    pub(crate) fn brings(self, parent: &Binding) -> bool {
         let before = self.old.map(Binding::targets).unwrap_or_default();
         self.new.required_for(&parent.meta.key).iter().any(|share| !before.contains(&*share.name))
     }
@@ -81,7 +81,7 @@ impl<'a> Write<'a> {
     }
 
     /// Whether it takes replicas from a cluster, other than for an eviction or for plain scaling.
-    pub fn moves(self) -> bool {
+    pub(crate) fn moves(self) -> bool {
         let (new, Some(old)) = (self.new, self.old) else { return false };
         let Some(placement) = new.placement.as_ref().filter(|_| follows_a_policy(new)) else { return false };
         let mut before = old.clusters.iter().filter(|was| !new.is_evicted_from(&was.name));
@@ -98,7 +98,7 @@ impl<'a> Write<'a> {
 
     /// The clusters that the scheduler takes a paused workload from. A pause does not stop Karmada from deleting those
     /// copies, and does stop the new ones. A move holds its old clusters itself.
-    pub fn vacated(self) -> Vec<Share> {
+    pub(crate) fn vacated(self) -> Vec<Share> {
         let (new, targets) = (self.new, self.new.targets());
         let is_exposed = new.records.has_pause() && !new.clusters.is_empty() && new.records.moving.is_none();
         let before = self.old.filter(|_| is_exposed).into_iter().flat_map(|old| &old.clusters);
@@ -107,7 +107,7 @@ impl<'a> Write<'a> {
 
     /// The clusters whose whole share a scaling takes, although the user has suspended dispatching there. Karmada would
     /// delete those copies all the same.
-    pub fn scaled_out_of_suspension(self) -> Vec<Share> {
+    pub(crate) fn scaled_out_of_suspension(self) -> Vec<Share> {
         let new = self.new;
         let is_scaling = new.claim.is_some() && new.placement.as_ref().is_some_and(|it| it.divides()) && !self.moves();
         let before = self.old.filter(|_| is_scaling).into_iter().flat_map(|old| &old.clusters);

@@ -44,7 +44,7 @@ impl Tally {
         self.doubts.iter().take(MOST_DOUBTS).cloned().chain(namespaces)
     }
 
-    pub fn of(&self, effect: Effect) -> usize {
+    pub(crate) fn of(&self, effect: Effect) -> usize {
         self.effects.get(&effect).copied().unwrap_or(0)
     }
 

@@ -24,7 +24,7 @@ pub enum Confirm {
 }
 
 impl Confirm {
-    pub fn template(workload: &Workload, cached: &Template) -> Self {
+    pub(crate) fn template(workload: &Workload, cached: &Template) -> Self {
         Self::Template(workload.clone(), Box::new(cached.clone()))
     }
 

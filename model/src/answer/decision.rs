@@ -41,7 +41,7 @@ impl<T: Into<Self>> From<Option<T>> for Decision {
 }
 
 impl Decision {
-    pub fn at(wake: Timestamp) -> Self {
+    pub(crate) fn at(wake: Timestamp) -> Self {
         Self { wake: Some(wake), ..Self::default() }
     }
 
@@ -51,7 +51,7 @@ impl Decision {
     }
 
     /// As [`Self::then`], for steps that touch different fields and so can share a patch.
-    pub fn with(self, other: Self) -> Self {
+    pub(crate) fn with(self, other: Self) -> Self {
         self.combined(other, Step::joined)
     }
 
@@ -69,19 +69,19 @@ impl Decision {
         self
     }
 
-    pub fn without_reports(self) -> Self {
+    pub(crate) fn without_reports(self) -> Self {
         Self { reports: Vec::new(), if_observing: self.if_observing.map(|it| Box::new(it.without_reports())), ..self }
     }
 
     /// This answer in `Enforce` mode, and `instead` in `Observe` mode.
-    pub fn or_if_observing(self, instead: impl Into<Self>) -> Self {
+    pub(crate) fn or_if_observing(self, instead: impl Into<Self>) -> Self {
         let instead = instead.into().observed();
         let is_same = self.is_empty() && instead.is_empty();
         Self { if_observing: (!is_same).then(|| Box::new(instead)), ..self }
     }
 
     /// The answer for the mode that is set. Rules give both answers, and this is the one place that chooses.
-    pub fn under(self, config: &Config) -> Self {
+    pub(crate) fn under(self, config: &Config) -> Self {
         let mut chosen = if config.observing() { self.observed() } else { Self { if_observing: None, ..self } };
         for answer in chosen.look.iter_mut().flat_map(|look| look.answers()) {
             *answer = std::mem::take(answer).under(config);

@@ -24,12 +24,12 @@ impl Edit {
         self
     }
 
-    pub fn spec(self, field: &str, value: impl Serialize) -> Self {
+    pub(crate) fn spec(self, field: &str, value: impl Serialize) -> Self {
         self.set(&["spec", field], value)
     }
 
     /// A list in the spec, which is removed when empty.
-    pub fn list<T: Serialize>(self, field: &str, items: &[T]) -> Self {
+    pub(crate) fn list<T: Serialize>(self, field: &str, items: &[T]) -> Self {
         self.spec(field, Some(items).filter(|items| !items.is_empty()))
     }
 
@@ -37,28 +37,28 @@ impl Edit {
         self.set(&["metadata", "annotations", key], value)
     }
 
-    pub fn record<R: Record>(self, record: &R) -> Self {
+    pub(crate) fn record<R: Record>(self, record: &R) -> Self {
         self.annotate(R::ANNOTATION, Some(&record.encode()))
     }
 
-    pub fn forget<R: Record>(self) -> Self {
+    pub(crate) fn forget<R: Record>(self) -> Self {
         self.annotate(R::ANNOTATION, None)
     }
 
     /// Writes a record, or removes it once it says nothing.
-    pub fn update<R: Record + Default + PartialEq>(self, record: &R) -> Self {
+    pub(crate) fn update<R: Record + Default + PartialEq>(self, record: &R) -> Self {
         if *record == R::default() { self.forget::<R>() } else { self.record(record) }
     }
 
     /// Changes the binding's notes.
-    pub fn noting(self, binding: &Binding, change: impl FnOnce(&mut Notes)) -> Self {
+    pub(crate) fn noting(self, binding: &Binding, change: impl FnOnce(&mut Notes)) -> Self {
         let mut notes = binding.notes().clone();
         change(&mut notes);
         if notes == *binding.notes() { self } else { self.update(&notes) }
     }
 
     /// Narrows the placement to these clusters, of which there must be some: an empty list would mean every cluster.
-    pub fn confine(self, clusters: &[String]) -> Self {
+    pub(crate) fn confine(self, clusters: &[String]) -> Self {
         let affinity = json!({"clusterNames": clusters, "exclude": null, "labelSelector": null, "fieldSelector": null});
         self.spec(
             "placement",
@@ -66,12 +66,12 @@ impl Edit {
         )
     }
 
-    pub fn preserve(self, preserved: bool) -> Self {
+    pub(crate) fn preserve(self, preserved: bool) -> Self {
         self.spec("preserveResourcesOnDeletion", preserved.then_some(true))
     }
 
     /// Removes the claim of the policy with this key.
-    pub fn unclaim(self, policy: &Key) -> Self {
+    pub(crate) fn unclaim(self, policy: &Key) -> Self {
         let unlabel = |edit: Self, label: &str| edit.set(&["metadata", "labels", label], Value::Null);
         if policy.cluster_wide() {
             unlabel(self, names::CLUSTER_POLICY_ID).annotate(names::CLUSTER_POLICY_NAME, None)

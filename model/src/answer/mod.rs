@@ -9,7 +9,8 @@ mod step;
 pub mod writes;
 
 pub use confirm::Confirm;
-pub use decision::{Decision, Look, Question, Seen};
+pub(crate) use decision::Look;
+pub use decision::{Decision, Question, Seen};
 pub use edit::Edit;
 pub use event::{Event, Reason};
 pub use report::{Report, State};

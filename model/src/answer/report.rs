@@ -121,7 +121,7 @@ impl Report {
     }
 
     /// For a workload that has lost its policy: says how, and then `what`.
-    pub fn after(loss: &Loss, state: State, what: impl std::fmt::Display) -> Self {
+    pub(crate) fn after(loss: &Loss, state: State, what: impl std::fmt::Display) -> Self {
         Self::new(state, format!("{}; {what}", loss.origin()))
     }
 

@@ -31,60 +31,60 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(target: Target, version: &str, change: Change) -> Self {
+    pub(crate) fn new(target: Target, version: &str, change: Change) -> Self {
         let (confirm, events) = Default::default();
         Self { target, version: version.into(), change, confirm, exclusive: false, begins: false, events }
     }
 
-    pub fn on(binding: &Binding, edit: Edit) -> Self {
+    pub(crate) fn on(binding: &Binding, edit: Edit) -> Self {
         Self::new(Target::Binding(binding.meta.key.clone()), &binding.meta.version, Change::Patch(edit))
     }
 
     /// The write that changes the binding's notes, unless they are so already.
-    pub fn noting(binding: &Binding, change: impl FnOnce(&mut Notes)) -> Option<Self> {
+    pub(crate) fn noting(binding: &Binding, change: impl FnOnce(&mut Notes)) -> Option<Self> {
         Some(Edit::default().noting(binding, change)).filter(|it| !it.is_empty()).map(|it| Self::on(binding, it))
     }
 
     /// Adds to its patch.
-    pub fn editing(mut self, more: impl FnOnce(Edit) -> Edit) -> Self {
+    pub(crate) fn editing(mut self, more: impl FnOnce(Edit) -> Edit) -> Self {
         if let Change::Patch(edit) = &mut self.change {
             *edit = more(std::mem::take(edit));
         }
         self
     }
 
-    pub fn on_work(work: &Work, edit: Edit) -> Self {
+    pub(crate) fn on_work(work: &Work, edit: Edit) -> Self {
         Self::new(Target::Work(work.key.clone()), &work.version, Change::Patch(edit))
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         matches!(&self.change, Change::Patch(edit) if edit.is_empty())
     }
 
-    pub fn changes_spec(&self) -> bool {
+    pub(crate) fn changes_spec(&self) -> bool {
         matches!(&self.change, Change::Patch(edit) if edit.0.get("spec").is_some())
     }
 
-    pub fn saying(mut self, reason: Reason, message: impl Into<String>) -> Self {
+    pub(crate) fn saying(mut self, reason: Reason, message: impl Into<String>) -> Self {
         self.events.push(Event { reason, message: message.into(), warning: false });
         self
     }
 
-    pub fn warning(mut self, reason: Reason, message: impl Into<String>) -> Self {
+    pub(crate) fn warning(mut self, reason: Reason, message: impl Into<String>) -> Self {
         self.events.push(Event { reason, message: message.into(), warning: true });
         self
     }
 
-    pub fn confirming(mut self, facts: impl IntoIterator<Item = Confirm>) -> Self {
+    pub(crate) fn confirming(mut self, facts: impl IntoIterator<Item = Confirm>) -> Self {
         self.confirm.extend(facts);
         self
     }
 
-    pub fn while_unchanged(self, policy: Option<&Policy>) -> Self {
+    pub(crate) fn while_unchanged(self, policy: Option<&Policy>) -> Self {
         self.confirming(policy.map(|policy| Confirm::Policy(policy.meta.clone())))
     }
 
-    pub fn exclusively(mut self, exclusive: bool) -> Self {
+    pub(crate) fn exclusively(mut self, exclusive: bool) -> Self {
         self.exclusive = exclusive;
         self
     }

@@ -22,7 +22,7 @@ pub fn set_finalizer(target: Target, meta: &Meta, finalizers: &[String], present
 }
 
 /// Tells the scheduler where in `clusterAffinities` to start its search.
-pub fn set_group(binding: &Binding, group: &str) -> Step {
+pub(crate) fn set_group(binding: &Binding, group: &str) -> Step {
     let edit =
         Edit::default().set(&["status", "schedulerObservingAffinityName"], Some(group).filter(|it| !it.is_empty()));
     Step { change: Change::PatchStatus(edit), ..Step::on(binding, Edit::default()) }
@@ -30,7 +30,7 @@ pub fn set_group(binding: &Binding, group: &str) -> Step {
 
 /// Changes `rescheduleTriggeredAt` so that Karmada looks at the binding again, but not whether a trigger is pending.
 /// On a pending trigger, Karmada 1.19 leaves the current group.
-pub fn nudge(binding: &Binding, now: Timestamp) -> Edit {
+pub(crate) fn nudge(binding: &Binding, now: Timestamp) -> Edit {
     let Scheduling { last, triggered, .. } = binding.scheduling;
     let second = match (last.map(Timestamp::as_second), triggered.map(Timestamp::as_second)) {
         (Some(last), Some(triggered)) if triggered > last => triggered + 1,
@@ -43,7 +43,7 @@ pub fn nudge(binding: &Binding, now: Timestamp) -> Edit {
 }
 
 /// Lets a terminating, preserved Work go without Karmada's last write to the member.
-pub fn abandon(work: &Work) -> Option<Step> {
+pub(crate) fn abandon(work: &Work) -> Option<Step> {
     (work.terminating() && work.preserves && work.is_executed).then(|| leave_copy(work))
 }
 
@@ -57,14 +57,14 @@ pub fn leave_copy(work: &Work) -> Step {
 
 /// Makes the next client-side `kubectl apply` of a deleted object send a request. It sends none while the file is the one
 /// that it last applied, so that copy of the file gets a trailing space, which changes nothing that kubectl reads from it.
-pub fn outdate_last_applied(target: Target, meta: &Meta, last_applied: Option<&str>) -> Option<Step> {
+pub(crate) fn outdate_last_applied(target: Target, meta: &Meta, last_applied: Option<&str>) -> Option<Step> {
     let text = format!("{} ", last_applied.filter(|text| !text.ends_with(' '))?);
     Some(Step::new(target, &meta.version, Change::Patch(Edit::default().annotate(LAST_APPLIED, Some(&text)))))
 }
 
 /// Waits for a Work that an outage left terminating, and makes Karmada try its deletion again. Karmada cannot write a
 /// new Work of that name meanwhile, and after an outage it retries only every few minutes.
-pub fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
+pub(crate) fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
     let waiting = Report::new(State::Waiting, format!("an old Work in {} is still terminating", work.cluster()));
     let next = match work.retried.as_deref().map(|at| later(*at, RETRY_DELETION)).filter(|next| now < *next) {
         _ if !world.is_ready(work.cluster()) => Decision::default(),
@@ -80,6 +80,6 @@ pub fn hurry(world: &World, work: &Work, now: Timestamp) -> Decision {
 }
 
 /// Takes what a staged roll-out keeps on a Work off it.
-pub fn unmark(edit: Edit) -> Edit {
+pub(crate) fn unmark(edit: Edit) -> Edit {
     edit.forget::<Mark>().annotate(UNDO_TRIAL, None).annotate(UNDO_OFFERED, None)
 }

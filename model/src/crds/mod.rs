@@ -32,7 +32,7 @@ impl Crd {
         self.0["metadata"]["name"].as_str().unwrap_or_default()
     }
 
-    pub fn kind_name(&self) -> &str {
+    pub(crate) fn kind_name(&self) -> &str {
         self.0["spec"]["names"]["kind"].as_str().unwrap_or_default()
     }
 
@@ -51,7 +51,7 @@ impl Crd {
             .filter_map(|version| version["name"].as_str())
     }
 
-    pub fn storage(&self) -> &str {
+    pub(crate) fn storage(&self) -> &str {
         let stored = self.versions().iter().find(|version| version["storage"] == true);
         stored.and_then(|version| version["name"].as_str()).unwrap_or_default()
     }

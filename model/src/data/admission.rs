@@ -6,7 +6,7 @@ use crate::data::by_kind;
 use crate::objects::{Binding, Data, DataCopy, Eviction, Share, Storage};
 
 /// The record of data after this write.
-pub fn after(write: Write) -> Data {
+pub(crate) fn after(write: Write) -> Data {
     let (after, mut data) = (write.new, write.new.data().clone());
     // Moorline's own writes, a release among them, say what they mean.
     let Some(old) = write.old.filter(|old| old.records.data == after.records.data) else { return data };
@@ -41,7 +41,7 @@ pub fn after(write: Write) -> Data {
 
 /// Karmada renders nothing while a cluster that it purges directly has a Work, and a Work with data stays. The controller
 /// mends that too, but an application's failover must not wait for it.
-pub fn unpurged(binding: &Binding) -> Vec<Eviction> {
+pub(crate) fn unpurged(binding: &Binding) -> Vec<Eviction> {
     let stays = |task: &Eviction| {
         let copy = binding.data().copies.get(&task.from_cluster).filter(|it| it.storage != Storage::Unchecked);
         task.purges_directly() && !task.is_for_taint() && copy.is_some_and(|it| it.storage.goes_with_the_copy())

@@ -8,12 +8,12 @@ use crate::objects::{Binding, Data, DataCopy, Kind, Share, Storage, Work};
 use crate::world::World;
 
 /// How data hangs on a copy of this kind, as far as the kind alone says.
-pub fn by_kind(kind: &Kind) -> Option<Storage> {
+pub(crate) fn by_kind(kind: &Kind) -> Option<Storage> {
     if kind.stores_data() { Some(Storage::Itself) } else { (!kind.is_known()).then_some(Storage::Unchecked) }
 }
 
 /// The same for the copy that a Work makes. Karmada deletes neither a preserved copy nor an object that is not its own.
-pub fn of_work(kind: &Kind, work: &Work) -> Option<Storage> {
+pub(crate) fn of_work(kind: &Kind, work: &Work) -> Option<Storage> {
     by_kind(kind).or(work.claims()).filter(|_| !work.preserves && !work.collides && !work.terminating())
 }
 
@@ -59,12 +59,12 @@ pub fn left_behind(binding: &Binding) -> impl Iterator<Item = (&String, &DataCop
 }
 
 /// The clusters that a custom resource leaves, unless a look into the member finds data of its own.
-pub fn unchecked(binding: &Binding) -> impl Iterator<Item = &String> {
+pub(crate) fn unchecked(binding: &Binding) -> impl Iterator<Item = &String> {
     left_behind(binding).filter(|(_, copy)| copy.storage == Storage::Unchecked).map(|(name, _)| name)
 }
 
 /// The clusters where `moorline release` would let data go.
-pub fn releasable(binding: &Binding) -> Vec<&String> {
+pub(crate) fn releasable(binding: &Binding) -> Vec<&String> {
     let shrunk = binding.records.data.iter().flat_map(|data| &data.copies).filter(|(_, copy)| copy.shrunk);
     left_behind(binding).chain(shrunk).map(|(name, _)| name).collect()
 }
@@ -77,7 +77,7 @@ pub fn why_it_stays(world: &World, binding: &Binding, cluster: &str) -> Option<&
     reason(storage.filter(|_| !binding.preserves && !world.rules.config.observing())?)
 }
 
-pub fn reason(storage: Storage) -> Option<&'static str> {
+pub(crate) fn reason(storage: Storage) -> Option<&'static str> {
     match storage {
         Storage::Itself => Some("deleting it would take data along"),
         Storage::ClaimsWhenDeleted | Storage::ClaimsAlways => {

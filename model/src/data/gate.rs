@@ -3,7 +3,7 @@
 use crate::objects::{Binding, Storage, Terms};
 
 /// `has_departed` says that the cluster is being unjoined. Karmada 1.13 leaves such a one in the binding.
-pub fn terms(binding: &Binding, cluster: &str, has_departed: bool) -> Terms {
+pub(crate) fn terms(binding: &Binding, cluster: &str, has_departed: bool) -> Terms {
     let Some(copy) = binding.data().copies.get(cluster) else { return Terms::default() };
     if binding.is_wanted_in(cluster) && !has_departed {
         Terms { at_least: copy.shrunk.then_some(copy.replicas), ..Terms::default() }

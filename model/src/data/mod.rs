@@ -4,7 +4,7 @@ pub mod admission;
 pub mod deletes;
 mod facts;
 pub mod gate;
-pub mod rule;
+pub(crate) mod rule;
 
 pub use facts::*;
 

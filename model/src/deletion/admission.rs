@@ -34,7 +34,7 @@ pub fn is_early(rules: &Rules, binding: &Binding, sources: &[(Binding, Option<Po
         && sources.iter().any(|(it, policy)| awaits_detach(it, policy.as_ref()))
 }
 
-pub fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
+pub(crate) fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
     let Some(policy) = context.policy else { return edit };
     let (stamp, records) = (loss::stamp(&context.rules.config, policy, write.new), &write.new.records);
     let labels = context.template.map(|it| &it.labels);
@@ -67,7 +67,7 @@ pub fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
 
 /// The clusters that this write takes a dependency from, although the copy of its parent there still needs it. Karmada
 /// follows an edit of a template that has no policy to its dependencies, and the copies get no such edit.
-pub fn still_needed(Write { old, new }: Write, context: &Context) -> Vec<String> {
+pub(crate) fn still_needed(Write { old, new }: Write, context: &Context) -> Vec<String> {
     let is_kept = |it: &&Binding| it.claim.is_none() && it.meta.deleted.is_none() && !it.managed_elsewhere;
     let dropped = |parent: &Binding| {
         let mut names = old.map(|old| Share::names(old.required_for(&parent.meta.key))).unwrap_or_default();

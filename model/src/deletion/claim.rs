@@ -11,7 +11,7 @@ use crate::text::list;
 use crate::world::World;
 
 /// A `Lazy` policy claims the template without touching the binding, so both count.
-pub fn claims<'a>(world: &'a World, binding: &'a Binding) -> impl Iterator<Item = &'a Claim> {
+pub(crate) fn claims<'a>(world: &'a World, binding: &'a Binding) -> impl Iterator<Item = &'a Claim> {
     binding.claim.iter().chain(world.template(&binding.workload).and_then(|template| template.claim.as_ref()))
 }
 
@@ -22,7 +22,7 @@ pub fn is_foreign(world: &World, binding: &Binding) -> bool {
 }
 
 /// Whether the policy is live and selects the workload, or may, where its labels cannot be read.
-pub fn wants(world: &World, policy: &Policy, binding: &Binding) -> bool {
+pub(crate) fn wants(world: &World, policy: &Policy, binding: &Binding) -> bool {
     policy.live()
         && policy.selects(&binding.workload, world.labels(&binding.workload)) != Match::No
         && !is_foreign(world, binding)
@@ -39,7 +39,7 @@ pub fn effective_policy<'a>(world: &'a World, binding: &'a Binding) -> Option<&'
 }
 
 /// The live policy that Karmada would pick for the workload, whether or not it has claimed it yet.
-pub fn successor<'a>(world: &'a World, binding: &Binding) -> Option<&'a Policy> {
+pub(crate) fn successor<'a>(world: &'a World, binding: &Binding) -> Option<&'a Policy> {
     matching_policies(world, &binding.workload).into_iter().next().filter(|_| !is_foreign(world, binding))
 }
 
@@ -83,7 +83,7 @@ pub fn awaited<'a>(world: &World, policy: &'a Policy) -> Vec<&'a String> {
 }
 
 /// All that the finding "no live policy selects this workload" rests on.
-pub fn evidence(world: &World, binding: &Binding, template: &Template) -> [Confirm; 2] {
+pub(crate) fn evidence(world: &World, binding: &Binding, template: &Template) -> [Confirm; 2] {
     let namespace = &binding.workload.key.namespace;
     let policies = world.rules.policies_reaching(namespace).map(|policy| policy.meta.clone()).collect();
     [Confirm::Policies(namespace.to_string(), policies), Confirm::template(&binding.workload, template)]

@@ -8,7 +8,7 @@ use crate::objects::records::Why;
 use crate::objects::{Binding, Share, Terms, Work};
 use crate::world::World;
 
-pub fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
+pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (has, cluster) = (work.terms(), work.cluster());
     // A pause does the same, and someone who lifts it by hand means the workload to get what has changed.
     if is_paused(binding, work) || !has_no_policy(world, binding, has.withholds) {

@@ -11,7 +11,7 @@ use crate::settings::{Action, Config, MakeBeforeBreak};
 use crate::world::World;
 
 /// What `policy` wants for this binding as things stand.
-pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
+pub(crate) fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
     let (settings, observed) = (config.of(policy), config.observing());
     let relevant = policy.selectors.iter().filter(|selector| selector.matches(&binding.workload, None) != Match::No);
     let action = |asked| match asked {
@@ -41,7 +41,7 @@ pub fn stamp(config: &Config, policy: &Policy, binding: &Binding) -> Stamp {
 
 /// A stamp made anew from the policy, which is more current than the stamp `before`. A default that was put into the
 /// ConfigMap only after the policy was deleted does not count, since nobody meant it for that deletion.
-pub fn refreshed(config: &Config, policy: &Policy, binding: &Binding, before: Option<&Stamp>) -> Stamp {
+pub(crate) fn refreshed(config: &Config, policy: &Policy, binding: &Binding, before: Option<&Stamp>) -> Stamp {
     let mut now = stamp(config, policy, binding);
     let defaults_are_later = policy.meta.deleted.is_some_and(|deleted| deleted < config.written);
     if defaults_are_later {
@@ -66,7 +66,7 @@ pub enum KnownLoss<'a> {
 }
 
 impl KnownLoss<'_> {
-    pub fn loss(&self) -> Option<&Loss> {
+    pub(crate) fn loss(&self) -> Option<&Loss> {
         match self {
             Self::Recorded(loss) => Some(loss),
             Self::Derived(loss, _) => Some(loss),
@@ -77,7 +77,7 @@ impl KnownLoss<'_> {
 
 /// Whether the loss says that the policy stopped selecting the workload, although it selected it when it was deleted.
 /// A template keeps its claim when it is relabelled, so no write to the binding shows that the labels changed back.
-pub fn is_outdated(loss: &Loss, policy: &Policy, binding: &Binding, labels: Option<&Labels>) -> bool {
+pub(crate) fn is_outdated(loss: &Loss, policy: &Policy, binding: &Binding, labels: Option<&Labels>) -> bool {
     loss.cause == Cause::Unmatched && !policy.live() && policy.selects(&binding.workload, labels) == Match::Yes
 }
 

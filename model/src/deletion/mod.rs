@@ -5,7 +5,7 @@ pub mod claim;
 pub mod gate;
 pub mod loss;
 pub mod removal;
-pub mod rules;
+pub(crate) mod rules;
 pub mod standing;
 
 // Its tables stay unformatted, so that each case is one line.

@@ -17,14 +17,14 @@ use crate::world::World;
 pub const AFTER_PRESERVING: SignedDuration = SignedDuration::from_secs(2);
 
 /// Why an object must not be removed by `action`, whatever its policy says.
-pub fn protection(world: &World, binding: &Binding, action: Action) -> Option<&'static str> {
+pub(crate) fn protection(world: &World, binding: &Binding, action: Action) -> Option<&'static str> {
     let marked = world.template(&binding.workload).is_some_and(|it| world.rules.config.of(it).keeps());
     (marked && action != Action::Keep)
         .then_some("its template is marked moorline.dev/keep, or has a setting that cannot be read")
 }
 
 /// Why the policy's `Withdraw` or `Detach` is not carried out.
-pub fn obstacle(world: &World, binding: &Binding, loss: &Loss) -> Option<&'static str> {
+pub(crate) fn obstacle(world: &World, binding: &Binding, loss: &Loss) -> Option<&'static str> {
     if loss.action == Action::Keep || loss.removed.is_some() {
         return None;
     }
@@ -40,12 +40,12 @@ pub fn obstacle(world: &World, binding: &Binding, loss: &Loss) -> Option<&'stati
 }
 
 /// What will become of a workload that has no policy and is selected by none.
-pub fn fate(world: &World, binding: &Binding, loss: &Loss) -> Action {
+pub(crate) fn fate(world: &World, binding: &Binding, loss: &Loss) -> Action {
     if obstacle(world, binding, loss).is_some() { Action::Keep } else { loss.action }
 }
 
 /// The fate that the workload is heading for or has met, if it has no live policy.
-pub fn expected_fate(world: &World, binding: &Binding) -> Option<Action> {
+pub(crate) fn expected_fate(world: &World, binding: &Binding) -> Option<Action> {
     if owner(world, binding).or_else(|| successor(world, binding)).is_some() {
         return None;
     }
@@ -57,7 +57,7 @@ pub fn is_being_removed(world: &World, binding: &Binding) -> bool {
     expected_fate(world, binding).is_some_and(|fate| fate != Action::Keep)
 }
 
-pub fn is_being_detached(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_being_detached(world: &World, binding: &Binding) -> bool {
     expected_fate(world, binding) == Some(Action::Detach)
 }
 
@@ -74,7 +74,7 @@ pub fn awaits_detach(binding: &Binding, policy: Option<&Policy>) -> bool {
 
 /// Whether emptying its binding takes it out of some cluster, as opposed to leaving it there for other workloads, or
 /// for its data.
-pub fn leaves_a_cluster(world: &World, binding: &Binding) -> bool {
+pub(crate) fn leaves_a_cluster(world: &World, binding: &Binding) -> bool {
     let staying = || world.parents(binding).filter(|parent| !is_being_removed(world, parent));
     let is_needed =
         |cluster: &str| staying().any(|parent| Share::of(binding.required_for(&parent.meta.key), cluster).is_some());
@@ -82,7 +82,7 @@ pub fn leaves_a_cluster(world: &World, binding: &Binding) -> bool {
 }
 
 /// Whether the deletion or edit behind this loss has withdrawn as many other workloads as `max-withdraw` allows.
-pub fn is_past_limit(world: &World, binding: &Binding, loss: &Loss) -> bool {
+pub(crate) fn is_past_limit(world: &World, binding: &Binding, loss: &Loss) -> bool {
     loss.limit.is_some_and(|limit| {
         let others = world.bindings_naming(&loss.policy).filter_map(|it| it.records.loss.as_deref());
         let withdrawn =
@@ -92,7 +92,7 @@ pub fn is_past_limit(world: &World, binding: &Binding, loss: &Loss) -> bool {
 }
 
 /// How far a workload that lost its policy has come.
-pub enum Removal<'a> {
+pub(crate) enum Removal<'a> {
     /// This policy selects it, and has yet to claim it.
     AwaitingClaim(&'a Policy),
     Kept,
@@ -109,7 +109,13 @@ pub enum Removal<'a> {
 }
 
 impl<'a> Removal<'a> {
-    pub fn of(world: &World, binding: &Binding, loss: &Loss, successor: Option<&'a Policy>, now: Timestamp) -> Self {
+    pub(crate) fn of(
+        world: &World,
+        binding: &Binding,
+        loss: &Loss,
+        successor: Option<&'a Policy>,
+        now: Timestamp,
+    ) -> Self {
         match (successor, loss.removed, loss.due) {
             (Some(policy), ..) => Self::AwaitingClaim(policy),
             (None, Some(at), _) => Self::Leaving(at),
@@ -124,7 +130,7 @@ impl<'a> Removal<'a> {
 }
 
 /// Says what follows from the loss, to come after [`Loss::origin`] in a sentence.
-pub fn consequence(world: &World, binding: &Binding, loss: &Loss) -> String {
+pub(crate) fn consequence(world: &World, binding: &Binding, loss: &Loss) -> String {
     match (obstacle(world, binding, loss), loss.action) {
         (Some(obstacle), action) => format!("it stays where it is in spite of {action:?}, because {obstacle}"),
         (None, Action::Keep) => "it stays where it is".into(),
@@ -134,7 +140,7 @@ pub fn consequence(world: &World, binding: &Binding, loss: &Loss) -> String {
 }
 
 /// Why a dependency stays in the members although its parent is removed by `action`.
-pub fn why_dependency_stays(world: &World, dependency: &Binding, action: Action) -> Option<&'static str> {
+pub(crate) fn why_dependency_stays(world: &World, dependency: &Binding, action: Action) -> Option<&'static str> {
     let is_selected = || !dependency.is_placed() && successor(world, dependency).is_some();
     let detaches_too = || {
         is_being_detached(world, dependency)
@@ -152,12 +158,12 @@ pub fn why_dependency_stays(world: &World, dependency: &Binding, action: Action)
 }
 
 /// Whether a removal is over, as far as Moorline can tell: no Work is left, and no member that it can read has a copy.
-pub fn is_finished(world: &World, binding: &Binding, loss: &Loss) -> bool {
+pub(crate) fn is_finished(world: &World, binding: &Binding, loss: &Loss) -> bool {
     loss.removed.is_some() && remnants(world, binding).is_empty() && loss.unconfirmed.values().all(|look| look.failed)
 }
 
 /// The clusters that a removed workload, or one of its dependencies, has yet to leave.
-pub fn remnants<'a>(world: &'a World, binding: &'a Binding) -> BTreeSet<&'a str> {
+pub(crate) fn remnants<'a>(world: &'a World, binding: &'a Binding) -> BTreeSet<&'a str> {
     let strays = |it: &'a Binding| {
         let targets = it.targets();
         world.works(&it.meta.key).iter().map(|work| work.cluster()).filter(move |cluster| !targets.contains(cluster))

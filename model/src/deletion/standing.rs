@@ -10,7 +10,7 @@ use crate::objects::{Binding, Match, Policy, Task, Template};
 use crate::settings::{Action, later};
 use crate::world::World;
 
-pub enum Standing<'a> {
+pub(crate) enum Standing<'a> {
     Claimed(&'a Policy),
     /// Some other controller places it, and no policy can.
     Foreign,
@@ -26,7 +26,7 @@ pub enum Standing<'a> {
 }
 
 /// All that is known of a workload that has lost its policy.
-pub struct Lost<'a> {
+pub(crate) struct Lost<'a> {
     pub template: &'a Template,
     /// The policy that it lost, if that still exists.
     pub policy: Option<&'a Policy>,
@@ -37,7 +37,7 @@ pub struct Lost<'a> {
 }
 
 impl<'a> Standing<'a> {
-    pub fn of(world: &'a World, binding: &'a Binding, now: Timestamp) -> Self {
+    pub(crate) fn of(world: &'a World, binding: &'a Binding, now: Timestamp) -> Self {
         if let Some(policy) = owner(world, binding) {
             return Self::Claimed(policy);
         } else if is_foreign(world, binding) {

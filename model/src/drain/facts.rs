@@ -10,12 +10,12 @@ use crate::scheduling::eligibility;
 use crate::world::World;
 
 /// The workload's clusters that have the drain taint.
-pub fn drained<'a>(world: &'a World, binding: &'a Binding) -> impl Iterator<Item = &'a Cluster> {
+pub(crate) fn drained<'a>(world: &'a World, binding: &'a Binding) -> impl Iterator<Item = &'a Cluster> {
     binding.clusters.iter().filter_map(|share| world.cluster(&share.name)).filter(|it| it.drain_taint().is_some())
 }
 
 /// The clusters that the scheduler would choose from without the drained ones, or why the workload has to stay.
-pub fn way_out(world: &World, binding: &Binding, placement: &Placement) -> Result<Goal, String> {
+pub(crate) fn way_out(world: &World, binding: &Binding, placement: &Placement) -> Result<Goal, String> {
     if drained(world, binding).filter_map(Cluster::drain_taint).any(|taint| placement.tolerates(taint)) {
         return Err("its policy tolerates the drain taint, so the scheduler would put it back".into());
     }
@@ -42,7 +42,7 @@ pub fn way_out(world: &World, binding: &Binding, placement: &Placement) -> Resul
 
 /// Takes a held workload out of the clusters that are being drained, whose taint then bars them. The scheduler makes up
 /// for them unasked, so no trigger is needed, on which Karmada 1.19 would leave the current group.
-pub fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Step {
+pub(crate) fn vacate(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Step {
     let leaves = |name: &str| moving.started_in(name) && world.is_draining(name);
     let staying: Vec<&Share> = binding.clusters.iter().filter(|share| !leaves(&share.name)).collect();
     let moving = Move { phase: Phase::Triggered(now), ..moving.clone() };

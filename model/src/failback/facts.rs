@@ -11,12 +11,12 @@ use crate::settings::Failback;
 use crate::world::World;
 
 /// Whether its setting may ever call for a return from where it is.
-pub fn is_possible(case: Case) -> bool {
+pub(crate) fn is_possible(case: Case) -> bool {
     !case.groups().0.is_empty() && case.settings.failback() != Failback::Off
 }
 
 /// If a running workload should return now: where to, or why it cannot.
-pub fn goal(case: Case) -> Option<Result<Goal, String>> {
+pub(crate) fn goal(case: Case) -> Option<Result<Goal, String>> {
     let (Case { world, binding, placement, settings, .. }, (earlier, ahead)) = (case, case.groups());
     let has_failed = || binding.scheduling.failed && eligibility::first_fit(world, binding, placement, ahead).is_none();
     let why_not = || format!("it cannot fail back: {}", eligibility::why_none(world, binding, placement, earlier));
@@ -25,19 +25,19 @@ pub fn goal(case: Case) -> Option<Result<Goal, String>> {
 }
 
 /// Whether a move to `goal` is a return.
-pub fn leads_back(case: Case, goal: &Goal) -> bool {
+pub(crate) fn leads_back(case: Case, goal: &Goal) -> bool {
     case.placement.group_index(&goal.group) < case.groups().0.len()
 }
 
 /// Whether only a trigger would divide the replicas again, and that could take them to an earlier group. From Karmada
 /// 1.19 a trigger starts the search at the first one.
-pub fn may_be_triggered(world: &World, binding: &Binding, placement: &Placement, goal: &Goal) -> bool {
+pub(crate) fn may_be_triggered(world: &World, binding: &Binding, placement: &Placement, goal: &Goal) -> bool {
     let earlier = &placement.groups()[..placement.group_index(&goal.group)];
     !placement.has_static_weights() && eligibility::first_fit(world, binding, placement, earlier).is_some()
 }
 
 /// Whether a move that is under way has taken the workload to an earlier group, or may, although nobody asked for that.
-pub fn is_unwanted(world: &World, binding: &Binding, moving: &Move, policy: &Policy) -> bool {
+pub(crate) fn is_unwanted(world: &World, binding: &Binding, moving: &Move, policy: &Policy) -> bool {
     let Some(placement) = binding.placement.as_deref() else { return false };
     let group = |name: &str| placement.groups().iter().position(|it| it.affinity_name == name);
     let has_strayed =
@@ -49,7 +49,7 @@ pub fn is_unwanted(world: &World, binding: &Binding, moving: &Move, policy: &Pol
 }
 
 /// In a guarded move: the earlier group in which the copies that are held fit again.
-pub fn way_home(world: &World, binding: &Binding, moving: &Move, policy: &Policy) -> Option<Goal> {
+pub(crate) fn way_home(world: &World, binding: &Binding, moving: &Move, policy: &Policy) -> Option<Goal> {
     let placement =
         binding.placement.as_deref().filter(|it| !binding.is_divided() && it.spread_constraints.is_empty())?;
     let earlier = &placement.groups()[..placement.group_index(&binding.scheduling.group)];
@@ -60,7 +60,7 @@ pub fn way_home(world: &World, binding: &Binding, moving: &Move, policy: &Policy
 }
 
 /// The rest of an application that has yet to fail back to `goal`. Workloads that share no companion are not bound.
-pub fn rest_of_application<'a>(world: &'a World, binding: &'a Binding, goal: &Goal) -> Vec<&'a Binding> {
+pub(crate) fn rest_of_application<'a>(world: &'a World, binding: &'a Binding, goal: &Goal) -> Vec<&'a Binding> {
     let (mut rest, workloads) = (application::companions(world, binding), application::workloads(world, binding));
     if !rest.is_empty() || application::is_companion(world, binding) {
         rest.extend(workloads);
@@ -74,7 +74,7 @@ pub fn rest_of_application<'a>(world: &'a World, binding: &'a Binding, goal: &Go
 }
 
 /// A part of its application that cannot return to `goal`, and why.
-pub fn left_behind<'a>(case: Case<'a>, goal: &Goal) -> Option<(&'a Binding, &'static str)> {
+pub(crate) fn left_behind<'a>(case: Case<'a>, goal: &Goal) -> Option<(&'a Binding, &'static str)> {
     let Case { world, binding, placement, now, .. } = case;
     let group = std::slice::from_ref(&placement.groups()[placement.group_index(&goal.group)]);
     rest_of_application(world, binding, goal).into_iter().find_map(|it| {
@@ -86,7 +86,7 @@ pub fn left_behind<'a>(case: Case<'a>, goal: &Goal) -> Option<(&'a Binding, &'st
 }
 
 /// The workloads of an application end their failback together. One that is rolled back leaves the rest to time out too.
-pub fn shortfall(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Option<String> {
+pub(crate) fn shortfall(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Option<String> {
     let is_failback = |it: &Move| it.by == Mover::Setting && it.goal.group != it.from_group;
     let lags = |it: &&Binding| match it.records.moving.as_deref() {
         Some(theirs) => {

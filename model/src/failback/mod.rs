@@ -1,9 +1,9 @@
 //! `failback`: the return to an earlier group of `clusterAffinities`, which the scheduler never makes by itself.
 
 mod facts;
-pub mod rule;
+pub(crate) mod rule;
 
-pub use facts::*;
+pub(crate) use facts::*;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]

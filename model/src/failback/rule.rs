@@ -12,7 +12,7 @@ use crate::scheduling::eligibility;
 use crate::settings::Failback;
 
 /// `None` unless the workload runs nowhere, and an earlier group can take it.
-pub fn from_nowhere(case: Case) -> Option<Decision> {
+pub(crate) fn from_nowhere(case: Case) -> Option<Decision> {
     let Case { world, binding, placement, settings, now } = case;
     let is_due = binding.scheduled() == Scheduled::Nowhere && settings.failback() != Failback::Off;
     let is_lasting = |name: &str| eligibility::is_lasting(world, placement, name);
@@ -32,7 +32,7 @@ pub fn from_nowhere(case: Case) -> Option<Decision> {
 }
 
 /// Under `Auto`, ends a failover that has not worked once its cluster has recovered. A rollback takes it there.
-pub fn call_off(case @ Case { world, binding, placement, settings, now }: Case) -> Option<Step> {
+pub(crate) fn call_off(case @ Case { world, binding, placement, settings, now }: Case) -> Option<Step> {
     let is_due = !binding.evictions.is_empty()
         && settings.failback() == Failback::Auto
         && matches!(LastCopy::under(case), LastCopy::Serving);

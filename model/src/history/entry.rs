@@ -61,7 +61,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(id: String, time: Timestamp, action: What, object: &Target, reason: &str) -> Self {
+    pub(crate) fn new(id: String, time: Timestamp, action: What, object: &Target, reason: &str) -> Self {
         let (object, reason) = (Workload { kind: object.kind(), key: object.key().clone() }, cut(reason));
         Self { id, time, action, object, reason, policy: None, actors: Vec::new(), links: Vec::new(), counts_for: None }
     }

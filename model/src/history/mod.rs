@@ -12,4 +12,6 @@ pub mod teams;
 pub use causes::{by_hand, deleted, edited, picked, refused, retainted};
 pub use effects::{departed, of_step, recall, removal};
 pub use entry::{Entry, What};
-pub use shards::{FORMAT, LARGEST_SHARD, SHARDS, append, read, shard_name, shard_of};
+#[cfg(test)]
+pub(crate) use shards::LARGEST_SHARD;
+pub use shards::{FORMAT, SHARDS, append, read, shard_name, shard_of};

@@ -9,7 +9,7 @@ use crate::text::digest;
 pub const FORMAT: &str = "history.v1";
 pub const SHARDS: u32 = 8;
 /// In bytes. A ConfigMap may have twice this, which leaves room for a later format beside it.
-pub const LARGEST_SHARD: usize = 512 << 10;
+pub(crate) const LARGEST_SHARD: usize = 512 << 10;
 
 /// The part of a shard that is kept for the causes of its entries, which are older than those and would go first.
 const FOR_CAUSES: usize = 16 << 10;

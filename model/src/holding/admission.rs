@@ -64,7 +64,7 @@ fn annotation<'a>(work: &'a Value, key: &str) -> &'a str {
     text(&work["metadata"]["annotations"][key])
 }
 
-pub fn replicas(work: &Value) -> Option<i32> {
+pub(crate) fn replicas(work: &Value) -> Option<i32> {
     work["spec"]["workload"]["manifests"][0]["spec"]["replicas"].as_i64()?.try_into().ok()
 }
 
@@ -83,7 +83,7 @@ pub fn enforce(old: &Value, new: &Value) -> Edit {
     if terms.suspends { edit.spec("suspendDispatching", true) } else { edit }
 }
 
-pub fn with_manifest(source: &Value, replicas: Option<i32>) -> Edit {
+pub(crate) fn with_manifest(source: &Value, replicas: Option<i32>) -> Edit {
     let mut manifests = source["spec"]["workload"]["manifests"].clone();
     if let Some((count, replicas)) = manifests.pointer_mut("/0/spec/replicas").zip(replicas) {
         *count = replicas.into();

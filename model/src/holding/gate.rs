@@ -20,7 +20,7 @@ pub fn wanted(world: &World, binding: &Binding, work: &Work) -> Terms {
 
 /// The terms that the binding alone calls for. The webhook sets these before it admits a write, since Karmada renders
 /// within milliseconds of one.
-pub fn by_records(binding: &Binding, cluster: &str) -> Terms {
+pub(crate) fn by_records(binding: &Binding, cluster: &str) -> Terms {
     moves::gate::by_records(binding, cluster)
         .and(data::gate::terms(binding, cluster, false))
         .and(overrides::gate::by_records(binding, cluster))
@@ -28,7 +28,7 @@ pub fn by_records(binding: &Binding, cluster: &str) -> Terms {
 
 /// A paused Work may be rendered without an override that has gone, so its manifest is not one to hold on to. Where the
 /// member must not lose that override, the Work stays suspended instead.
-pub fn attainable(terms: Terms, binding: &Binding, work: &Work) -> Terms {
+pub(crate) fn attainable(terms: Terms, binding: &Binding, work: &Work) -> Terms {
     let withholds = terms.withholds && (work.terms().withholds || !is_paused(binding, work));
     let has_overrides = !(work.overrides.is_empty() && work.cluster_overrides.is_empty());
     let is_bare = work.suspended && work.applied && has_lost_override(binding) && !work.terms().may_withhold();

@@ -3,12 +3,12 @@
 
 pub mod admission;
 pub mod gate;
-pub mod rules;
+pub(crate) mod rules;
 mod wishes;
 pub mod works;
 
 pub use wishes::Wishes;
-pub use wishes::for_parent;
+pub(crate) use wishes::for_parent;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]

@@ -80,7 +80,7 @@ impl<'a> Wishes<'a> {
     }
 
     /// The write, which may be given more to do.
-    pub fn write(self) -> Step {
+    pub(crate) fn write(self) -> Step {
         let old = Self::of(self.binding);
         let begins = self.pause.is_some() > old.pause.is_some()
             || self.moving.is_some() > old.moving.is_some()
@@ -90,12 +90,12 @@ impl<'a> Wishes<'a> {
     }
 
     /// The write, unless everything is as wished.
-    pub fn step(self) -> Option<Step> {
+    pub(crate) fn step(self) -> Option<Step> {
         Some(self.write()).filter(|step| !step.is_empty())
     }
 
     /// The binding as the write leaves it.
-    pub fn applied(self) -> Binding {
+    pub(crate) fn applied(self) -> Binding {
         let mut after = self.binding.clone();
         (after.required_by, after.evictions) = (self.entries(), self.tasks());
         let records = &mut after.records;
@@ -144,7 +144,7 @@ impl<'a> Wishes<'a> {
 
 /// Holds a dependency in these clusters for the sake of `parent`, unless it is held there already. A record that cannot
 /// be read is never written over.
-pub fn for_parent(
+pub(crate) fn for_parent(
     dependency: &Binding,
     parent: &Binding,
     why: fn(String) -> Why,

@@ -13,13 +13,13 @@ fn keeps(rules: &Rules, policy: &Policy) -> bool {
 }
 
 /// The warning for a policy that defeats the setting which it states.
-pub fn caution(settings: Settings, policy: &Policy) -> Option<&'static str> {
+pub(crate) fn caution(settings: Settings, policy: &Policy) -> Option<&'static str> {
     (settings.is_stated(&KEEP_LAST_COPY) && is_kept(settings) && policy.purges_directly)
         .then_some("keep-last-copy cannot keep a copy that a failover deletes at once by its purgeMode")
 }
 
 /// The clusters to put back into a binding that the scheduler empties.
-pub fn put_back(write: Write, context: &Context) -> Option<Vec<Share>> {
+pub(crate) fn put_back(write: Write, context: &Context) -> Option<Vec<Share>> {
     let stays = match context.policy.filter(|policy| policy.live()) {
         Some(policy) => keeps(context.rules, policy),
         // A workload that has lost its policy stays where it is.
@@ -37,7 +37,7 @@ fn begun(Write { old, new }: Write<'_>) -> impl Iterator<Item = &Eviction> {
 
 /// Suppresses the eviction of one whole copy among several. Karmada would end it at once, since the others are healthy,
 /// and the controller lets it end if some cluster does replace that copy.
-pub fn suppress(write: Write, context: &Context, evictions: &mut Suppression) {
+pub(crate) fn suppress(write: Write, context: &Context, evictions: &mut Suppression) {
     let stays = context.policy.is_some_and(|policy| keeps(context.rules, policy))
         && !write.new.is_divided()
         && !write.new.clusters.is_empty();
@@ -49,7 +49,7 @@ pub fn suppress(write: Write, context: &Context, evictions: &mut Suppression) {
 
 /// Adds what an evicted workload needs while it serves on: its dependencies, and a Service or the like of its policy,
 /// which is healthy elsewhere at once. The controller lets them go when the workload has left.
-pub fn holds(write: Write, context: &Context, holds: Holds) -> Holds {
+pub(crate) fn holds(write: Write, context: &Context, holds: Holds) -> Holds {
     let Some(old) = write.old else { return holds };
     let is_companion = write.new.workload.kind.is_inert()
         && context.policy.is_some_and(|it| it.ships_application && keeps(context.rules, it));

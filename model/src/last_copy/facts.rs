@@ -9,11 +9,11 @@ use crate::settings::Settings;
 use crate::world::World;
 
 /// Whether a policy with these settings keeps a workload where it is when no cluster fits.
-pub fn is_kept(settings: Settings) -> bool {
+pub(crate) fn is_kept(settings: Settings) -> bool {
     settings.keep_last_copy()
 }
 
-pub enum LastCopy {
+pub(crate) enum LastCopy {
     /// Nothing threatens it, or nothing is to be done about that.
     Undisturbed,
     /// It is being evicted, and no other cluster fits.
@@ -29,11 +29,11 @@ pub enum LastCopy {
 }
 
 impl LastCopy {
-    pub fn under(Case { world, binding, settings, .. }: Case) -> Self {
+    pub(crate) fn under(Case { world, binding, settings, .. }: Case) -> Self {
         Self::of(world, binding, is_kept(settings))
     }
 
-    pub fn of(world: &World, binding: &Binding, keeps: bool) -> Self {
+    pub(crate) fn of(world: &World, binding: &Binding, keeps: bool) -> Self {
         let is_kept = keeps && !binding.evictions.is_empty();
         let is_suppressed = !binding.notes().evictions.suppressed.is_empty();
         let is_replaced =
@@ -64,7 +64,7 @@ fn is_irreplaceable(world: &World, binding: &Binding, is_suppressed: bool) -> bo
 }
 
 /// Whether the placement still wants a copy whose eviction is held back, and no new cluster has taken its place.
-pub fn is_unreplaced(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_unreplaced(world: &World, binding: &Binding) -> bool {
     let (evictions, placement) = (&binding.notes().evictions, binding.placement.clone().unwrap_or_default());
     let group = &placement.groups()[placement.group_index(&binding.scheduling.group)];
     let is_wanted = |name: &String| {
@@ -80,7 +80,7 @@ pub fn is_unreplaced(world: &World, binding: &Binding) -> bool {
 }
 
 /// Whether the cluster of an eviction that Moorline holds back, or the copy in it, is fit for use again.
-pub fn has_recovered(world: &World, binding: &Binding, task: &Eviction) -> bool {
+pub(crate) fn has_recovered(world: &World, binding: &Binding, task: &Eviction) -> bool {
     let placement = binding.placement.clone().unwrap_or_default();
     let cluster = world.cluster(&task.from_cluster).filter(|it| eligibility::is_lasting(world, &placement, it.name()));
     let is_healthy = || world.work(binding, &task.from_cluster).is_some_and(|work| work.healthy && !work.terminating());
@@ -100,7 +100,7 @@ pub(super) fn suppressing(binding: &Binding, stays: impl Fn(&String) -> bool) ->
 }
 
 /// The share that an eviction took, and the binding's evictions and notes without that one.
-pub fn taken_back(binding: &Binding, task: &Eviction) -> (Share, Vec<Eviction>, Notes) {
+pub(crate) fn taken_back(binding: &Binding, task: &Eviction) -> (Share, Vec<Eviction>, Notes) {
     let share = Share { name: task.from_cluster.clone(), replicas: task.replicas.unwrap_or(binding.replicas) };
     let others = binding.evictions.iter().filter(|it| *it != task).cloned().collect();
     (share, others, suppressing(binding, |name| *name != task.from_cluster))

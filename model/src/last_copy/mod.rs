@@ -2,9 +2,9 @@
 
 pub mod admission;
 mod facts;
-pub mod rule;
+pub(crate) mod rule;
 
-pub use facts::*;
+pub(crate) use facts::*;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]

@@ -61,7 +61,7 @@ fn without_departed(world: &World, binding: &Binding) -> Option<Step> {
 }
 
 /// Karmada evicts a kept workload too, which may go nowhere else and so would be lost.
-pub fn without_policy(world: &World, binding: &Binding) -> Decision {
+pub(crate) fn without_policy(world: &World, binding: &Binding) -> Decision {
     if binding.evictions.is_empty() && binding.notes().evictions.suppressed.is_empty() {
         return Decision::default();
     }

@@ -31,7 +31,7 @@ impl Leftover {
 
 /// The Works that name this binding and that Karmada will never come back to. It finds them by the binding's permanent
 /// ID, and takes over those of an earlier binding only in the clusters that it renders for.
-pub fn stray_works<'a>(world: &'a World, key: &'a Key) -> impl Iterator<Item = &'a Work> {
+pub(crate) fn stray_works<'a>(world: &'a World, key: &'a Key) -> impl Iterator<Item = &'a Work> {
     let is_stray = |work: &Work| {
         world.binding(key).is_none_or(|it| {
             it.id.as_deref().is_some_and(|id| work.is_from_before(id))
@@ -43,7 +43,7 @@ pub fn stray_works<'a>(world: &'a World, key: &'a Key) -> impl Iterator<Item = &
 }
 
 /// A binding's name ends in its kind.
-pub fn workload_of(world: &World, key: &Key) -> Option<Workload> {
+pub(crate) fn workload_of(world: &World, key: &Key) -> Option<Workload> {
     let by_work = || {
         let kind = world.works(key).first()?.kind.clone();
         let name = key.name.strip_suffix(&binding_name(&kind.name, "")).unwrap_or(&key.name);

@@ -9,4 +9,4 @@ mod facts;
 mod tests;
 
 pub use facts::{Leftover, all, unmanaged};
-pub use facts::{stray_works, workload_of};
+pub(crate) use facts::{stray_works, workload_of};

@@ -5,5 +5,5 @@ pub mod references;
 mod shape;
 
 pub use fingerprint::{fingerprint, without_karmadas, words};
-pub use shape::images;
+pub(crate) use shape::images;
 pub use shape::{child, items, pod_spec, text, texts};

@@ -34,7 +34,7 @@ pub fn texts(value: &Value) -> Vec<&str> {
 }
 
 /// Those of its containers, without the init containers.
-pub fn images(object: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn images(object: &Value) -> impl Iterator<Item = &str> {
     let pod =
         pod_spec(object).and_then(|pointer| object.pointer(pointer)).unwrap_or(&object["spec"]["template"]["spec"]);
     items(&pod["containers"]).iter().filter_map(|it| it["image"].as_str())

@@ -5,7 +5,7 @@ use crate::objects::records::Goal;
 use crate::scheduling::eligibility;
 
 /// `None` if it is there already, or no cluster fits.
-pub fn goal(Case { world, binding, placement, .. }: Case) -> Option<Goal> {
+pub(crate) fn goal(Case { world, binding, placement, .. }: Case) -> Option<Goal> {
     let goal = eligibility::first_fit(world, binding, placement, placement.groups())?;
     let is_behind = placement.group_index(&goal.group) < placement.group_index(&binding.scheduling.group);
     let lacks = |name: &String| {

@@ -9,7 +9,7 @@ use crate::objects::{Binding, Kind, Policy, Share};
 use crate::world::World;
 
 /// Whether its template vouches that it may run twice and start afresh.
-pub fn is_marked_movable(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_marked_movable(world: &World, binding: &Binding) -> bool {
     world.template(&binding.workload).is_some_and(|it| world.rules.config.of(it).movable())
 }
 
@@ -25,7 +25,7 @@ fn policy<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
 }
 
 /// Whether the two are parts of one application.
-pub fn are_together(world: &World, one: &Binding, other: &Binding) -> bool {
+pub(crate) fn are_together(world: &World, one: &Binding, other: &Binding) -> bool {
     let (a, b) = (&one.meta.key, &other.meta.key);
     let name = |it| policy(world, it).map(|it| &it.meta.key).or(it.records.stamp.as_ref().map(|it| &it.policy));
     a != b
@@ -35,7 +35,7 @@ pub fn are_together(world: &World, one: &Binding, other: &Binding) -> bool {
 }
 
 /// The other workloads of the binding's application.
-pub fn workloads<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
+pub(crate) fn workloads<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let mut found = match policy(world, of) {
         Some(policy) if policy.ships_application => world.near(policy, of, |kind| !kind.is_inert()),
         Some(_) => Vec::new(),
@@ -46,7 +46,7 @@ pub fn workloads<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 }
 
 /// The other companions of the binding's application.
-pub fn companions<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
+pub(crate) fn companions<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let policy = policy(world, of).filter(|it| it.ships_application);
     let mut found = policy.map(|policy| world.near(policy, of, Kind::may_be_inert)).unwrap_or_default();
     found.retain(|it| is_companion(world, it) && are_together(world, of, it));
@@ -54,7 +54,7 @@ pub fn companions<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 }
 
 /// The objects whose copies refer to this one, as a Pod template does to a ConfigMap, whichever policy ships them.
-pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
+pub(crate) fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let (kind, key) = (&of.workload.kind, &of.meta.key);
     let refers = |it: &&Binding| world.works(&it.meta.key).iter().any(|work| work.refers_to(&of.workload));
     let can_be_named = kind.group().is_empty() && references::KINDS.contains(&&*kind.name);
@@ -62,17 +62,17 @@ pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 }
 
 /// Whether the copy of `user` in this cluster refers to the object.
-pub fn uses_in(world: &World, user: &Binding, object: &Binding, cluster: &str) -> bool {
+pub(crate) fn uses_in(world: &World, user: &Binding, object: &Binding, cluster: &str) -> bool {
     world.work(user, cluster).is_some_and(|work| work.refers_to(&object.workload))
 }
 
 /// Whether the workload is in this cluster, is due there, or has yet to be deleted there.
-pub fn occupies(world: &World, workload: &Binding, cluster: &str) -> bool {
+pub(crate) fn occupies(world: &World, workload: &Binding, cluster: &str) -> bool {
     world.work(workload, cluster).is_some() || workload.is_rendered_for(cluster)
 }
 
 /// Whether Moorline may send the companion to a cluster ahead of the scheduler. That must be harmless to take back.
-pub fn can_be_brought(world: &World, companion: &Binding, cluster: &str) -> bool {
+pub(crate) fn can_be_brought(world: &World, companion: &Binding, cluster: &str) -> bool {
     let kind = &companion.workload.kind;
     !kind.stores_data()
         && !companion.preserves
@@ -83,7 +83,7 @@ pub fn can_be_brought(world: &World, companion: &Binding, cluster: &str) -> bool
 }
 
 /// A companion that is not ready yet in a cluster that the workload is moving to, and that cluster.
-pub fn missing<'a>(world: &'a World, workload: &'a Binding, moving: &Move) -> Option<(&'a Binding, &'a Share)> {
+pub(crate) fn missing<'a>(world: &'a World, workload: &'a Binding, moving: &Move) -> Option<(&'a Binding, &'a Share)> {
     let lacks = |it: &Binding, cluster: &str| {
         (it.is_in(cluster) || can_be_brought(world, it, cluster)) && !stands_in(world, it, cluster, &moving.from)
     };

@@ -10,7 +10,7 @@ use crate::world::World;
 
 /// A claimed binding with all that the rules for placement read.
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
+pub(crate) struct Case<'a> {
     pub world: &'a World,
     pub binding: &'a Binding,
     pub placement: &'a Placement,
@@ -20,7 +20,7 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     /// `None` if Karmada's scheduler would not act on the binding.
-    pub fn of(world: &'a World, binding: &'a Binding, policy: &'a Policy, now: Timestamp) -> Option<Self> {
+    pub(crate) fn of(world: &'a World, binding: &'a Binding, policy: &'a Policy, now: Timestamp) -> Option<Self> {
         // The scheduler does not queue a binding that lacks the claim, as under a Lazy policy.
         let is_scheduled = binding.claim.is_some() && !binding.scheduling.elsewhere && !claim::is_going(world, binding);
         let placement = binding.placement.as_deref().filter(|_| is_scheduled)?;
@@ -28,13 +28,13 @@ impl<'a> Case<'a> {
     }
 
     /// The groups before the one that the scheduler last used, and the rest.
-    pub fn groups(self) -> (&'a [Affinity], &'a [Affinity]) {
+    pub(crate) fn groups(self) -> (&'a [Affinity], &'a [Affinity]) {
         self.placement.groups().split_at(self.placement.group_index(&self.binding.scheduling.group))
     }
 }
 
 /// Whether an edit of the placement, made during the move, has ruled out a cluster that it started from.
-pub fn is_way_back_closed(world: &World, binding: &Binding, moving: &Move) -> bool {
+pub(crate) fn is_way_back_closed(world: &World, binding: &Binding, moving: &Move) -> bool {
     let is_edited = binding.claim.is_some()
         && binding.applied_placement.is_some()
         && binding.applied_placement != moving.from_placement;

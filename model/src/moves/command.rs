@@ -33,7 +33,7 @@ fn case<'a>(world: &'a World, binding: &'a Binding, now: Timestamp) -> Option<Ca
 }
 
 /// Why the controller starts no move at all.
-pub fn why_nothing_moves(world: &World) -> Option<&'static str> {
+pub(crate) fn why_nothing_moves(world: &World) -> Option<&'static str> {
     let config = &world.rules.config;
     config.observing().then_some("mode is Observe").or((config.global().max_moves() == 0).then_some("max-moves is 0"))
 }

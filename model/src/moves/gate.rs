@@ -5,12 +5,12 @@ use crate::objects::records::{Move, Mover};
 use crate::objects::{Binding, Share, Terms, Work};
 use crate::world::World;
 
-pub fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
+pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
     let floors = binding.records.moving.iter().flat_map(|moving| floors(world, binding, moving));
     floor(floors, work.cluster()).and(arriving(world, binding, work))
 }
 
-pub fn by_records(binding: &Binding, cluster: &str) -> Terms {
+pub(crate) fn by_records(binding: &Binding, cluster: &str) -> Terms {
     let moving = binding.records.moving.iter().filter(|moving| moving.is_divided());
     floor(moving.flat_map(|moving| binding.held_by(moving)).filter(|old| is_cut(binding, old)), cluster)
 }
@@ -40,7 +40,7 @@ fn is_cut(binding: &Binding, old: &Share) -> bool {
 /// The counts that a move of Divided replicas keeps up. An old cluster has its floor for the whole move, whatever the
 /// scheduler gives it now, so that its next result takes nothing away. One that the scheduler has dropped, or is about to
 /// for a drain, needs only the hold. Should that one come back with less, the webhook sets its floor.
-pub fn floors(world: &World, binding: &Binding, moving: &Move) -> Vec<Share> {
+pub(crate) fn floors(world: &World, binding: &Binding, moving: &Move) -> Vec<Share> {
     let has_one = |name: &str| world.work(binding, name).is_some_and(|work| work.terms().at_least.is_some());
     // Otherwise the scheduler only adds a drained cluster's replicas to the rest.
     let is_divided_afresh =
@@ -58,7 +58,7 @@ pub fn floors(world: &World, binding: &Binding, moving: &Move) -> Vec<Share> {
 }
 
 /// Whether the Works of the old clusters have the floors that they need.
-pub fn has_floors(world: &World, binding: &Binding, moving: &Move) -> bool {
+pub(crate) fn has_floors(world: &World, binding: &Binding, moving: &Move) -> bool {
     floors(world, binding, moving).iter().all(|floor| {
         world
             .work(binding, &floor.name)

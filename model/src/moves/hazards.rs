@@ -9,7 +9,7 @@ use crate::world::World;
 
 /// What only a workload's Works show. The controller and `plan` read them, and the webhook goes by the controller's note.
 #[derive(Clone, Copy)]
-pub struct Traits {
+pub(crate) struct Traits {
     against_two_copies: Option<&'static str>,
     /// It runs two Pods for one in its own updates, or is marked `movable`.
     may_surge: bool,
@@ -21,14 +21,14 @@ impl Traits {
         Self { against_two_copies: by_works(world, binding), may_surge }
     }
 
-    pub fn noted(binding: &Binding) -> Self {
+    pub(crate) fn noted(binding: &Binding) -> Self {
         let NotedTraits { unguarded, never_surges, vouched_for } = binding.notes().traits;
         let may_surge = vouched_for || (surges_by_default(&binding.workload.kind).is_some() && !never_surges);
         Self { against_two_copies: unguarded.then_some("its Works rule that out"), may_surge }
     }
 
     /// Why this setting of `make-before-break` does not hold the workload when someone moves it.
-    pub fn against_holding(
+    pub(crate) fn against_holding(
         self,
         config: &Config,
         binding: &Binding,
@@ -47,7 +47,7 @@ impl Traits {
 }
 
 /// The note from which [`Traits::noted`] gives the webhook the same answer. Most workloads need none.
-pub fn to_note(world: &World, binding: &Binding) -> NotedTraits {
+pub(crate) fn to_note(world: &World, binding: &Binding) -> NotedTraits {
     let kind = &binding.workload.kind;
     let is_guarded = binding.claim.is_some() && binding.records.stamp.as_ref().is_some_and(|stamp| stamp.guarded);
     // The webhook reads the template only of a kind that has to be marked `movable`.
@@ -95,7 +95,7 @@ fn by_binding(config: &Config, binding: &Binding, template: Option<&Template>) -
 const LOSES_DATA: &str = "its data would stay behind";
 
 /// Why the old copy may not run beside a new one, or why nothing would tell when the new one can take over.
-pub fn against_two_copies(world: &World, binding: &Binding) -> Option<&'static str> {
+pub(crate) fn against_two_copies(world: &World, binding: &Binding) -> Option<&'static str> {
     against_holding(world, binding, MakeBeforeBreak::On)
 }
 
@@ -128,7 +128,7 @@ fn never_surges(world: &World, binding: &Binding) -> bool {
 }
 
 /// Why Moorline starts no move to `goal`. Where someone else does, these further reasons are no bar to holding it.
-pub fn against_moving(world: &World, binding: &Binding, goal: &Goal) -> Option<&'static str> {
+pub(crate) fn against_moving(world: &World, binding: &Binding, goal: &Goal) -> Option<&'static str> {
     // The member of a suspended Work may never have been sent its count.
     let sent = world.works(&binding.meta.key).iter().filter(|work| !work.suspended);
     let mut counts = sent.filter_map(|work| work.ready_replicas.zip(work.replicas));

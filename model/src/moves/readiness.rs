@@ -22,18 +22,18 @@ pub fn overridden(world: &World, binding: &Binding, cluster: &str) -> bool {
 }
 
 /// Whether its members decide its replica count, as an autoscaler in each does.
-pub fn is_autoscaled(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_autoscaled(world: &World, binding: &Binding) -> bool {
     world.labels(&binding.workload).is_some_and(|labels| labels.get(RETAIN_REPLICAS) == Some("true"))
 }
 
 /// Whether its kind reports ready replicas at all.
-pub fn is_counted(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_counted(world: &World, binding: &Binding) -> bool {
     binding.workload.kind.group() == "apps"
         || world.works(&binding.meta.key).iter().any(|work| work.ready_replicas.is_some())
 }
 
 /// The replicas that would be ready if the workload had just these shares.
-pub fn within(world: &World, binding: &Binding, shares: &[Share]) -> i64 {
+pub(crate) fn within(world: &World, binding: &Binding, shares: &[Share]) -> i64 {
     let remaining = |share: &Share| {
         let ready = ready(world, binding, share);
         // A DaemonSet has no count to be cut to.
@@ -59,7 +59,7 @@ pub fn ready(world: &World, binding: &Binding, share: &Share) -> i32 {
 }
 
 /// Whether the cluster runs all that it is given.
-pub fn is_fully_ready(world: &World, binding: &Binding, share: &Share) -> bool {
+pub(crate) fn is_fully_ready(world: &World, binding: &Binding, share: &Share) -> bool {
     let work = world
         .work(binding, &share.name)
         .filter(|work| !work.terminating() && work.applied && works::is_healthy(binding, work));
@@ -74,7 +74,7 @@ pub fn is_fully_ready(world: &World, binding: &Binding, share: &Share) -> bool {
 }
 
 /// What the move still waits for before the old replicas can go.
-pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<String> {
+pub(crate) fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<String> {
     let held = binding.held_by(moving);
     let grows = |share: &&Share| Share::of(&held, &share.name).is_none_or(|before| before < share.replicas);
     let serving = within(world, binding, &held);
@@ -139,7 +139,7 @@ pub fn shortfall(world: &World, binding: &Binding, moving: &Move) -> Option<Stri
 }
 
 /// Why a move that looks ready cannot be trusted yet, and until when: it leads back to a copy that was just let go of.
-pub fn doubt(binding: &Binding, moving: &Move, now: Timestamp) -> Option<(String, Timestamp)> {
+pub(crate) fn doubt(binding: &Binding, moving: &Move, now: Timestamp) -> Option<(String, Timestamp)> {
     let until = later(moving.started, KARMADAS_LAG);
     let name = binding.notes().left.iter().find(|name| binding.is_in(name) && now < until)?;
     Some((format!("Karmada may yet delete the copy in {name} that the last move let go of"), until))

@@ -16,10 +16,10 @@ use crate::text::list;
 /// Workloads that fall due together all join the queue before the first one starts, so that no namespace gets ahead.
 const GATHER: SignedDuration = SignedDuration::from_millis(300);
 /// The longest wait after a move that failed.
-pub const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_hours(1);
+pub(crate) const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_hours(1);
 
 /// Whether a move may start, or the first thing that it waits for.
-pub enum Start<'a> {
+pub(crate) enum Start<'a> {
     /// It is never moved by choice, for this reason.
     Hazard(&'static str),
     ClustersDown(Vec<&'a String>),
@@ -43,7 +43,7 @@ pub enum Start<'a> {
 
 impl<'a> Start<'a> {
     /// `since` is when the move was first called for. A drain waits neither for `stable-for` nor for another move's backoff.
-    pub fn of(case: Case<'a>, goal: &'a Goal, since: Timestamp, by: Mover) -> Self {
+    pub(crate) fn of(case: Case<'a>, goal: &'a Goal, since: Timestamp, by: Mover) -> Self {
         let (Case { world, binding, settings, now, .. }, notes) = (case, case.binding.notes());
         let down: Vec<&String> = goal.clusters.iter().filter(|name| !world.is_ready(name)).collect();
         let ready_since =
@@ -87,7 +87,7 @@ impl<'a> Start<'a> {
     }
 
     /// What no short wait will get out of the way.
-    pub fn obstacle(&self) -> Option<String> {
+    pub(crate) fn obstacle(&self) -> Option<String> {
         match self {
             Self::Hazard(why) => Some((*why).into()),
             Self::ClustersDown(down) => Some(format!("{} is not ready", list(down))),

@@ -17,11 +17,11 @@ use crate::{drain, failback};
 /// No event tells a companion in a drain that the workload which it waits for has been deleted.
 const BETWEEN_LOOKS: SignedDuration = SignedDuration::from_secs(10);
 
-pub fn not_moving(reason: String) -> Decision {
+pub(crate) fn not_moving(reason: String) -> Decision {
     Report::new(State::NotMoving, reason).into()
 }
 
-pub fn timing(case: Case, goal: &Goal, since: Timestamp, by: Mover) -> Decision {
+pub(crate) fn timing(case: Case, goal: &Goal, since: Timestamp, by: Mover) -> Decision {
     let waiting = |state: State, what: &str| Report::new(state, format!("to move to {goal}, {what}")).since(since);
     let queued = || Decision::from(waiting(State::Queued, "it needs a place among max-moves"));
     match Start::of(case, goal, since, by) {

@@ -95,12 +95,12 @@ pub struct Eviction {
 
 impl Eviction {
     /// Whether Karmada deletes the copy at once, instead of keeping it until it is replaced.
-    pub fn purges_directly(&self) -> bool {
+    pub(crate) fn purges_directly(&self) -> bool {
         self.rest.get("purgeMode").and_then(Value::as_str).is_some_and(is_direct_purge)
     }
 
     /// The same task for a copy that has to stay. Without a grace period that would count as wanted there, and run on.
-    pub fn unpurged(&self) -> Self {
+    pub(crate) fn unpurged(&self) -> Self {
         let mut task = self.clone();
         task.rest.remove("purgeMode");
         task.rest.insert("gracePeriodSeconds".into(), 1.into());
@@ -108,7 +108,7 @@ impl Eviction {
     }
 
     /// Whether a taint caused it, as opposed to the workload's own health.
-    pub fn is_for_taint(&self) -> bool {
+    pub(crate) fn is_for_taint(&self) -> bool {
         self.rest.get("producer").is_some_and(|producer| producer == "TaintManager")
     }
 }
@@ -132,7 +132,7 @@ pub struct Scheduling {
 
 /// What the scheduler has done with a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scheduled {
+pub(crate) enum Scheduled {
     /// It has yet to see this generation.
     Pending,
     Placed,
@@ -257,7 +257,7 @@ impl From<Raw> for Binding {
 
 impl Move {
     /// A move of Moorline's own from where the workload is now, which has no goal yet.
-    pub fn starting(binding: &Binding, now: Timestamp, deadline: Timestamp) -> Self {
+    pub(crate) fn starting(binding: &Binding, now: Timestamp, deadline: Timestamp) -> Self {
         Self {
             goal: Goal::default(),
             started: now,
@@ -322,7 +322,7 @@ impl Binding {
     }
 
     /// Whether dispatching is suspended in any cluster that it is rendered for, whoever did that.
-    pub fn is_suspended_anywhere(&self) -> bool {
+    pub(crate) fn is_suspended_anywhere(&self) -> bool {
         self.suspended || self.suspended_in.iter().any(|cluster| self.targets().contains(cluster.as_str()))
     }
 
@@ -339,7 +339,7 @@ impl Binding {
     }
 
     /// What a move keeps running in the clusters that it started from. The counts follow the workload's scale.
-    pub fn held_by(&self, moving: &Move) -> Vec<Share> {
+    pub(crate) fn held_by(&self, moving: &Move) -> Vec<Share> {
         if moving.is_divided() {
             // What was running is given up only as far as the workload has been scaled below it.
             let (had, wanted) = (Share::sum(&moving.from), self.replicas);
@@ -352,7 +352,7 @@ impl Binding {
         moving.from.iter().map(|share| Share { name: share.name.clone(), replicas: self.replicas }).collect()
     }
 
-    pub fn scheduled(&self) -> Scheduled {
+    pub(crate) fn scheduled(&self) -> Scheduled {
         match (self.scheduling.failed, self.scheduling.current) {
             (true, _) if self.clusters.is_empty() => Scheduled::Nowhere,
             (true, _) => Scheduled::Stuck,
@@ -366,12 +366,12 @@ impl Binding {
     }
 
     /// Whether Moorline suppresses its eviction from this cluster.
-    pub fn is_suppressed_in(&self, cluster: &str) -> bool {
+    pub(crate) fn is_suppressed_in(&self, cluster: &str) -> bool {
         self.notes().evictions.suppressed.contains(cluster)
     }
 
     /// Whether some other workload brings it into this cluster.
-    pub fn is_brought_to(&self, cluster: &str) -> bool {
+    pub(crate) fn is_brought_to(&self, cluster: &str) -> bool {
         self.parents().any(|entry| Share::of(&entry.clusters, cluster).is_some())
     }
 
@@ -379,7 +379,7 @@ impl Binding {
         self.records.holds.as_deref().unwrap_or_else(|| &BLANK.0)
     }
 
-    pub fn data(&self) -> &Data {
+    pub(crate) fn data(&self) -> &Data {
         self.records.data.as_deref().unwrap_or_else(|| &BLANK.1)
     }
 

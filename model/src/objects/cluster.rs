@@ -89,7 +89,7 @@ pub(super) struct Condition {
 }
 
 impl Condition {
-    pub fn find<'a>(conditions: &'a [Self], name: &str, status: &str) -> Option<&'a Self> {
+    pub(crate) fn find<'a>(conditions: &'a [Self], name: &str, status: &str) -> Option<&'a Self> {
         conditions.iter().find(|condition| condition.r#type == name && condition.status == status)
     }
 }
@@ -157,14 +157,14 @@ impl Cluster {
     }
 
     /// Whether it serves the kind under any version.
-    pub fn serves_in_group(&self, group: &str, kind: &str) -> bool {
+    pub(crate) fn serves_in_group(&self, group: &str, kind: &str) -> bool {
         self.apis.iter().any(|(api, kinds)| {
             api.split_once('/').is_some_and(|(g, _)| g == group) && kinds.iter().any(|name| name == kind)
         })
     }
 
     /// Whether its API list is complete and current, so that a kind which is not in it is surely not served.
-    pub fn discovery_is_whole(&self) -> bool {
+    pub(crate) fn discovery_is_whole(&self) -> bool {
         self.ready.is_some() && self.apis_complete && !self.apis.is_empty()
     }
 

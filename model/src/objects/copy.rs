@@ -43,25 +43,25 @@ struct Volume {
 }
 
 impl Manifest {
-    pub fn replicas(&self) -> Option<i32> {
+    pub(crate) fn replicas(&self) -> Option<i32> {
         self.spec.replicas
     }
 
-    pub fn has_volumes(&self) -> bool {
+    pub(crate) fn has_volumes(&self) -> bool {
         !self.spec.volume_claim_templates.is_empty()
             || self.spec.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some())
             || self.spec.template.as_ref().is_some_and(|template| template.has_volumes())
     }
 
     /// Whether its claims are deleted with it, and whether with each replica.
-    pub fn deletes_claims(&self) -> DeletesClaims {
+    pub(crate) fn deletes_claims(&self) -> DeletesClaims {
         let (policy, has_claims) =
             (&self.spec.persistent_volume_claim_retention_policy, !self.spec.volume_claim_templates.is_empty());
         DeletesClaims(has_claims && policy.when_deleted == "Delete", has_claims && policy.when_scaled == "Delete")
     }
 
     /// Whether its update strategy starts a Pod before it stops one. `None` if that is left to the kind's default.
-    pub fn surges(&self) -> Option<bool> {
+    pub(crate) fn surges(&self) -> Option<bool> {
         let strategy = if self.spec.strategy.is_null() { &self.spec.update_strategy } else { &self.spec.strategy };
         let surge = &strategy["rollingUpdate"]["maxSurge"];
         let percent = || surge.as_str()?.trim_end_matches('%').parse().ok();
@@ -81,7 +81,7 @@ pub(super) fn digest(kind: &str, name: &str) -> u32 {
 pub(super) struct DeletesClaims(bool, bool);
 
 impl DeletesClaims {
-    pub fn storage(self) -> Option<Storage> {
+    pub(crate) fn storage(self) -> Option<Storage> {
         match self {
             Self(true, true) => Some(Storage::ClaimsAlways),
             Self(true, false) => Some(Storage::ClaimsWhenDeleted),
@@ -104,7 +104,7 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    pub fn ready(&self) -> Option<i32> {
+    pub(crate) fn ready(&self) -> Option<i32> {
         self.ready_replicas.or(self.number_ready)
     }
 }

@@ -54,24 +54,24 @@ pub enum Storage {
 }
 
 impl Storage {
-    pub fn goes_with_the_copy(self) -> bool {
+    pub(crate) fn goes_with_the_copy(self) -> bool {
         self != Self::ClaimsWhenScaled
     }
 
-    pub fn goes_with_replicas(self) -> bool {
+    pub(crate) fn goes_with_replicas(self) -> bool {
         matches!(self, Self::ClaimsWhenScaled | Self::ClaimsAlways)
     }
 }
 
 impl DataCopy {
-    pub fn new(storage: Storage, replicas: i32) -> Self {
+    pub(crate) fn new(storage: Storage, replicas: i32) -> Self {
         Self { storage, replicas, shrunk: false, scaled_away: false }
     }
 }
 
 impl Data {
     /// The copies that must not be deleted, with the counts that they run when nothing else wants them.
-    pub fn held(&self) -> impl Iterator<Item = Share> {
+    pub(crate) fn held(&self) -> impl Iterator<Item = Share> {
         let held = self.copies.iter().filter(|(_, copy)| copy.storage.goes_with_the_copy());
         held.map(|(name, copy)| Share {
             name: name.clone(),

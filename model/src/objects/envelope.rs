@@ -12,7 +12,7 @@ pub(super) struct Envelope {
 }
 
 impl Envelope {
-    pub fn spec<T: for<'a> Deserialize<'a> + Default>(&self) -> Result<T, String> {
+    pub(crate) fn spec<T: for<'a> Deserialize<'a> + Default>(&self) -> Result<T, String> {
         let decode = |raw: &RawValue| serde_json::from_str(raw.get()).map_err(|error| cause(&error));
         self.spec.as_deref().map_or_else(|| Ok(T::default()), decode)
     }

@@ -36,7 +36,7 @@ pub enum Sameness {
 }
 
 impl Terms {
-    pub const WITHHOLD: Self =
+    pub(crate) const WITHHOLD: Self =
         Self { withholds: true, keeps_overrides: None, suspends: false, at_least: None, at_most: None };
 
     pub fn keeping(sameness: Sameness) -> Self {
@@ -48,7 +48,7 @@ impl Terms {
         self.withholds || self.keeps_overrides.is_some() || self.suspends
     }
 
-    pub fn floor(replicas: i32) -> Self {
+    pub(crate) fn floor(replicas: i32) -> Self {
         Self { at_least: Some(replicas), ..Self::default() }
     }
 
@@ -57,7 +57,7 @@ impl Terms {
     }
 
     /// The terms that meet both.
-    pub fn and(self, other: Self) -> Self {
+    pub(crate) fn and(self, other: Self) -> Self {
         Self {
             withholds: self.withholds || other.withholds,
             keeps_overrides: self.keeps_overrides.max(other.keeps_overrides),
@@ -68,7 +68,7 @@ impl Terms {
     }
 
     /// The count that passes in place of `replicas`. Where the bounds cross, the floor wins, since it keeps more.
-    pub fn bound(self, replicas: i32) -> i32 {
+    pub(crate) fn bound(self, replicas: i32) -> i32 {
         replicas.min(self.at_most.unwrap_or(i32::MAX)).max(self.at_least.unwrap_or(0))
     }
 }

@@ -8,7 +8,7 @@ use super::record::{Record, is_default};
 use super::share::Share;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Hold {
+pub(crate) struct Hold {
     pub cluster: String,
     pub why: Why,
     /// `None` follows the workload's count.
@@ -16,7 +16,7 @@ pub struct Hold {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Why {
+pub(crate) enum Why {
     /// The workload that brought it, whose binding has this name, has yet to leave.
     Parent(String),
     /// It was kept when that workload went, until that returns or the user lets go.
@@ -34,17 +34,17 @@ pub enum Why {
 }
 
 impl Why {
-    pub fn parent(&self) -> Option<&str> {
+    pub(crate) fn parent(&self) -> Option<&str> {
         if let Self::Parent(name) | Self::Kept(name) = self { Some(name) } else { None }
     }
 
     /// Whether it is held for its own sake. A cluster has one such hold at most.
-    pub fn is_own(&self) -> bool {
+    pub(crate) fn is_own(&self) -> bool {
         matches!(self, Self::Suspended | Self::Evicted | Self::Retry)
     }
 
     /// Whether `moorline release` ends it.
-    pub fn is_releasable(&self) -> bool {
+    pub(crate) fn is_releasable(&self) -> bool {
         matches!(self, Self::Kept(_) | Self::Application | Self::Inherited)
     }
 }
@@ -55,7 +55,7 @@ impl Why {
 pub struct Holds(Vec<Hold>);
 
 impl Holds {
-    pub fn iter(&self) -> impl Iterator<Item = &Hold> + Clone {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Hold> + Clone {
         self.0.iter()
     }
 
@@ -64,11 +64,11 @@ impl Holds {
     }
 
     /// The clusters where it is held for this reason.
-    pub fn of(&self, why: Why) -> impl Iterator<Item = &String> {
+    pub(crate) fn of(&self, why: Why) -> impl Iterator<Item = &String> {
         self.iter().filter(move |it| it.why == why).map(|it| &it.cluster)
     }
 
-    pub fn has(&self, why: Why) -> bool {
+    pub(crate) fn has(&self, why: Why) -> bool {
         self.of(why).next().is_some()
     }
 
@@ -78,12 +78,12 @@ impl Holds {
     }
 
     /// With further clusters, where it runs the workload's count.
-    pub fn with(self, why: Why, clusters: impl IntoIterator<Item = String>) -> Self {
+    pub(crate) fn with(self, why: Why, clusters: impl IntoIterator<Item = String>) -> Self {
         clusters.into_iter().fold(self, |holds, cluster| holds.and(Hold { cluster, why: why.clone(), replicas: None }))
     }
 
     /// With further clusters, where it runs these counts. One that is held for this reason already keeps its count.
-    pub fn with_shares(self, why: Why, shares: impl IntoIterator<Item = Share>) -> Self {
+    pub(crate) fn with_shares(self, why: Why, shares: impl IntoIterator<Item = Share>) -> Self {
         let hold = |it: Share| Hold { cluster: it.name, why: why.clone(), replicas: Some(it.replicas) };
         shares.into_iter().map(hold).fold(self, Self::and)
     }
@@ -97,7 +97,7 @@ impl Holds {
         self
     }
 
-    pub fn retaining(&self, stays: impl Fn(&Hold) -> bool) -> Self {
+    pub(crate) fn retaining(&self, stays: impl Fn(&Hold) -> bool) -> Self {
         Self(self.iter().filter(|it| stays(it)).cloned().collect())
     }
 

@@ -116,7 +116,7 @@ impl RawMeta {
     }
 
     /// Karmada's claim. A namespaced policy's goes first, as in its detector.
-    pub fn claim(&self) -> Option<Claim> {
+    pub(crate) fn claim(&self) -> Option<Claim> {
         let claim = |id: &str, namespace: &str, name: &str| {
             Some(Claim {
                 id: self.labels.get(id)?.as_str().into(),
@@ -153,7 +153,7 @@ impl From<&RawMeta> for Meta {
 
 impl Meta {
     /// Whether `other` is a later state of the same object. Resource versions are etcd's revisions.
-    pub fn precedes(&self, other: &Self) -> bool {
+    pub(crate) fn precedes(&self, other: &Self) -> bool {
         self.uid == other.uid && (self.version.len(), &self.version) < (other.version.len(), &other.version)
     }
 }

@@ -59,7 +59,7 @@ pub enum Mover {
 }
 
 impl Move {
-    pub fn is_divided(&self) -> bool {
+    pub(crate) fn is_divided(&self) -> bool {
         self.divided || self.pinned.pin.is_some()
     }
 
@@ -67,7 +67,7 @@ impl Move {
         Share::of(&self.from, cluster).is_some()
     }
 
-    pub fn state(&self) -> MoveState {
+    pub(crate) fn state(&self) -> MoveState {
         match self.phase {
             Phase::Undoing => MoveState::RollingBack,
             Phase::Restored(at) => MoveState::RolledBack(at),
@@ -77,16 +77,16 @@ impl Move {
         }
     }
 
-    pub fn is_guarded(&self) -> bool {
+    pub(crate) fn is_guarded(&self) -> bool {
         self.state() == MoveState::Guarded
     }
 
-    pub fn is_undone(&self) -> bool {
+    pub(crate) fn is_undone(&self) -> bool {
         matches!(self.phase, Phase::Undoing | Phase::Restored(_))
     }
 
     /// The same move, with no hold on the old clusters that fail `stays`.
-    pub fn retaining(&self, stays: impl Fn(&str) -> bool) -> Self {
+    pub(crate) fn retaining(&self, stays: impl Fn(&str) -> bool) -> Self {
         let mut moving = Self { scale: self.scale.or(Some(Share::sum(&self.from))), ..self.clone() };
         moving.from.retain(|share| stays(&share.name));
         if moving.from.len() == self.from.len() { self.clone() } else { moving }
@@ -109,7 +109,7 @@ impl fmt::Display for Goal {
 
 /// How far a move has come. One of Moorline's own starts as `Preparing`, and any other as `Guarded`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum MoveState {
+pub(crate) enum MoveState {
     /// The old clusters are held, and the scheduler has yet to be asked.
     Preparing,
     Triggered(Timestamp),

@@ -105,14 +105,14 @@ pub struct NotedTraits {
 
 impl Notes {
     /// Without the wish for a move, and without the failures of earlier ones.
-    pub fn fulfilled(&self) -> Self {
+    pub(crate) fn fulfilled(&self) -> Self {
         Self { next: NextMove::default(), backoff: Backoff::default(), ..self.clone() }
     }
 }
 
 impl Backoff {
     /// When it ends, if that is still to come.
-    pub fn until(self, now: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn until(self, now: Timestamp) -> Option<Timestamp> {
         self.not_before.filter(|until| now < *until)
     }
 }

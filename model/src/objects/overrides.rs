@@ -119,7 +119,7 @@ impl From<Envelope> for Override {
 }
 
 impl Override {
-    pub fn decode(json: &str) -> serde_json::Result<Self> {
+    pub(crate) fn decode(json: &str) -> serde_json::Result<Self> {
         let it: Self = serde_json::from_str(json)?;
         let whole = (it.reapplied || it.spare_of.is_some()).then(|| serde_json::from_str(json)).transpose()?;
         Ok(Self { whole, ..it })
@@ -131,7 +131,7 @@ impl Override {
     }
 
     /// For a spare, the key of its original.
-    pub fn original(&self) -> Option<Key> {
+    pub(crate) fn original(&self) -> Option<Key> {
         self.spare_of.as_ref().map(|original| Key::new(&self.meta.key.namespace, &original.name))
     }
 
@@ -154,7 +154,7 @@ impl Override {
         }
     }
 
-    pub fn rules_for<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Rule> {
+    pub(crate) fn rules_for<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Rule> {
         self.rules.iter().filter(|rule| rule.target.matches(cluster))
     }
 }

@@ -84,7 +84,7 @@ pub(super) struct Purge {
 }
 
 impl Failover {
-    pub fn purges_directly(&self) -> bool {
+    pub(crate) fn purges_directly(&self) -> bool {
         self.application.iter().chain(&self.cluster).any(|it| is_direct_purge(&it.purge_mode))
     }
 }
@@ -99,7 +99,7 @@ pub(super) fn is_other_scheduler(name: &str) -> bool {
 }
 
 impl Affinity {
-    pub fn naming(clusters: Vec<String>) -> Self {
+    pub(crate) fn naming(clusters: Vec<String>) -> Self {
         Self { cluster_names: clusters, ..Self::default() }
     }
 
@@ -108,7 +108,7 @@ impl Affinity {
     }
 
     /// The first of its parts that leaves the cluster out.
-    pub fn objection(&self, cluster: &Cluster) -> Option<&'static str> {
+    pub(crate) fn objection(&self, cluster: &Cluster) -> Option<&'static str> {
         let listed = |names: &[String]| names.iter().any(|name| name == cluster.name());
         let field = |term: &Expression| {
             // Karmada parses every term but those on zones.
@@ -137,7 +137,7 @@ impl Affinity {
 
 impl Placement {
     /// From the annotation in which the scheduler keeps the placement that it last went by.
-    pub fn applied(annotation: Option<&str>) -> Option<Self> {
+    pub(crate) fn applied(annotation: Option<&str>) -> Option<Self> {
         serde_json::from_str(annotation?).ok()
     }
 
@@ -170,7 +170,7 @@ impl Placement {
     }
 
     /// Whether the scheduler takes every one of these clusters, without choosing among them by `spreadConstraints`.
-    pub fn takes_all_of(&self, clusters: usize) -> bool {
+    pub(crate) fn takes_all_of(&self, clusters: usize) -> bool {
         let lets_all =
             |it: &Spread| it.spread_by_field == "cluster" && (it.min_groups..=it.max_groups).contains(&clusters);
         self.has_static_weights() || self.canonical().spread_constraints.iter().all(lets_all)
@@ -218,7 +218,7 @@ impl Placement {
     }
 
     /// Whether Karmada evicts the workload from this cluster, at once or after `tolerationSeconds`.
-    pub fn is_evicted_by(&self, cluster: &Cluster) -> bool {
+    pub(crate) fn is_evicted_by(&self, cluster: &Cluster) -> bool {
         let mut evicting = cluster.taints.iter().filter(|taint| taint.effect == "NoExecute");
         evicting.any(|taint| !self.tolerates_for_good(taint))
     }
@@ -240,7 +240,7 @@ impl Placement {
     }
 
     /// Whether its clusters depend on where other workloads are.
-    pub fn has_workload_affinity(&self) -> bool {
+    pub(crate) fn has_workload_affinity(&self) -> bool {
         self.workload_affinity.is_some()
     }
 
@@ -256,7 +256,7 @@ impl Placement {
     }
 
     /// Whether these clusters are enough for every `minGroups`.
-    pub fn can_spread_over(&self, clusters: &[&Cluster]) -> bool {
+    pub(crate) fn can_spread_over(&self, clusters: &[&Cluster]) -> bool {
         self.spread_constraints.iter().all(|spread| {
             let groups: BTreeSet<&str> = match spread.spread_by_field.as_str() {
                 field @ ("provider" | "region" | "zone") => clusters.iter().flat_map(|it| it.field(field)).collect(),
@@ -267,12 +267,12 @@ impl Placement {
     }
 
     /// Whether the two divide replicas by the same rule.
-    pub fn divides_as(&self, other: &Self) -> bool {
+    pub(crate) fn divides_as(&self, other: &Self) -> bool {
         self.replica_scheduling == other.replica_scheduling
     }
 
     /// Spreading by a field leaves out the clusters that lack it.
-    pub fn can_spread_to(&self, cluster: &Cluster) -> bool {
+    pub(crate) fn can_spread_to(&self, cluster: &Cluster) -> bool {
         self.spread_constraints.iter().all(|spread| match spread.spread_by_field.as_str() {
             field @ ("provider" | "region" | "zone") => !cluster.field(field).is_empty(),
             _ => true,

@@ -147,7 +147,7 @@ impl Policy {
     }
 
     /// Whether Karmada is still taking this deleted policy's claims off its templates.
-    pub fn is_unclaiming(&self) -> bool {
+    pub(crate) fn is_unclaiming(&self) -> bool {
         !self.live() && self.finalizers.iter().any(|finalizer| names::POLICY_FINALIZERS.contains(&finalizer.as_str()))
     }
 }

@@ -25,7 +25,7 @@ pub struct Guard {
 
 impl Guard {
     /// The guard that is as strict as both.
-    pub fn and(self, other: Self) -> Self {
+    pub(crate) fn and(self, other: Self) -> Self {
         Self {
             keep: self.keep || other.keep,
             undo_window: self.undo_window.max(other.undo_window),
@@ -34,7 +34,7 @@ impl Guard {
         }
     }
 
-    pub fn is_off(&self) -> bool {
+    pub(crate) fn is_off(&self) -> bool {
         *self == Self::default()
     }
 }

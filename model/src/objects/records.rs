@@ -8,11 +8,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::data::Data;
-pub use super::holds::{Hold, Holds, Why};
+pub(crate) use super::holds::{Hold, Holds, Why};
 use super::meta::{Key, RawMeta};
-pub use super::moves::MoveState;
-pub use super::moves::{Goal, Move, Mover, Phase, Pinned};
-pub use super::notes::{Backoff, Division, NextMove, NotedTraits, Notes, Suppression};
+pub(crate) use super::moves::MoveState;
+pub(crate) use super::moves::{Goal, Move, Mover, Phase, Pinned};
+pub(crate) use super::notes::{Backoff, Division, NotedTraits, Notes, Suppression};
 use super::prune::{Guard, Prune};
 pub use super::record::Record;
 use super::record::is_default;
@@ -52,7 +52,7 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         (!self.is_busy() || (self.is_inherited && self.loss.is_none() && self.pause.is_none()))
             && self.stamp.is_none()
             && self.notes.is_none()
@@ -68,7 +68,7 @@ impl Records {
     }
 
     /// Whether there is a pause record, readable or not.
-    pub fn has_pause(&self) -> bool {
+    pub(crate) fn has_pause(&self) -> bool {
         self.pause.is_some() || self.unreadable.contains(&Pause::ANNOTATION)
     }
 
@@ -236,7 +236,7 @@ pub enum Budget {
 
 impl Loss {
     /// Says how the workload lost its policy.
-    pub fn origin(&self) -> String {
+    pub(crate) fn origin(&self) -> String {
         let policy = Target::Policy(self.policy.clone());
         match self.cause {
             Cause::Deleted => format!("{policy} was deleted"),

@@ -58,7 +58,7 @@ impl Selector {
     }
 
     /// Whether a template can come to match by losing a label.
-    pub fn has_negation(&self) -> bool {
+    pub(crate) fn has_negation(&self) -> bool {
         let mut terms = self.label_selector.iter().flat_map(|it| &it.match_expressions);
         terms.any(|it| matches!(&*it.operator, "NotIn" | "DoesNotExist"))
     }
@@ -101,7 +101,7 @@ impl LabelSelector {
     }
 
     /// A selector that Kubernetes cannot parse matches nothing.
-    pub fn matches(&self, labels: &Labels) -> bool {
+    pub(crate) fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|term| term.matches(labels))
     }

@@ -15,7 +15,7 @@ impl Share {
     }
 
     /// The same clusters in the same proportions, with `total` replicas among them.
-    pub fn scaled(shares: &[Self], total: i32) -> Vec<Self> {
+    pub(crate) fn scaled(shares: &[Self], total: i32) -> Vec<Self> {
         let before: i128 = shares.iter().map(|share| i128::from(share.replicas)).sum();
         // Rounding the running sum, and not each share, makes the parts add up.
         let up_to = |sum: i128| (sum * i128::from(total)).checked_div(before).unwrap_or(0);
@@ -28,7 +28,7 @@ impl Share {
         shares.iter().map(scale).collect()
     }
 
-    pub fn sum(shares: &[Self]) -> i32 {
+    pub(crate) fn sum(shares: &[Self]) -> i32 {
         shares.iter().map(|share| share.replicas).fold(0, i32::saturating_add)
     }
 

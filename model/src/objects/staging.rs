@@ -55,15 +55,15 @@ impl Record for Mark {
 
 impl Mark {
     /// The newest revision, unless the Work has that and it is proven.
-    pub fn wanted(&self) -> Option<&str> {
+    pub(crate) fn wanted(&self) -> Option<&str> {
         self.offered.as_deref().or(self.trial.as_deref())
     }
 }
 
 /// Work annotations that lead to the proven revision: from the one on trial, and from the one that is offered. They may
 /// hold a Secret's old values, so they are nowhere but on the Work.
-pub const UNDO_TRIAL: &str = "moorline.dev/undo-trial";
-pub const UNDO_OFFERED: &str = "moorline.dev/undo-offered";
+pub(crate) const UNDO_TRIAL: &str = "moorline.dev/undo-trial";
+pub(crate) const UNDO_OFFERED: &str = "moorline.dev/undo-offered";
 
 /// What is read of a Work that has a mark.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,7 +112,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn due(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn due(&self) -> impl Iterator<Item = &String> {
         self.revisions.iter().filter(|(_, revision)| !revision.is_empty()).map(|(cluster, _)| cluster)
     }
 }
@@ -138,7 +138,7 @@ pub struct Progress {
 
 impl Progress {
     /// Whether the cluster may have the edit.
-    pub fn admits(&self, cluster: &str) -> bool {
+    pub(crate) fn admits(&self, cluster: &str) -> bool {
         match self.end {
             Some(End::Done) => true,
             Some(End::RolledBack(_) | End::Halted(_)) => false,

@@ -19,7 +19,7 @@ pub struct Kind {
 
 impl Kind {
     /// The API groups of Kubernetes itself.
-    pub const KNOWN_GROUPS: [&str; 16] = [
+    pub(crate) const KNOWN_GROUPS: [&str; 16] = [
         "",
         "apps",
         "autoscaling",
@@ -38,7 +38,7 @@ impl Kind {
         "storage.k8s.io",
     ];
     /// Those of its kinds whose deletion takes data along.
-    pub const WITH_DATA: [&str; 4] =
+    pub(crate) const WITH_DATA: [&str; 4] =
         ["PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "Namespace"];
 
     pub fn new(api_version: &str, name: &str) -> Self {
@@ -59,7 +59,7 @@ impl Kind {
     }
 
     /// Whether Moorline can judge when a new copy is ready, and knows that a second one does no harm.
-    pub fn is_movable(&self) -> bool {
+    pub(crate) fn is_movable(&self) -> bool {
         self.is_known()
             && !matches!((self.group(), &*self.name), ("batch", "Job") | ("", "Pod" | "ReplicationController"))
     }
@@ -78,7 +78,7 @@ impl Kind {
     }
 
     /// Whether deleting such an object takes data along.
-    pub fn stores_data(&self) -> bool {
+    pub(crate) fn stores_data(&self) -> bool {
         self.is_known() && Self::WITH_DATA.contains(&&*self.name)
     }
 
@@ -150,7 +150,7 @@ impl Template {
     }
 
     /// Equal in all that decisions read. A status update changes only the resource version.
-    pub fn same_as(&self, other: &Self) -> bool {
+    pub(crate) fn same_as(&self, other: &Self) -> bool {
         (&self.meta.uid, self.meta.deleted, &self.labels, &self.claim, &self.settings)
             == (&other.meta.uid, other.meta.deleted, &other.labels, &other.claim, &other.settings)
     }

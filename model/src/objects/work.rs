@@ -250,12 +250,12 @@ impl Work {
     }
 
     /// Whether its last status has a ready replica that is meant to stay.
-    pub fn serves(&self) -> bool {
+    pub(crate) fn serves(&self) -> bool {
         self.ready_replicas > Some(0) && self.wanted() != Some(0)
     }
 
     /// Whether it was made for an earlier binding than the one with this permanent ID.
-    pub fn is_from_before(&self, binding_id: &str) -> bool {
+    pub(crate) fn is_from_before(&self, binding_id: &str) -> bool {
         self.binding_id != 0 && self.binding_id != text::digest(binding_id)
     }
 
@@ -263,7 +263,7 @@ impl Work {
         self.gate.as_ref().map(|gate| gate.terms).unwrap_or_default()
     }
 
-    pub fn mark(&self) -> Option<&Mark> {
+    pub(crate) fn mark(&self) -> Option<&Mark> {
         self.marked.as_ref().map(|it| &it.mark)
     }
 
@@ -279,7 +279,7 @@ impl Work {
 
     /// Whether its manifest names this object of the same namespace, as a Pod template names a ConfigMap, or would
     /// after a rollback.
-    pub fn refers_to(&self, other: &Workload) -> bool {
+    pub(crate) fn refers_to(&self, other: &Workload) -> bool {
         !self.references.is_empty()
             && other.kind.group().is_empty()
             && self.references.contains(&digest(&other.kind.name, &other.key.name))

@@ -24,13 +24,13 @@ pub(super) fn has_stopped(world: &World, binding: &Binding) -> bool {
 }
 
 /// Whether [`down`] has to be asked, judged without the Works.
-pub fn may_be_down(world: &World, binding: &Binding) -> bool {
+pub(crate) fn may_be_down(world: &World, binding: &Binding) -> bool {
     let evicted = binding.evictions.iter().map(|task| &*task.from_cluster);
     binding.notes().down.is_some() || binding.targets().into_iter().chain(evicted).any(|it| !world.is_ready(it))
 }
 
 /// The report for a workload that had ready replicas, and has none in any reachable cluster.
-pub fn down(world: &World, binding: &Binding) -> Option<Report> {
+pub(crate) fn down(world: &World, binding: &Binding) -> Option<Report> {
     let works = world.works(&binding.meta.key);
     let by_health = !is_counted(world, binding) && runs_something(world, binding);
     let served = || works.iter().filter(|it| it.serves() || (by_health && it.healthy));

@@ -1,12 +1,14 @@
 //! Clusters that are down, and workloads that have no ready replica left.
 
 mod facts;
-pub mod rule;
+pub(crate) mod rule;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]
 #[rustfmt::skip]
 mod tests;
 
-pub use facts::{Outage, down, outages};
-pub use facts::{may_be_down, runs_something};
+pub(crate) use facts::down;
+pub(crate) use facts::may_be_down;
+pub use facts::runs_something;
+pub use facts::{Outage, outages};

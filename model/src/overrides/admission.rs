@@ -10,7 +10,7 @@ use crate::settings::later;
 use crate::world::World;
 
 /// The pause that this write begins or prolongs. Only a controller lifts one, so none begins without it.
-pub fn pause(write: Write, context: &Context) -> Option<Pause> {
+pub(crate) fn pause(write: Write, context: &Context) -> Option<Pause> {
     let may_begin = context.controller_up && !context.rules.is_closing(&write.new.meta.key.namespace);
     let (why, until) = may_begin.then(|| first_dispatch(write, context))??;
     Some(pause::extended(write.new, why, until, context.now))

@@ -40,7 +40,7 @@ pub fn uses(world: &World, binding: &Binding, it: &Override) -> bool {
 }
 
 /// Whether Karmada sends the workload to some member, and the override applies to it.
-pub fn is_dispatched_with(world: &World, binding: &Binding, it: &Override) -> bool {
+pub(crate) fn is_dispatched_with(world: &World, binding: &Binding, it: &Override) -> bool {
     !binding.suspended && !binding.targets().is_empty() && uses(world, binding, it)
 }
 
@@ -53,7 +53,7 @@ fn touches(world: &World, binding: &Binding, it: &Override) -> bool {
 
 /// Whether a relabelling has just taken the workload from its policy and from an override that its Works still show.
 /// Karmada does not render such a template again by itself, so the member is still overridden, and a pause keeps it so.
-pub fn is_relabelled_away(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_relabelled_away(world: &World, binding: &Binding) -> bool {
     let (workload, labels) = (&binding.workload, world.labels(&binding.workload));
     let stamp = binding.records.stamp.as_ref().filter(|_| binding.claim.is_some());
     let mut overrides = world.rules.overrides_reaching(&workload.key.namespace);
@@ -65,14 +65,14 @@ pub fn is_relabelled_away(world: &World, binding: &Binding) -> bool {
 }
 
 /// The live policy that has the workload, or is about to.
-pub fn user<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
+pub(crate) fn user<'a>(world: &'a World, binding: &'a Binding) -> Option<&'a Policy> {
     effective_policy(world, binding)
         .or_else(|| successor(world, binding))
         .or_else(|| world.parents(binding).find_map(|parent| successor(world, parent)))
 }
 
 /// Whether its Works may end preserved.
-pub fn ends_preserved(world: &World, binding: &Binding) -> bool {
+pub(crate) fn ends_preserved(world: &World, binding: &Binding) -> bool {
     let detaches = |it: &Binding| match owner(world, it) {
         Some(policy) => {
             let settings = world.rules.config.of(policy);
@@ -85,7 +85,7 @@ pub fn ends_preserved(world: &World, binding: &Binding) -> bool {
 }
 
 /// When the rest of the batch that deleted this override has had time to come, as far as this workload goes.
-pub fn settled(world: &World, workload: &Workload, it: &Override, now: Timestamp) -> Timestamp {
+pub(crate) fn settled(world: &World, workload: &Workload, it: &Override, now: Timestamp) -> Timestamp {
     let deleted = it.meta.deleted.unwrap_or(now);
     let batch = world.rules.batch(workload).open_until.min(later(deleted, LONGEST_BATCH));
     let own = world.rules.config.of(it).settled_after(deleted);

@@ -19,11 +19,11 @@ fn keeping_overrides(binding: &Binding, cluster: &str) -> Terms {
     Terms::keeping(if is_replaced { Sameness::Overriders } else { Sameness::Name })
 }
 
-pub fn by_records(binding: &Binding, cluster: &str) -> Terms {
+pub(crate) fn by_records(binding: &Binding, cluster: &str) -> Terms {
     if is_only_held(binding, cluster) { keeping_overrides(binding, cluster) } else { Terms::default() }
 }
 
-pub fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
+pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (cluster, has) = (work.cluster(), work.terms());
     let placement = binding.placement.as_deref().filter(|_| binding.claim.is_some() && binding.is_in(cluster));
     // Karmada may be slow to bring an edit of the policy to the binding.

@@ -4,9 +4,9 @@ pub mod admission;
 pub mod exposure;
 pub mod gate;
 pub mod namespaces;
-pub mod pause;
-pub mod render;
-pub mod rules;
+pub(crate) mod pause;
+pub(crate) mod render;
+pub(crate) mod rules;
 
 // Its tables stay unformatted, so that each case is one line.
 #[cfg(test)]

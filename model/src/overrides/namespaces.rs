@@ -7,7 +7,7 @@ use crate::world::World;
 
 /// Whether Karmada propagates nothing from this namespace, by its defaults. Its flag `--skipped-propagating-namespaces`
 /// cannot be seen.
-pub fn is_reserved(name: &str) -> bool {
+pub(crate) fn is_reserved(name: &str) -> bool {
     ["karmada-system", "karmada-cluster"].contains(&name)
         || ["kube-", EXECUTION_SPACE_PREFIX].iter().any(|prefix| name.starts_with(prefix))
 }
@@ -21,7 +21,7 @@ pub fn is_copied(namespace: &Template) -> bool {
 }
 
 /// The copied Namespaces that the override selects. `None` if it may select some, and they have not been read.
-pub fn selected(world: &World, it: &Override) -> Option<Vec<Workload>> {
+pub(crate) fn selected(world: &World, it: &Override) -> Option<Vec<Workload>> {
     if it.namespace_selectors().is_empty() {
         return Some(Vec::new());
     }

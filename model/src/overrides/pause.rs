@@ -14,7 +14,7 @@ use crate::settings::{Action, Settings, later};
 use crate::world::{LONGEST_BATCH, World};
 
 /// The binding's pause, or a fresh one, lasting at least until `until`.
-pub fn extended(binding: &Binding, why: PauseReason, until: Timestamp, now: Timestamp) -> Pause {
+pub(crate) fn extended(binding: &Binding, why: PauseReason, until: Timestamp, now: Timestamp) -> Pause {
     let fresh = || Pause {
         why,
         since: now,
@@ -29,13 +29,13 @@ pub fn extended(binding: &Binding, why: PauseReason, until: Timestamp, now: Time
 }
 
 /// Whether the user wants dispatching suspended, pause or no pause.
-pub fn is_suspended_by_user(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_suspended_by_user(world: &World, binding: &Binding) -> bool {
     binding.records.pause.as_ref().is_some_and(|pause| pause.own)
         || owner(world, binding).is_some_and(|policy| policy.suspends)
 }
 
 /// What a pause waits for, once its overrides have gone.
-pub enum Outlook<'a> {
+pub(crate) enum Outlook<'a> {
     /// It ends under this live policy, when its time is up.
     Resumes(&'a Policy),
     /// It ends when its time is up, since some other controller places the workload.
@@ -52,7 +52,7 @@ pub enum Outlook<'a> {
 
 impl<'a> Outlook<'a> {
     /// `lost_override` says whether ending the pause would take an override off the members' copies.
-    pub fn of(world: &'a World, binding: &'a Binding, lost_override: bool) -> Self {
+    pub(crate) fn of(world: &'a World, binding: &'a Binding, lost_override: bool) -> Self {
         // A dependency may also be kept in clusters that a deleted policy gave it. Ending the pause would revert those
         // copies too, so the policy of its parent is not enough.
         let needs_owner = lost_override && !binding.clusters.is_empty();
@@ -79,7 +79,7 @@ impl<'a> Outlook<'a> {
     }
 }
 
-pub fn has_lost_override(binding: &Binding) -> bool {
+pub(crate) fn has_lost_override(binding: &Binding) -> bool {
     binding.records.pause.as_ref().is_some_and(|pause| match pause.why {
         PauseReason::DeletedOverride | PauseReason::UnmatchedOverride | PauseReason::DeletedTemplate => true,
         PauseReason::NewPolicy | PauseReason::NewWorkload => false,
@@ -87,7 +87,7 @@ pub fn has_lost_override(binding: &Binding) -> bool {
 }
 
 /// When the pause has lasted long enough, under a policy with these settings.
-pub fn over(world: &World, binding: &Binding, pause: &Pause, settings: Settings) -> Timestamp {
+pub(crate) fn over(world: &World, binding: &Binding, pause: &Pause, settings: Settings) -> Timestamp {
     let batch = world.rules.batch(&binding.workload);
     // A new workload that an override has selected from the start does not wait for its neighbours' overrides.
     let came_first = |it: &Override| it.meta.created <= pause.since && exposure::uses(world, binding, it);
@@ -104,6 +104,6 @@ pub fn over(world: &World, binding: &Binding, pause: &Pause, settings: Settings)
 }
 
 /// Whether the pause ends by itself, with the workload still in the members.
-pub fn resumes(world: &World, binding: &Binding) -> bool {
+pub(crate) fn resumes(world: &World, binding: &Binding) -> bool {
     matches!(Outlook::of(world, binding, has_lost_override(binding)), Outlook::Resumes(_) | Outlook::Foreign)
 }

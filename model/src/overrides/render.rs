@@ -12,7 +12,7 @@ use crate::overrides::pause::has_lost_override;
 use crate::settings::later;
 use crate::world::{WATCH_RETURNS, World};
 
-pub enum Render<'a> {
+pub(crate) enum Render<'a> {
     Current,
     /// The scheduler has yet to give it clusters, or the Work of one of them does not name this override.
     Lacks(&'a Override),
@@ -23,7 +23,7 @@ pub enum Render<'a> {
 
 impl<'a> Render<'a> {
     /// Judges by the overrides that were new at the time `at`.
-    pub fn of(world: &'a World, binding: &'a Binding, pause: &Pause, at: Timestamp) -> Self {
+    pub(crate) fn of(world: &'a World, binding: &'a Binding, pause: &Pause, at: Timestamp) -> Self {
         let (workload, labels) = (&binding.workload, world.labels(&binding.workload));
         let selecting = world
             .rules
@@ -59,7 +59,7 @@ impl<'a> Render<'a> {
 }
 
 /// When Moorline stops waiting for Works to show this override.
-pub fn overdue(it: &Override) -> Timestamp {
+pub(crate) fn overdue(it: &Override) -> Timestamp {
     later(it.meta.created, WATCH_RETURNS)
 }
 

@@ -6,7 +6,7 @@ use crate::staging;
 use crate::world::World;
 
 /// What a policy with these settings asks for.
-pub fn by_settings(config: &Config, settings: Settings) -> Guard {
+pub(crate) fn by_settings(config: &Config, settings: Settings) -> Guard {
     Guard {
         keep: false,
         undo_window: settings.undo_window(),
@@ -34,12 +34,12 @@ pub fn is_guarded(binding: &Binding) -> bool {
     is_held && !binding.preserves && !binding.targets().is_empty() && binding.meta.deleted.is_none()
 }
 
-pub fn is_deleted(world: &World, binding: &Binding) -> bool {
+pub(crate) fn is_deleted(world: &World, binding: &Binding) -> bool {
     world.template_is_gone(&binding.workload)
         || world.template(&binding.workload).is_some_and(|it| it.meta.deleted.is_some())
 }
 
 /// Its record, while its copies are held.
-pub fn held(binding: &Binding) -> Option<&Prune> {
+pub(crate) fn held(binding: &Binding) -> Option<&Prune> {
     binding.records.prune.as_deref().filter(|it| it.removed.is_none())
 }

@@ -7,7 +7,7 @@
 
 pub mod admission;
 mod facts;
-pub mod rule;
+pub(crate) mod rule;
 
 pub use facts::*;
 

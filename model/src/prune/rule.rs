@@ -46,7 +46,7 @@ fn is_newer(template: &Template, binding: &Binding) -> bool {
 }
 
 /// Keeps true the note by which the API server calls the webhook.
-pub fn note(world: &World, binding: &Binding) -> Option<Decision> {
+pub(crate) fn note(world: &World, binding: &Binding) -> Option<Decision> {
     let guard = by_others(world, binding).filter(|it| !(it.is_off() && binding.notes().on_prune.is_off()))?;
     let noting = |guard: Guard| Step::noting(binding, |notes| notes.on_prune = guard);
     Some(Decision::from(noting(guard)).or_if_observing(noting(Guard::default())))

@@ -7,14 +7,14 @@ use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy)]
-pub struct Party {
+pub(crate) struct Party {
     /// Above zero.
     pub weight: i64,
     /// The replicas that it has now.
     pub has: i32,
 }
 
-pub fn divide(replicas: i32, parties: &[Party]) -> Vec<RangeInclusive<i32>> {
+pub(crate) fn divide(replicas: i32, parties: &[Party]) -> Vec<RangeInclusive<i32>> {
     let total: i128 = parties.iter().map(|it| i128::from(it.weight)).sum();
     let floor = |it: &Party| i32::try_from(i128::from(it.weight) * i128::from(replicas) / total).unwrap_or(replicas);
     let floors: Vec<i32> = parties.iter().map(floor).collect();

@@ -8,7 +8,7 @@ use crate::text::list;
 use crate::world::World;
 
 /// Why the scheduler would pass over a cluster that an affinity matches, evictions aside.
-pub fn flaw(binding: &Binding, placement: &Placement, cluster: &Cluster) -> Option<&'static str> {
+pub(crate) fn flaw(binding: &Binding, placement: &Placement, cluster: &Cluster) -> Option<&'static str> {
     // Karmada exempts a workload's present clusters from its taint filter. From 1.15 it exempts them from its API filter
     // too, and before that only while discovery is incomplete. This follows 1.15, which asks for fewer moves.
     let present = binding.is_in(cluster.name());
@@ -30,7 +30,7 @@ fn rejection(binding: &Binding, placement: &Placement, cluster: &Cluster) -> Opt
 }
 
 /// Whether a copy that is sent to this cluster would run, and not be evicted again.
-pub fn is_lasting(world: &World, placement: &Placement, name: &str) -> bool {
+pub(crate) fn is_lasting(world: &World, placement: &Placement, name: &str) -> bool {
     world.is_ready(name) && world.cluster(name).is_some_and(|cluster| !placement.is_evicted_by(cluster))
 }
 

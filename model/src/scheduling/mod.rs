@@ -1,6 +1,6 @@
 //! What Karmada's scheduler would answer. The controller, the webhook and `plan` all ask here.
 
-pub mod division;
+pub(crate) mod division;
 pub mod eligibility;
 pub mod scheduler;
 

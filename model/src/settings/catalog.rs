@@ -153,7 +153,7 @@ settings! {
 }
 
 impl Setting {
-    pub fn may_stand_on(&self, place: Place) -> bool {
+    pub(crate) fn may_stand_on(&self, place: Place) -> bool {
         match place {
             Place::ConfigMap => true,
             Place::Namespace => {

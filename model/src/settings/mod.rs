@@ -2,7 +2,7 @@
 
 pub mod catalog;
 pub mod value;
-pub mod window;
+pub(crate) mod window;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -13,7 +13,8 @@ use serde::Deserialize;
 
 pub use catalog::Place;
 use catalog::{Layers, Setting, Values};
-pub use value::{Action, Failback, OnFailure, Ordering};
+pub(crate) use value::OnFailure;
+pub use value::{Action, Failback, Ordering};
 use value::{Mode, Rebalance, Rollout};
 
 use crate::names::{IMPORTED_FROM, PREFIX, REAPPLIED, SPARE_OF};
@@ -109,7 +110,7 @@ pub struct Defaults {
 
 impl Defaults {
     /// `None` if it states none.
-    pub fn read(mut annotations: BTreeMap<String, String>) -> Option<Self> {
+    pub(crate) fn read(mut annotations: BTreeMap<String, String>) -> Option<Self> {
         annotations.retain(|key, _| key.get(..PREFIX.len()).is_some_and(|it| it.eq_ignore_ascii_case(PREFIX)));
         (!annotations.is_empty())
             .then(|| Self { settings: Declared::from_annotations(Place::Namespace, &annotations), annotations })
@@ -205,11 +206,11 @@ impl<'a> Settings<'a> {
     }
 
     /// Whether the object, its Namespace or the ConfigMap gives a value, so that the default does not count.
-    pub fn is_stated(&self, setting: &Setting) -> bool {
+    pub(crate) fn is_stated(&self, setting: &Setting) -> bool {
         self.declared.iter().flatten().any(|it| it.states(setting))
     }
 
-    pub fn stages(&self) -> bool {
+    pub(crate) fn stages(&self) -> bool {
         self.rollout() == Rollout::Staged
     }
 
@@ -226,7 +227,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Whether the policy asks Moorline for moves, by `rebalance` or `failback`.
-    pub fn asks_for_moves(&self) -> bool {
+    pub(crate) fn asks_for_moves(&self) -> bool {
         self.rebalances() || self.failback() == Failback::Auto
     }
 
@@ -239,7 +240,7 @@ impl<'a> Settings<'a> {
     }
 
     /// When `settle` has surely passed since `stamp`, which the API server cut to a whole second.
-    pub fn settled_after(&self, stamp: Timestamp) -> Timestamp {
+    pub(crate) fn settled_after(&self, stamp: Timestamp) -> Timestamp {
         let settle = self.settle();
         if settle.is_zero() { Timestamp::MIN } else { later(stamp, settle + SignedDuration::from_secs(1)) }
     }

@@ -36,7 +36,7 @@ impl Window {
     }
 
     /// The first moment from `now` on at which it is open.
-    pub fn next(&self, now: Timestamp) -> Timestamp {
+    pub(crate) fn next(&self, now: Timestamp) -> Timestamp {
         let today = now.to_zoned(self.zone.clone()).date();
         let at = |day: jiff::civil::Date, time: Time| self.zone.to_timestamp(day.to_datetime(time)).ok();
         let opening = |offset: i64| {

@@ -83,13 +83,13 @@ pub fn stages<'a>(
 }
 
 /// Whether a Pod template can name it, and it holds no data, which has rules of its own.
-pub fn can_be_mounted(binding: &Binding) -> bool {
+pub(crate) fn can_be_mounted(binding: &Binding) -> bool {
     let kind = &binding.workload.kind;
     kind.group().is_empty() && references::KINDS.contains(&&*kind.name) && !kind.is_volume()
 }
 
 /// The staged workloads whose copies refer to this object, or would after a rollback.
-pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
+pub(crate) fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
     let config = &world.rules.config;
     let mut policies = world.rules.policies_reaching(&of.meta.key.namespace);
     let may_have_some = can_be_mounted(of) && (of.records.staged.is_some() || policies.any(|it| it.is_staged(config)));
@@ -99,7 +99,7 @@ pub fn users<'a>(world: &'a World, of: &'a Binding) -> Vec<&'a Binding> {
 }
 
 /// Where a dependency has to stay for such workloads. Karmada goes by their newest template, which may name another.
-pub fn relied_on(world: &World, dependency: &Binding) -> BTreeSet<String> {
+pub(crate) fn relied_on(world: &World, dependency: &Binding) -> BTreeSet<String> {
     let is_held = dependency.holds().has(Why::Application);
     if dependency.is_placed() || !(is_held || world.parents(dependency).any(|it| it.records.staged.is_some())) {
         return BTreeSet::new();
@@ -109,7 +109,7 @@ pub fn relied_on(world: &World, dependency: &Binding) -> BTreeSet<String> {
 }
 
 /// Why this cannot be asked of the roll-out now.
-pub fn objection(progress: &Progress, verb: Verb) -> Option<&'static str> {
+pub(crate) fn objection(progress: &Progress, verb: Verb) -> Option<&'static str> {
     match (verb, &progress.end) {
         (_, Some(End::Done)) => Some("its edit is already going to every cluster"),
         (Verb::Approve, _) if !matches!(progress.blocked, Some(Blocked::Approval(_))) => {

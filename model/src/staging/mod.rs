@@ -8,7 +8,7 @@ pub mod command;
 mod facts;
 mod progress;
 mod revision;
-pub mod rules;
+pub(crate) mod rules;
 mod trial;
 
 pub use facts::*;

@@ -42,7 +42,7 @@ fn blocked<'a>(progress: Progress, why: String, wake: Option<Timestamp>) -> Next
 }
 
 impl<'a> Batch<'a> {
-    pub fn advance(&self, before: &Progress) -> Next<'a> {
+    pub(crate) fn advance(&self, before: &Progress) -> Next<'a> {
         if before.end.is_some() {
             return until(before.clone(), None);
         }
@@ -78,7 +78,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    pub fn failed(&self, progress: Progress, why: String) -> Progress {
+    pub(crate) fn failed(&self, progress: Progress, why: String) -> Progress {
         let end =
             if self.settings.on_failure() == OnFailure::RollBack { End::RolledBack(why) } else { End::Halted(why) };
         Progress { end: Some(end), blocked: None, ..progress }

@@ -41,12 +41,12 @@ pub(super) fn judged_copies<'a>(
 }
 
 impl JudgedCopy<'_> {
-    pub fn id(self) -> u32 {
+    pub(crate) fn id(self) -> u32 {
         digest(&format!("{}/{}", self.work.key.namespace, self.work.key.name))
     }
 
     /// Changes when it is scaled.
-    pub fn shape(self) -> u32 {
+    pub(crate) fn shape(self) -> u32 {
         digest(&format!(
             "{} {:?} {:?}",
             self.id(),
@@ -56,12 +56,12 @@ impl JudgedCopy<'_> {
     }
 
     /// Whether its status says which manifest it is about. Any other may speak of the last one for a moment.
-    pub fn is_exact(self) -> bool {
+    pub(crate) fn is_exact(self) -> bool {
         ["Deployment", "DaemonSet"].iter().any(|name| self.binding.workload.kind.is(name))
     }
 
     /// Whether it has its replicas, of whichever revision.
-    pub fn serves(self, world: &World) -> bool {
+    pub(crate) fn serves(self, world: &World) -> bool {
         let (Self { binding, work }, kind) = (self, &self.binding.workload.kind);
         let most = if readiness::is_autoscaled(world, binding) { 1 } else { i32::MAX };
         match work.replicas.filter(|_| kind.is_known()) {
@@ -70,7 +70,7 @@ impl JudgedCopy<'_> {
         }
     }
 
-    pub fn rollout(self) -> Rollout {
+    pub(crate) fn rollout(self) -> Rollout {
         let (Self { binding, work }, marked) = (self, self.work.marked.as_deref());
         let is_unseen = marked.is_some_and(|it| it.mark.after.is_some() && it.generation <= it.mark.after);
         match marked.and_then(|it| it.rollout.clone()) {

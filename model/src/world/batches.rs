@@ -10,10 +10,10 @@ use crate::objects::{Key, Selector, Workload};
 use crate::settings::later;
 
 /// However many more objects come or go, they prolong no wait past this.
-pub const LONGEST_BATCH: SignedDuration = SignedDuration::from_mins(2);
+pub(crate) const LONGEST_BATCH: SignedDuration = SignedDuration::from_mins(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Batch {
+pub(crate) struct Batch {
     /// When an override was last created.
     pub created: Timestamp,
     /// When the `settle` of the last object that came or went ends.
@@ -38,7 +38,7 @@ pub(super) struct Batches(BTreeMap<Key, Batch>);
 
 impl Batches {
     /// A namespaced object concerns its whole namespace, and a cluster-wide one only what it selects.
-    pub fn note(&mut self, by: &Key, selectors: &[Selector], batch: Batch, now: Timestamp) {
+    pub(crate) fn note(&mut self, by: &Key, selectors: &[Selector], batch: Batch, now: Timestamp) {
         if batch.is_long_over(now) {
             return;
         } else if self.0.len().is_power_of_two() {
@@ -52,7 +52,7 @@ impl Batches {
         }
     }
 
-    pub fn around(&self, workload: &Workload) -> Batch {
+    pub(crate) fn around(&self, workload: &Workload) -> Batch {
         let keys = ["", &*workload.key.namespace]
             .map(|namespace| ["", &*workload.kind.name].map(|kind| Key::new(namespace, kind)));
         keys.iter().flatten().filter_map(|key| self.0.get(key).copied()).fold(Batch::NONE, Batch::joined)

@@ -44,33 +44,33 @@ impl<K, T> Default for Index<K, T> {
 }
 
 impl<K: Ord, T: Has<K>> Index<K, T> {
-    pub fn get(&self, key: &K) -> Option<&T> {
+    pub(crate) fn get(&self, key: &K) -> Option<&T> {
         self.0.get(key).map(|entry| &*entry.0)
     }
 
-    pub fn insert(&mut self, object: Arc<T>) {
+    pub(crate) fn insert(&mut self, object: Arc<T>) {
         self.0.replace(Entry(object, PhantomData));
     }
 
-    pub fn remove(&mut self, key: &K) -> Option<Arc<T>> {
+    pub(crate) fn remove(&mut self, key: &K) -> Option<Arc<T>> {
         self.0.take(key).map(|entry| entry.0)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|entry| &*entry.0)
     }
 
-    pub fn starting_at<'a>(&'a self, first: &K) -> impl Iterator<Item = &'a T> + use<'a, K, T> {
+    pub(crate) fn starting_at<'a>(&'a self, first: &K) -> impl Iterator<Item = &'a T> + use<'a, K, T> {
         self.0.range::<K, _>(first..).map(|entry| &*entry.0)
     }
 }
 
 impl<T: Has<Key>> Index<Key, T> {
-    pub fn within<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
+    pub(crate) fn within<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
         let first = Key::new(namespace, "");
         self.starting_at(&first).take_while(move |it| it.key().namespace == first.namespace)
     }

@@ -13,8 +13,10 @@ mod state;
 mod update;
 mod wake;
 
-pub use batches::{Batch, LONGEST_BATCH};
-pub use rules::{Outage, Rules, WATCH_RETURNS};
-pub use state::{BUDGET_WINDOW, World};
+pub(crate) use batches::LONGEST_BATCH;
+pub use rules::Outage;
+pub(crate) use rules::{Rules, WATCH_RETURNS};
+pub use state::World;
 pub use update::{Fact, Gone, Source};
-pub use wake::{Departure, Wakes};
+pub(crate) use wake::Departure;
+pub use wake::Wakes;

@@ -11,7 +11,7 @@ use crate::objects::{Claim, Key, Override, Policy, Workload};
 use crate::settings::{Config, later};
 
 /// How long one of Karmada's watches may stay away once its API server is back: twice their longest backoff.
-pub const WATCH_RETURNS: SignedDuration = SignedDuration::from_mins(2);
+pub(crate) const WATCH_RETURNS: SignedDuration = SignedDuration::from_mins(2);
 /// How long after an outage a controller has surely renewed the Lease, and the webhook has seen that.
 const TO_RENEW: SignedDuration = SignedDuration::from_secs(30);
 
@@ -85,11 +85,11 @@ impl Rules {
         reaching(&self.deleted_overrides, namespace)
     }
 
-    pub fn pins(&self) -> impl Iterator<Item = &Override> {
+    pub(crate) fn pins(&self) -> impl Iterator<Item = &Override> {
         self.pins.values().map(|pin| &**pin)
     }
 
-    pub fn spares_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
+    pub(crate) fn spares_reaching(&self, namespace: &str) -> impl Iterator<Item = &Override> + use<'_> {
         reaching(&self.spares, namespace)
     }
 
@@ -99,12 +99,12 @@ impl Rules {
     }
 
     /// The latest arrivals and deletions of policies and overrides near this workload.
-    pub fn batch(&self, workload: &Workload) -> Batch {
+    pub(crate) fn batch(&self, workload: &Workload) -> Batch {
         self.batches.around(workload)
     }
 
     /// The outage after which Karmada's watches may still be away.
-    pub fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
+    pub(crate) fn recent_outage(&self, now: Timestamp) -> Option<Outage> {
         self.outage.filter(|outage| now < later(outage.lasted_until, WATCH_RETURNS))
     }
 

@@ -5,7 +5,7 @@ use crate::objects::{Binding, Key};
 
 impl World {
     /// Whether it is meant to have replicas, as opposed to being scaled to zero, withdrawn or deleted.
-    pub fn wants_replicas(&self, binding: &Binding) -> bool {
+    pub(crate) fn wants_replicas(&self, binding: &Binding) -> bool {
         let mut live = self.works(&binding.meta.key).iter().filter(|it| !it.terminating()).peekable();
         let is_due = live.peek().is_none() && binding.is_placed() && binding.replicas > 0;
         let is_leaving = binding.meta.deleted.is_some() || (!binding.is_placed() && binding.targets().is_empty());
@@ -13,7 +13,7 @@ impl World {
     }
 
     /// Whether no Work reports a ready replica, although it is meant to have some.
-    pub fn lacks_replicas(&self, binding: &Binding) -> bool {
+    pub(crate) fn lacks_replicas(&self, binding: &Binding) -> bool {
         self.wants_replicas(binding) && !self.works(&binding.meta.key).iter().any(|it| it.serves() && !it.terminating())
     }
 

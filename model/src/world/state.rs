@@ -15,7 +15,7 @@ use crate::objects::{
 };
 
 /// The span over which `withdraw-budget` counts.
-pub const BUDGET_WINDOW: SignedDuration = SignedDuration::from_mins(10);
+pub(crate) const BUDGET_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, Default)]
 pub struct World {
@@ -118,7 +118,7 @@ impl World {
         found.into_values().collect()
     }
 
-    pub fn preserved(&self) -> impl Iterator<Item = &Binding> {
+    pub(crate) fn preserved(&self) -> impl Iterator<Item = &Binding> {
         self.preserved.iter().filter_map(|key| self.binding(key))
     }
 
@@ -144,7 +144,7 @@ impl World {
         self.works.keys().filter(|key| self.binding(key).is_none())
     }
 
-    pub fn outlived_in(&self, namespace: &str) -> impl Iterator<Item = &Key> + use<'_> {
+    pub(crate) fn outlived_in(&self, namespace: &str) -> impl Iterator<Item = &Key> + use<'_> {
         let first = Key::new(namespace, "");
         let keys = self.works.range(first.clone()..).map(|(key, _)| key);
         keys.take_while(move |key| key.namespace == first.namespace).filter(|key| self.binding(key).is_none())
@@ -164,12 +164,12 @@ impl World {
     }
 
     /// `None` until all of them have been read.
-    pub fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
+    pub(crate) fn templates_of(&self, kind: &Kind) -> Option<impl Iterator<Item = &Template> + use<'_>> {
         Some(self.templates.get(kind).filter(|of_kind| of_kind.whole)?.templates.values())
     }
 
     /// Whether the template is known not to exist, as opposed to not having been read.
-    pub fn template_is_gone(&self, workload: &Workload) -> bool {
+    pub(crate) fn template_is_gone(&self, workload: &Workload) -> bool {
         self.templates
             .get(&workload.kind)
             .is_some_and(|of_kind| of_kind.whole && of_kind.templates.get(&workload.key).is_none())
@@ -216,7 +216,7 @@ impl World {
     }
 
     /// Whether the cluster has been unjoined. One that is missing from the cache but has a Work may only just have joined.
-    pub fn has_departed(&self, binding: &Binding, cluster: &str) -> bool {
+    pub(crate) fn has_departed(&self, binding: &Binding, cluster: &str) -> bool {
         match self.cluster(cluster) {
             Some(cluster) => cluster.meta.deleted.is_some(),
             None => self.work(binding, cluster).is_none_or(Work::terminating),
@@ -233,12 +233,12 @@ impl World {
     }
 
     /// The policy of each removal that counts against the budgets.
-    pub fn withdrawals(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+    pub(crate) fn withdrawals(&self, now: Timestamp) -> impl Iterator<Item = &str> {
         self.withdrawals.range((now - BUDGET_WINDOW, Key::default())..).map(|(_, policy)| &**policy)
     }
 
     /// Counts a removal that an earlier controller made, whose binding may be gone.
-    pub fn recall_withdrawal(&mut self, at: Timestamp, binding: Key, policy_uid: &str) {
+    pub(crate) fn recall_withdrawal(&mut self, at: Timestamp, binding: Key, policy_uid: &str) {
         // An entry in the history is made a moment after the record that it tells of.
         let before =
             (at - SignedDuration::from_secs(10), Key::default())..(at + SignedDuration::from_secs(1), Key::default());
@@ -248,7 +248,7 @@ impl World {
     }
 
     /// The bindings whose move takes a place among `max-moves`.
-    pub fn moves(&self) -> BTreeSet<&Key> {
+    pub(crate) fn moves(&self) -> BTreeSet<&Key> {
         let is_ours = |key: &&Key| {
             self.binding(key).and_then(|it| it.records.moving.as_ref()).is_none_or(|it| it.by != Mover::Other)
         };
@@ -256,13 +256,13 @@ impl World {
     }
 
     /// The bindings with a move under way, whoever started it.
-    pub fn moving(&self) -> impl Iterator<Item = &Binding> {
+    pub(crate) fn moving(&self) -> impl Iterator<Item = &Binding> {
         self.moving.iter().filter_map(|key| self.binding(key))
     }
 
     /// The bindings of the kinds that pass `wanted`, which the policy could select and which can share an application
     /// with `of`.
-    pub fn near<'a>(&'a self, policy: &Policy, of: &Binding, wanted: fn(&Kind) -> bool) -> Vec<&'a Binding> {
+    pub(crate) fn near<'a>(&'a self, policy: &Policy, of: &Binding, wanted: fn(&Kind) -> bool) -> Vec<&'a Binding> {
         let selectors = policy.selectors.iter().filter(|it| wanted(&it.selected_kind()));
         let selectors: Vec<Selector> = selectors.cloned().collect();
         if selectors.is_empty() {
@@ -278,7 +278,7 @@ impl World {
     }
 
     /// The first binding of each namespace that waits for a place among `max-moves`.
-    pub fn queue_heads(&self) -> impl Iterator<Item = &Key> {
+    pub(crate) fn queue_heads(&self) -> impl Iterator<Item = &Key> {
         std::iter::successors(self.queued.first(), |head| {
             self.queued.range(Key::new(&format!("{}\0", head.namespace), "")..).next()
         })
@@ -295,7 +295,7 @@ impl World {
     }
 
     /// The bindings whose template is deleted under a guard.
-    pub fn pruned(&self) -> impl Iterator<Item = &Binding> {
+    pub(crate) fn pruned(&self) -> impl Iterator<Item = &Binding> {
         self.pruned.iter().filter_map(|key| self.binding(key))
     }
 

@@ -139,7 +139,7 @@ impl World {
     }
 
     /// The bindings that have a Work of this name.
-    pub fn bindings_with_work(&self, work: &Key) -> impl Iterator<Item = &Key> + use<'_> {
+    pub(crate) fn bindings_with_work(&self, work: &Key) -> impl Iterator<Item = &Key> + use<'_> {
         self.named_like(work).map(|(_, binding)| binding)
     }
 

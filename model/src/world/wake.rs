@@ -27,7 +27,7 @@ pub struct Departure {
 }
 
 impl Wakes {
-    pub fn join(&mut self, other: Self) {
+    pub(crate) fn join(&mut self, other: Self) {
         self.now.extend(other.now);
         self.sweep.extend(other.sweep);
         self.fleet |= other.fleet;

@@ -10,7 +10,7 @@ use moorline_model::manifest::{child, items, text};
 use moorline_model::names::LAST_APPLIED;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Schema {
+pub(crate) enum Schema {
     BuiltIn,
     /// Its CRD may have defaults, of which nothing is known here.
     Custom,
@@ -18,14 +18,14 @@ pub enum Schema {
     Rule,
 }
 
-pub struct Applied {
+pub(crate) struct Applied {
     pub object: Value,
     /// The fields that are left in place, although the apply may remove them.
     pub unsure: Vec<String>,
 }
 
 /// `base` is the file as it was before the change.
-pub fn applied(schema: Schema, live: Option<&Value>, base: Option<&Value>, file: &Value) -> Applied {
+pub(crate) fn applied(schema: Schema, live: Option<&Value>, base: Option<&Value>, file: &Value) -> Applied {
     let live = live.unwrap_or(&Value::Null);
     let last = serde_json::from_str(text(&live["metadata"]["annotations"][LAST_APPLIED])).ok();
     let appliers = items(&live["metadata"]["managedFields"]).iter().filter(|it| it["operation"] == "Apply");

@@ -104,7 +104,7 @@ fn is_quantities(field: &str) -> bool {
 }
 
 /// Whether two scalars are one value to the API server, as `0.5` and `500m` are.
-pub fn is_same(parent: &str, field: &str, stored: &Value, stated: &Value) -> bool {
+pub(crate) fn is_same(parent: &str, field: &str, stored: &Value, stated: &Value) -> bool {
     match stored {
         // kubectl reads YAML 1.1.
         Value::Bool(true) if stated.is_string() => ["yes", "on", "y"].contains(&&*text(stated).to_lowercase()),
@@ -143,7 +143,7 @@ pub(crate) fn encode_secret(object: &mut Value) {
 }
 
 /// Sets the defaults that overrides commonly rest on, and those that depend on other fields.
-pub fn fill(object: &mut Value) {
+pub(crate) fn fill(object: &mut Value) {
     fn each(list: Option<&mut Value>) -> impl Iterator<Item = &mut serde_json::Map<String, Value>> {
         list.and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
     }

@@ -1,7 +1,7 @@
 //! The parts of an image reference that an `imageOverrider` edits.
 
 /// The reference with one of its components changed. `None` where Karmada would not parse the reference.
-pub fn overridden(image: &str, component: &str, operator: &str, value: &str) -> Option<String> {
+pub(crate) fn overridden(image: &str, component: &str, operator: &str, value: &str) -> Option<String> {
     let (name, digest) = image.split_once('@').unwrap_or((image, ""));
     let (name, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, ""));
     let is_host = |host: &str| host.contains(['.', ':']) || host == "localhost";

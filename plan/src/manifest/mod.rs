@@ -1,6 +1,6 @@
 //! What kubectl, the API server and Karmada's overrides do to a whole object.
 
-pub mod apply;
+pub(crate) mod apply;
 mod defaults;
 pub mod diff;
 mod image;

@@ -21,7 +21,7 @@ pub(crate) fn unknown(overriders: &Value) -> Option<&String> {
     overriders.as_object()?.keys().find(|it| !KNOWN.contains(&it.as_str()))
 }
 
-pub fn apply(copy: &mut Value, overriders: &Value) -> Result<(), String> {
+pub(crate) fn apply(copy: &mut Value, overriders: &Value) -> Result<(), String> {
     if let Some(name) = unknown(overriders) {
         return Err(format!("Moorline does not know the overrider {name}"));
     }

@@ -33,7 +33,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn with(self, data: impl Serialize) -> Self {
+    pub(crate) fn with(self, data: impl Serialize) -> Self {
         Self { data: Some(json!(data)), ..self }
     }
 }

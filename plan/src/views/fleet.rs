@@ -61,7 +61,7 @@ pub struct Copy {
 }
 
 impl Copy {
-    pub fn of(world: &World, work: &Work) -> Self {
+    pub(crate) fn of(world: &World, work: &Work) -> Self {
         let is_counted = work.kind.group() == "apps" || work.ready_replicas.is_some();
         let is_reachable = world.cluster(work.cluster()).is_some_and(|it| it.ready.is_some());
         let condition = match work.unfinished.as_deref() {

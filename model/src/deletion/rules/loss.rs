@@ -44,19 +44,19 @@ pub fn decide(world: &World, binding: &Binding, lost: &Lost, now: Timestamp) -> 
 }
 
 /// Without the template nothing can be decided. The stamp is brought up to date, since the policy is about to go.
-pub fn template_unread(binding: &Binding, stamp: Option<&Stamp>) -> Decision {
+pub(crate) fn template_unread(binding: &Binding, stamp: Option<&Stamp>) -> Decision {
     let report = Report::new(State::NoPolicy, "it has lost its policy, and stays because its template cannot be read");
     let stamp = stamp.filter(|stamp| binding.records.stamp.as_deref() != Some(stamp) || binding.records.loss.is_some());
     Decision::from(stamp.map(|stamp| Step::on(binding, Edit::default().record(stamp).forget::<Loss>()))).then(report)
 }
 
 /// What a policy wanted must not come true later, should the other controller let go.
-pub fn foreign(binding: &Binding) -> Decision {
+pub(crate) fn foreign(binding: &Binding) -> Decision {
     let has_records = binding.records.stamp.is_some() || binding.records.loss.is_some();
     has_records.then(|| Step::on(binding, Edit::default().forget::<Stamp>().forget::<Loss>())).into()
 }
 
-pub fn unexplained(world: &World, binding: &Binding) -> Decision {
+pub(crate) fn unexplained(world: &World, binding: &Binding) -> Decision {
     if binding.clusters.is_empty() {
         return Decision::default();
     } else if let Some(policy) = claim::successor(world, binding) {

@@ -1,10 +1,10 @@
 pub mod adopt;
-pub mod confine;
-pub mod copies;
+pub(crate) mod confine;
+pub(crate) mod copies;
 pub mod detach;
 pub mod loss;
-pub mod policy;
+pub(crate) mod policy;
 pub mod removal;
-pub mod stamp;
-pub mod stuck_works;
-pub mod unclaim;
+pub(crate) mod stamp;
+pub(crate) mod stuck_works;
+pub(crate) mod unclaim;

@@ -104,7 +104,7 @@ fn left_behind<'a>(world: &'a World, policy: &Policy) -> impl Iterator<Item = &'
 }
 
 /// The bindings that would meet another fate if the policy were gone, each with the stamp that it should have.
-pub fn unrecorded<'a>(world: &'a World, policy: &'a Policy) -> impl Iterator<Item = (&'a Binding, Stamp)> {
+pub(crate) fn unrecorded<'a>(world: &'a World, policy: &'a Policy) -> impl Iterator<Item = (&'a Binding, Stamp)> {
     left_behind(world, policy).filter_map(move |binding| match known_loss(world, binding) {
         KnownLoss::Derived(_, intent) if intent.policy_uid == policy.meta.uid => {
             let agrees = binding.records.stamp.as_deref() == Some(&intent) && binding.records.loss.is_none();

@@ -25,7 +25,7 @@ pub fn decide(world: &World, key: &Key, now: Timestamp) -> Decision {
 
 /// A Work that was deleted while its first dispatch was paused, or one of a detached workload whose last write to the
 /// member cannot succeed.
-pub fn hopeless(world: &World, key: &Key) -> Option<Decision> {
+fn hopeless(world: &World, key: &Key) -> Option<Decision> {
     let is_preserving = |it: &Binding| it.records.loss.as_ref().is_some_and(|loss| loss.preserving);
     let is_detached = |it: &Binding| {
         is_preserving(it) || it.required_by.iter().filter_map(|entry| world.binding(&entry.key())).any(is_preserving)

@@ -1,2 +1,2 @@
 pub mod gate;
-pub mod holds;
+pub(crate) mod holds;

@@ -12,7 +12,7 @@ use crate::settings::{MakeBeforeBreak, later};
 const ANSWERED: Phase = Phase::Triggered(Timestamp::UNIX_EPOCH);
 
 /// The guarded move that this write begins.
-pub fn caught(write: Write, context: &Context) -> Option<Move> {
+pub(crate) fn caught(write: Write, context: &Context) -> Option<Move> {
     let (old, new) = (write.old?, write.new);
     match new.records.moving.as_deref() {
         // One of Moorline's own moves is taken over, so that no rollback undoes an edit or ends in an outage.
@@ -26,7 +26,7 @@ pub fn caught(write: Write, context: &Context) -> Option<Move> {
 }
 
 /// The move as it is after this write.
-pub fn carried_on(write: Write, moving: &Move) -> Move {
+pub(crate) fn carried_on(write: Write, moving: &Move) -> Move {
     let new = write.new;
     let was_guarded = |old: &&Binding| {
         old.records.moving == new.records.moving && new.records.moving.as_ref().is_some_and(|it| it.is_guarded())

@@ -1,3 +1,3 @@
 pub mod arrival;
 pub mod edits;
-pub mod guard;
+pub(crate) mod guard;

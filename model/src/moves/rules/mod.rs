@@ -1,6 +1,6 @@
-pub mod asked;
-pub mod companion;
-pub mod notes;
-pub mod progress;
-pub mod rebalance;
-pub mod recovery;
+pub(crate) mod asked;
+pub(crate) mod companion;
+pub(crate) mod notes;
+pub(crate) mod progress;
+pub(crate) mod rebalance;
+pub(crate) mod recovery;

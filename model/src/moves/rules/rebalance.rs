@@ -13,14 +13,14 @@ use crate::scheduling::eligibility;
 use crate::settings::{Settings, later};
 
 /// Nothing is decided while the scheduler has yet to answer. A move that was already called for is still reported.
-pub fn awaiting_scheduler(binding: &Binding) -> Decision {
+pub(crate) fn awaiting_scheduler(binding: &Binding) -> Decision {
     let report =
         |(goal, _)| Report::new(State::Waiting, format!("to move to {goal}, once the scheduler has caught up"));
     binding.notes().next.wanted.clone().map(report).into()
 }
 
 /// Says so if the policy asks for moves that Karmada's scheduler would never make.
-pub fn out_of_reach(binding: &Binding, settings: Settings) -> Decision {
+pub(crate) fn out_of_reach(binding: &Binding, settings: Settings) -> Decision {
     let reason = "its scheduling is suspended or left to another scheduler, so rebalance and failback do nothing";
     (settings.asks_for_moves() && binding.scheduling.elsewhere).then(|| not_moving(reason.into())).into()
 }

@@ -1,3 +1,3 @@
-pub mod deleted;
-pub mod pause;
-pub mod spare;
+pub(crate) mod deleted;
+pub(crate) mod pause;
+pub(crate) mod spare;

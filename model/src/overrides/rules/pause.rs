@@ -29,7 +29,7 @@ const FOR_AN_ARRIVAL: SignedDuration = SignedDuration::from_secs(10);
 const FOR_A_REVERT: SignedDuration = SignedDuration::from_mins(10);
 
 /// The clusters that it was held in for the pause go in the same write, as they would have without one.
-pub fn lift(world: &World, binding: &Binding) -> Edit {
+pub(crate) fn lift(world: &World, binding: &Binding) -> Edit {
     let stays = |cluster: &str| binding.is_evicted_from(cluster) || binding.is_suspended_in(cluster);
     let holds = binding.holds().retaining(|it| !it.why.is_own() || stays(&it.cluster));
     Wishes { pause: None, suspended: is_suspended_by_user(world, binding), holds: &holds, ..Wishes::of(binding) }.edit()

@@ -10,7 +10,7 @@ use crate::objects::{Key, Original, Override, Target};
 use crate::world::World;
 
 /// The write that gives a deleted override an up-to-date spare, which it must have before it goes.
-pub fn keep(world: &World, it: &Override) -> Option<Step> {
+pub(crate) fn keep(world: &World, it: &Override) -> Option<Step> {
     let whole = it.whole.as_deref().filter(|_| it.reapplied && !world.rules.is_closing(&it.meta.key.namespace))?;
     let key = Key::new(&it.meta.key.namespace, &format!("moorline-spare-{}", it.meta.uid));
     let kept = ["labels", "annotations", "ownerReferences", "managedFields"]
@@ -40,7 +40,7 @@ pub fn keep(world: &World, it: &Override) -> Option<Step> {
 }
 
 /// For a spare: makes its original anew once that has gone, and then deletes the spare.
-pub fn restore(world: &World, spare: &Override) -> Option<Step> {
+pub(crate) fn restore(world: &World, spare: &Override) -> Option<Step> {
     let (original, key) = (spare.spare_of.as_deref()?, spare.original()?);
     let target = Target::Override(key.clone());
     match world.rules.overriding(&key) {

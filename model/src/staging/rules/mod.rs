@@ -1,2 +1,2 @@
-pub mod batches;
+pub(crate) mod batches;
 pub mod works;

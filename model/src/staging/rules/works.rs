@@ -43,14 +43,14 @@ pub fn decide(world: &World, binding: &Binding) -> Decision {
 }
 
 /// Nothing judges the copies of a deleted template, so an edit that is on trial there is taken back.
-pub fn without_template(world: &World, binding: &Binding) -> Option<Step> {
+pub(crate) fn without_template(world: &World, binding: &Binding) -> Option<Step> {
     let is_proven = binding.run().is_some_and(|it| it.progress.end == Some(End::Done));
     let (work, has) = marked(world, binding).find(|(_, it)| it.trial.is_some() && !it.irreversible && !is_proven)?;
     Some(Step::on_work(work, Edit::default().record(&Mark { restores: true, admits: None, ..has.clone() })))
 }
 
 /// Deletes the empty Work that was made for a write of a binding which then failed. It may have a Secret's old values.
-pub fn unused(world: &World, key: &Key, now: Timestamp) -> Option<Decision> {
+pub(crate) fn unused(world: &World, key: &Key, now: Timestamp) -> Option<Decision> {
     /// Karmada fills it within moments of a write that succeeds, unless its controller manager is down.
     const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
     let work = world.works(key).first().filter(|it| it.key == *key && !it.terminating())?;

@@ -8,8 +8,8 @@ mod rollback;
 mod upkeep;
 
 use jiff::Timestamp;
-pub use record::end;
-pub use rollback::abort;
+pub(crate) use record::end;
+pub(crate) use rollback::abort;
 
 use crate::answer::Decision;
 use crate::answer::Reason;

@@ -10,7 +10,7 @@ pub(super) fn entering(binding: &Binding, moving: &Move, phase: Phase) -> Step {
 }
 
 /// Other rules then open the gates and drop the dependencies' holds.
-pub fn end(wishes: Wishes) -> Step {
+pub(crate) fn end(wishes: Wishes) -> Step {
     let binding = wishes.binding;
     // While it is paused no new copy starts, so the old ones stay until the pause ends.
     let paused = binding.records.moving.iter().filter(|_| binding.is_paused() && !binding.clusters.is_empty());

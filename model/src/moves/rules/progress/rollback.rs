@@ -34,7 +34,7 @@ pub(super) fn backed_off(binding: &Binding, moving: &Move, now: Timestamp) -> No
 }
 
 /// Starts to roll the move back, and backs off before the next.
-pub fn abort(binding: &Binding, moving: &Move, why: &str, now: Timestamp) -> Step {
+pub(crate) fn abort(binding: &Binding, moving: &Move, why: &str, now: Timestamp) -> Step {
     entering(binding, moving, Phase::Undoing)
         .editing(|edit| edit.update(&backed_off(binding, moving, now)))
         .warning(Reason::MoveRolledBack, format!("the move to {} is rolled back: {why}", moving.goal))
