@@ -13,6 +13,7 @@ use moorline_e2e::harness::fixtures::deployment;
 use serde_json::{Value, json};
 
 use crate::measure::{self, compare};
+use crate::plumbing::decoding_review;
 
 const CONNECTIONS: usize = 16;
 const REVIEWS: usize = 1500;
@@ -95,6 +96,7 @@ pub async fn run(bed: &Bed) -> Result<()> {
         let ours = load(bed, &ours(path), &asked).await?;
         compare(&format!("CPU to {what}, against {name}"), "us", ours.0, theirs.0);
         compare("  p99", "ms", ours.1, theirs.1);
+        compare("  CPU, against decoding it with kube's types", "us", ours.0, decoding_review(&asked)?);
     }
     Ok(())
 }

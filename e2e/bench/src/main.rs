@@ -8,6 +8,7 @@ mod movers;
 mod moves;
 mod plans;
 mod plot;
+mod plumbing;
 mod prune;
 mod rollout;
 mod scale;
@@ -70,6 +71,7 @@ enum Benchmark {
     Latency,
     Memory,
     Moves,
+    Plumbing,
     Prune,
     Rollout,
     Scale,
@@ -99,6 +101,9 @@ async fn run(command: Command) -> Result<()> {
             }
             if wanted(Benchmark::Moves) {
                 on_bed(&[M1, M2], None, moves::run).await?;
+            }
+            if wanted(Benchmark::Plumbing) {
+                on_bed(&[], None, plumbing::run).await?;
             }
             if wanted(Benchmark::Prune) {
                 on_bed(&[M1], None, async |bed| prune::run(bed, workloads).await).await?;
