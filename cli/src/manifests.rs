@@ -131,16 +131,21 @@ fn yaml_documents(name: &str, text: &str) -> anyhow::Result<Vec<(u64, Value)>> {
             let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
             let limit =
                 "; with its aliases expanded, a file may have one node and 16 bytes of text for each of its bytes";
-            let is_too_large = matches!(
-                error,
-                Error::Budget { breach: BudgetBreach::Nodes { .. } | BudgetBreach::ScalarBytes { .. }, .. }
-            );
+            let is_too_large = is_too_large(&error);
             let source =
                 error.location().and_then(|at| text.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
             let error =
                 without_words_of(source.filter(|_| text.contains("Secret")).unwrap_or_default(), &error.to_string());
             bail!("{name}{line}: {error}{}", if is_too_large { limit } else { "" })
         }
+    }
+}
+
+fn is_too_large(error: &Error) -> bool {
+    match error {
+        Error::AliasError { error, .. } | Error::WithSnippet { error, .. } => is_too_large(error),
+        Error::Budget { breach, .. } => matches!(breach, BudgetBreach::Nodes { .. } | BudgetBreach::ScalarBytes { .. }),
+        _ => false,
     }
 }
 

@@ -94,3 +94,8 @@ impl Finding {
         Report::new(State::NotCopied, &self.reason)
     }
 }
+
+// Its tables stay unformatted, so that each case is one line.
+#[cfg(test)]
+#[rustfmt::skip]
+mod tests;

@@ -146,3 +146,32 @@ fn the_command_says_what_an_unjoin_would_take() {
         ("it was withdrawn", lost("Withdraw").emptied().without("work web m1"), &[]),
     ]);
 }
+
+#[test]
+fn the_command_counts_the_replicas_that_nothing_makes_up_for() {
+    let weight = |name: &str| json!({"targetCluster": {"clusterNames": [name]}, "weight": 1});
+    let split = || divided().placement(json!({"clusterAffinity": null})).placed(&[("m1", 3), ("m2", 3)]).draining("m1");
+    let autoscaled = || split().template("metadata.labels", json!({names::RETAIN_REPLICAS: "true"}));
+    let weighing = |names: &[&str]| autoscaled().placement(json!({"replicaScheduling": {"weightPreference": {"staticWeightList": Vec::from_iter(names.iter().map(|it| weight(it)))}}}));
+    let dynamic = || autoscaled().placement(json!({"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}));
+    check(fates, &[
+        ("the scheduler divides them", split(), &["web leaves for m2 m3"]),
+        ("a new cluster is sure of a share", weighing(&["m1", "m2", "m3"]), &["web leaves for m2 m3"]),
+        ("it has no weight", weighing(&["m1", "m2"]), &["web leaves for *, 6 to 3"]),
+        ("it may get none", dynamic(), &["web leaves for m2 m3, 6 to 3"]),
+        ("some cluster must", dynamic().placed(&[("m1", 6)]), &["web leaves for m2 m3"]),
+    ]);
+}
+
+#[test]
+fn the_command_names_what_is_held_there() {
+    let away = || in_backup().running("m1", 2).draining("m1");
+    check(fates, &[
+        ("an uninstall left it", away().holding(&[("m1", 2)]), &["web stays: an earlier installation left it there; *"]),
+        ("in another cluster", away().holding(&[("m3", 2)]), &["web leaves for m2"]),
+        ("it has yet to be replaced", away().suppressing("m1").ready("m2", 0), &["web stays: its eviction is held back, *"]),
+        ("it has been", away().suppressing("m1"), &["web leaves for m2"]),
+        ("nothing holds its eviction back", away().evicting("m1").ready("m2", 0), &["web leaves for m2"]),
+        ("a guarded move is under way", guarded().draining("m1"), &["web leaves for m2"]),
+    ]);
+}

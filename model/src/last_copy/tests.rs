@@ -312,7 +312,7 @@ fn an_eviction_never_takes_the_only_copy_that_serves() {
             "under failback: Auto it returns",
             recovered().setting("failback", "Auto"),
             &[
-                "patch binding web: -course -gracefulEvictionTasks +move(*fromGroup=primary *phase=Undoing *",
+                "patch binding web: -course -gracefulEvictionTasks +move(*from=[m1:2] fromGroup=primary *goal.clusters=[m2] goal.group=backup phase=Undoing *",
                 "event FailingBack: *",
                 kept,
                 stuck,
@@ -338,5 +338,19 @@ fn a_kept_workload_forgets_its_eviction_from_a_cluster_that_has_left() {
     decides_first(&[
         ("or it would return if that joined again", evicted(), &["patch binding web: -gracefulEvictionTasks"]),
         ("in Observe mode", evicted().observing(), &[]),
+    ]);
+}
+
+#[test]
+fn an_evicted_copy_is_held_at_its_own_share_only_beside_another() {
+    let task = |cluster: &str| json!({"fromCluster": cluster, "replicas": 3, "producer": "TaintManager", "suppressDeletion": true});
+    let evicted = |scene: Scene, from: &[&str]| {
+        let scene = scene.binding("spec.replicas", 8).placed(&[("m1", 3), ("m2", 3)]).scheduled(&[]).tainted("m1").tainted("m2").unschedulable();
+        scene.binding("spec.gracefulEvictionTasks", Vec::from_iter(from.iter().map(|it| task(it)))).course(json!({"suppressed": from}))
+    };
+    check(|scene| scene.clone().gated().decide("binding web").into_iter().take(1).collect(), &[
+        ("it is all that is left", evicted(divided(), &["m1"]), &["patch binding web: +holds(unscheduled=[m1:8]) *"]),
+        ("two are", evicted(divided(), &["m1", "m2"]), &["patch binding web: +holds(unscheduled=[m1:3 m2:3]) *"]),
+        ("each is a whole copy", evicted(ordinary(), &["m1", "m2"]), &["patch binding web: +holds(unscheduled=[m1:8 m2:8]) *"]),
     ]);
 }

@@ -52,9 +52,13 @@ fn cleanup_removes_a_work_but_no_data() {
         clean_up(&world, &it, action).map_or_else(|why| vec![why.into()], |step| scene.lines(&step.into()))
     }
     let of = |api: &str, kind: &str| outlived().work("m1", "spec.workload.manifests", json!([{"apiVersion": api, "kind": kind}]));
+    let mounting = json!([{"apiVersion": "v1", "kind": "Pod", "spec": {"volumes": [{"configMap": {"name": "web-deployment"}}, {"configMap": {"name": "web"}}]}}]);
+    let mounted = || of("v1", "ConfigMap").workload("api").work("m1", "spec.workload.manifests", mounting.clone());
     let deleted: &[&str] = &["delete work web m1", "confirm web-deployment at None"];
     check(|scene| cleaned(scene, Action::Withdraw), &[
         ("a Deployment", outlived(), deleted),
+        ("a workload there mounts it", mounted(), &["a workload in that cluster refers to it"]),
+        ("and is going", mounted().deleted("work api m1", 0), deleted),
         ("beside a later binding", with_ids("b", "a"), &["delete work web m2", "confirm web-deployment at Some(*"]),
         ("whose template is marked keep", with_ids("b", "a").marked_keep(), &["its template is marked moorline.dev/keep"]),
         ("a claim", of("v1", "PersistentVolumeClaim"), &["it may hold data*"]),

@@ -255,3 +255,6 @@ impl<'a> Settings<'a> {
 pub fn later(from: Timestamp, by: SignedDuration) -> Timestamp {
     from.checked_add(by).unwrap_or(Timestamp::MAX)
 }
+
+#[cfg(test)]
+mod tests;

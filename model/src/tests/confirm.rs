@@ -55,3 +55,16 @@ fn every_binding_within_an_overrides_reach_must_be_known() {
         ("of another kind", owned(before().workload("api"), "StatefulSet"), &["true"]),
     ]);
 }
+
+#[test]
+fn a_binding_must_be_as_it_was_and_a_template_still_gone() {
+    check(|scene| is_true(scene, "binding", |_, it| Confirm::Binding(it.meta.key.clone(), Some(it.meta.version.clone()))), &[
+        ("it is", ordinary().then(), &["true"]),
+        ("it was written", ordinary().then().binding("metadata.resourceVersion", "999"), &["false"]),
+    ]);
+    check(|scene| is_true(scene, "template", |_, it| Confirm::Deleted(it.workload.clone(), it.template_uid.clone())), &[
+        ("it is there", ordinary().then(), &["false"]),
+        ("it is going", ordinary().then().deleted("template web", 0), &["true"]),
+        ("another has its name", ordinary().then().template("metadata.uid", "new"), &["true"]),
+    ]);
+}

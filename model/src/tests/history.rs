@@ -78,3 +78,87 @@ fn format_1_stays_readable_and_what_is_not_understood_stays() {
     assert_eq!((lines, damaged), (["Deleted PropagationPolicy team/place ann", "Withdrawn Deployment team/web ann", "Other Deployment team/web unknown"].map(String::from).into(), 1));
     assert!(append(stored, &[history::by_hand(history::What::Drained, &Target::Policy(Key::default()), "", now())]).starts_with(stored));
 }
+
+fn told(entries: impl IntoIterator<Item = Entry>) -> Vec<String> {
+    let counts = |it: &Entry| it.counts_for.as_ref().map(|uid| format!(" counts for {uid}")).unwrap_or_default();
+    entries.into_iter().map(|it| format!("{:?} by {} [{}]{}: {}", it.action, it.actor(), it.links.join(" "), counts(&it), it.reason)).collect()
+}
+
+#[test]
+fn an_event_has_its_entry() {
+    use crate::answer::Reason::*;
+    let drained = |scene: Scene| scene.draining("m1").set("cluster m1", "metadata.generation", 4);
+    let asked = || ordinary().record("rollout", json!({"run": {"request": {"verb": "Approve", "by": "ann", "edited": at(0)}}}));
+    for (scene, reason, expected) in [
+        (lost("Withdraw"), Withdrawn, "Withdrawn by unknown [delete/policy-place] counts for policy-place: words"),
+        (lost("Withdraw").dependency("Secret", "token").focus("web"), Withdrawn, "*: words; it had brought Secret team/token"),
+        (lost("Withdraw").loss(json!({"cause": "Cleanup"})), Withdrawn, "Withdrawn by unknown [cleanup/binding-web/1800000000000] *"),
+        (lost("Detach"), Detached, "Detached by unknown [delete/policy-place]: words"),
+        (ordinary(), Detached, "Detached by unknown [delete/policy-place]: words"),
+        (ordinary(), Pruned, "Removed by unknown [] counts for policy-place: words"),
+        (ordinary(), MoveStarted, "Moving by moorline []: from m1: words"),
+        (drained(ordinary().placed(&[("m1", 2), ("m2", 2)])), MoveStarted, "Moving by unknown [drain/cluster-m1/4]: from m1, m2, for a drain: words"),
+        (drained(rebalancing().record("move", json!({"by": "Drain"}))), Moved, "Moved by unknown [drain/cluster-m1/4]: from m1, for a drain: words"),
+        (drained(rebalancing()), MoveRolledBack, "RolledBack by moorline []: from m1: words"),
+        (ordinary(), RolledOut, "RolledOut by moorline []: words"),
+        (asked(), RolloutUndone, "RolledBack by ann []: words"),
+        (asked(), RolloutHalted, "Halted by moorline []: words"),
+        (asked(), Approved, "Approved by ann []: words"),
+        (asked(), Aborted, "Aborted by ann []: words"),
+        (asked(), Retried, "Retried by ann []: words"),
+        (asked(), Promoted, "Promoted by ann []: words"),
+    ] {
+        let step = Step::on(&scene.in_focus(), Edit::default()).saying(Paused, "no history").saying(reason, "words");
+        assert_eq!(mismatch(reason.name(), &told(history::of_step(&scene.world(), &step, now())), &[expected]), "");
+    }
+    let on_policy = Step::new(Target::Policy(Key::new("team", "place")), "", Change::Delete).saying(Unblocked, "").saying(Released, "");
+    assert_eq!(told(history::of_step(&ordinary().world(), &on_policy, now())), ["Deleted by unknown [delete/policy-place]: "]);
+}
+
+#[test]
+fn a_removal_is_told_from_its_record() {
+    let claim = |action| Scene::of("v1", "PersistentVolumeClaim", "team").lost(action).emptied();
+    check(|scene| told(history::removal(&scene.world(), &scene.in_focus())), &[
+        ("it is not removed yet", lost("Withdraw"), &[]),
+        ("a withdrawal", lost("Withdraw").emptied(), &["Withdrawn by unknown [*] counts for policy-place: *"]),
+        ("a detach", claim("Detach"), &["Detached by unknown [delete/policy-place]: *"]),
+        ("data stays", claim("Withdraw"), &[]),
+    ]);
+}
+
+#[test]
+fn a_copy_that_goes_is_recorded_unless_its_cause_is() {
+    fn departed(scene: &Scene) -> Vec<String> {
+        let departures = scene.world().learn(scene.clone().deleted(&format!("{} m1", scene.id("work")), 0).fact(&format!("{} m1", scene.id("work"))), now()).departures;
+        departures.iter().filter_map(history::departed).map(|it| it.reason).collect()
+    }
+    let (pruned, moved) = (|| ordinary().record("prune", json!({"since": at(-9), "guard": {}})), || ordinary().scheduled(&[("m2", 2)]));
+    let deleted: &[&str] = &["from m1: its template or its binding was deleted"];
+    check(departed, &[
+        ("a failover", moved(), &["from m1: Karmada took it from there, *"]),
+        ("a move of Moorline's", moved().course(json!({"left": ["m1"]})), &[]),
+        ("a withdrawal", lost("Withdraw").emptied(), &[]),
+        ("an unjoin", moved().deleted("cluster m1", 0), &["from m1: that cluster was unjoined"]),
+        ("its binding is deleted", ordinary().deleted("binding web", 0), deleted),
+        ("a prune", pruned(), &[]),
+        ("which names no cluster that only held it", pruned().scheduled(&[("m2", 2)]), deleted),
+        ("a dependency", ordinary().dependency("Secret", "token").required_by(&[]), &["from m1: no workload brings it there any more"]),
+    ]);
+}
+
+#[test]
+fn a_command_leaves_the_link_that_its_effects_have() {
+    let picked = lost("Withdraw").loss(json!({"cause": "Cleanup"})).in_focus();
+    let cluster = |scene: Scene| history::retainted(&scene.set("cluster m1", "metadata.generation", 4).view("cluster m1"), now());
+    assert_eq!(told(history::picked(&picked).into_iter().chain([cluster(ordinary().draining("m1")), cluster(ordinary())])), [
+        "Picked by unknown [cleanup/binding-web/1800000000000]: for Withdraw, in `moorline cleanup`",
+        "Drained by unknown [drain/cluster-m1/4]: ",
+        "Undrained by unknown [drain/cluster-m1/4]: ",
+    ]);
+}
+
+#[test]
+fn namespaces_are_spread_over_all_the_shards() {
+    let names: std::collections::BTreeSet<String> = (0..99).map(|it| history::shard_name(history::shard_of(&format!("team-{it}")))).collect();
+    assert_eq!(Vec::from_iter(names), Vec::from_iter((0..8).map(|it| format!("moorline-history-{it}"))));
+}

@@ -44,5 +44,5 @@ fn a_pin_goes_once_its_move_has_floors() {
 fn a_move_that_is_released_by_hand_loses_its_brakes() {
     let next = |scene: &Scene| scene.lines(&Release::Move(scene.key("binding web")).next(&scene.world(), now()));
     let lifted: &[&str] = &["patch binding web: -move -requiredBy -suspension.dispatchingOnClusters"];
-    check(next, &[("as it was left", braked(), lifted), ("scaled since", braked().binding("spec.replicas", 4), lifted)]);
+    check(next, &[("as it was left", braked(), lifted), ("scaled since", braked().binding("spec.replicas", 4), lifted), ("rolled back", braked().phase(json!({"Restored": at(0)})), lifted)]);
 }

@@ -2,19 +2,29 @@
 
 pub(crate) mod fixtures;
 
+mod cel;
 mod checks;
+mod conditions;
 mod confirm;
-mod distribute;
+mod delivery;
 mod history;
 mod installation;
 mod migration;
 mod mutation;
 mod objects;
 mod preview;
+mod records;
 mod release;
 mod review;
+mod selectors;
 mod status;
 mod teams;
 mod uninstall;
 mod upgrade;
 mod world;
+
+use proptest::test_runner::{Config, RngSeed};
+
+pub(crate) fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

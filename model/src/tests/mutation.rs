@@ -271,3 +271,51 @@ fn what_karmada_would_delete_unasked_is_held() {
         ("a cluster's does, which may be down", purging("TaintManager"), &["gate in m1: {\"withholds\":true}"]),
     ]);
 }
+
+#[test]
+fn a_policy_that_takes_over_leaves_the_old_copies_their_overrides() {
+    let before = || ordinary().unguarded().overriding("tweak").another_policy("next").then();
+    let elsewhere = |scene: Scene| scene.binding("spec.placement.clusterAffinity.clusterNames", json!(["m2"]));
+    check(|scene| added(scene, true).into_iter().filter(|it| it.starts_with("gate")).collect(), &[
+        ("with another placement", elsewhere(before().claimed_by("next")), &[r#"gate in m1: {"keepsOverrides":"Name"}"#]),
+        ("but not a new copy", elsewhere(before().claimed_by("next")).scheduled(&[("m1", 2), ("m2", 2)]), &["gate in m1: *"]),
+        ("with the same", before().claimed_by("next"), &[]),
+        ("an edit is no takeover", elsewhere(before()), &[]),
+        ("in Observe mode", elsewhere(before().claimed_by("next")).observing(), &[]),
+    ]);
+}
+
+#[test]
+fn a_companion_outlasts_an_eviction_with_its_workload() {
+    let evicted = |scene: Scene| scene.then().scheduled(&[("m2", 0)]).evicting("m1");
+    let door = || ordinary().companion("Service", "door");
+    check(|scene| added(scene, true).into_iter().filter(|it| it.contains("accompanying")).collect(), &[
+        ("a Service", evicted(door()), &["*+holds(accompanying=[m1])*"]),
+        ("without keep-last-copy", evicted(door().setting("keep-last-copy", "false")), &[]),
+        ("the workload itself", evicted(door().focus("web")), &[]),
+        ("its policy ships nothing else", evicted(Scene::of("v1", "Service", "team").policy("spec.resourceSelectors", json!([{"apiVersion": "v1", "kind": "Service", "name": "web"}]))), &[]),
+    ]);
+}
+
+#[test]
+fn the_record_of_data_follows_each_write() {
+    let recorded = |scene: &Scene| vec![show(&json!(data::admission::after(Write { old: Some(&scene.before().unwrap().in_focus()), new: &scene.in_focus() }).copies))];
+    let split = |api, kind| Scene::of(api, kind, "team").divided().placed(&[("m1", 4), ("m2", 2)]);
+    let set = |copy: Value| split("apps/v1", "StatefulSet").record("data", json!({"copies": {"m2": copy}}));
+    let (always, stale) = (|| set(json!({"storage": "ClaimsAlways", "replicas": 1})), |away: bool| set(json!({"storage": "ClaimsAlways", "replicas": 2, "scaledAway": away})).scheduled(&[("m1", 6)]));
+    let scaled = |scene: Scene| scene.binding("spec.replicas", 4).then().scheduled(&[("m1", 4)]);
+    check(recorded, &[
+        ("a move takes it", always().then().scheduled(&[("m1", 6)]), &["{m2:{replicas:2 storage:ClaimsAlways}}"]),
+        ("a scaling does", scaled(always()), &["{m2:{replicas:2 scaledAway:true storage:ClaimsAlways}}"]),
+        ("before it was recorded", scaled(split("a.test/v1", "Gadget")), &["{m2:{replicas:2 scaledAway:true storage:Unchecked}}"]),
+        ("an eviction is no scaling", scaled(always()).evicting("m2"), &["{m2:{replicas:2 storage:ClaimsAlways}}"]),
+        ("nor is the loss of a whole copy", scaled(always().binding("spec.placement", Null)), &["{m2:{replicas:2 storage:ClaimsAlways}}"]),
+        ("nor of one without replicas", scaled(always().scheduled(&[("m1", 6), ("m2", 0)])), &["{m2:{storage:ClaimsAlways}}"]),
+        ("a move cuts its share", always().then().scheduled(&[("m1", 5), ("m2", 1)]), &["{m2:{replicas:2 shrunk:true storage:ClaimsAlways}}"]),
+        ("which takes no claims along", set(json!({"storage": "ClaimsWhenDeleted", "replicas": 2})).then().scheduled(&[("m1", 5), ("m2", 1)]), &["{m2:{replicas:2 storage:ClaimsWhenDeleted}}"]),
+        ("a move leaves its share", always().then().scheduled(&[("m2", 2), ("m3", 4)]), &["{m2:{replicas:1 storage:ClaimsAlways}}"]),
+        ("it comes back with less", stale(false).then().scheduled(&[("m1", 5), ("m2", 1)]), &["{m2:{replicas:2 shrunk:true *"]),
+        ("with as much", stale(false).then().scheduled(&[("m1", 4), ("m2", 2)]), &["{m2:{replicas:2 storage:ClaimsAlways}}"]),
+        ("after a scaling", stale(true).then().scheduled(&[("m1", 5), ("m2", 1)]), &["{m2:{replicas:2 scaledAway:true storage:ClaimsAlways}}"]),
+    ]);
+}

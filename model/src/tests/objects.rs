@@ -61,3 +61,29 @@ fn references_are_found_wherever_a_pod_can_have_them() {
     assert_eq!(found, [("ConfigMap", "a"), ("PersistentVolumeClaim", "e"), ("Secret", "b"), ("Secret", "c"), ("Secret", "d"), ("Secret", "f")]);
     assert!(references::references(&with(&job, json!({"apiVersion": "other.test/v1"}))).is_empty());
 }
+
+#[test]
+fn a_fingerprint_leaves_out_what_karmada_prunes() {
+    let token = json!({"type": "kubernetes.io/service-account-token"});
+    for (api, kind, common, differs, is_same) in [
+        ("batch/v1", "Job", json!({}), json!({"spec": {"selector": {"a": "b"}, "template": {"metadata": {"labels": {"a": "b"}}}}}), true),
+        ("batch/v1", "Job", json!({}), json!({"spec": {"parallelism": 2}}), false),
+        ("v1", "Service", json!({}), json!({"spec": {"clusterIP": "10.0.0.1"}}), true),
+        ("v1", "ServiceAccount", json!({}), json!({"secrets": [{"name": "a"}]}), true),
+        ("v1", "Secret", token, json!({"data": {"a": "b"}}), true),
+        ("v1", "Secret", json!({}), json!({"data": {"a": "b"}}), false),
+    ] {
+        let one = with(&json!({"apiVersion": api, "kind": kind}), common);
+        assert_eq!(crate::manifest::fingerprint(with(&one, differs.clone())) == crate::manifest::fingerprint(one), is_same, "{kind} {differs}");
+    }
+}
+
+#[test]
+fn a_pod_and_an_ingress_have_references_too() {
+    let found = |api: &str, kind: &str| {
+        let object = json!({"apiVersion": api, "kind": kind, "spec": {"tls": [{"secretName": "cert"}], "serviceAccountName": "me"}});
+        references::references(&object).into_iter().map(|(_, name)| name).collect::<String>()
+    };
+    assert_eq!([found("networking.k8s.io/v1", "Ingress"), found("a.test/v1", "Ingress"), found("v1", "Pod")], ["cert", "", "me"]);
+    assert_eq!(crate::manifest::texts(&json!({"a": ["x", {"b": "y"}, 1]})), ["x", "y"]);
+}

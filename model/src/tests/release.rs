@@ -29,6 +29,7 @@ fn a_deleted_policy_or_override_is_let_go() {
 #[test]
 fn a_binding_is_released_one_thing_at_a_time() {
     let over_budget = || lost("Withdraw").loss(json!({"budget": "Exceeded"}));
+    let pruned = || ordinary().without("template web").record("prune", json!({"since": at(-9), "guard": {"keep": true}}));
     let data = |how| ordinary().dependency("PersistentVolumeClaim", "data").held(how, "m2");
     check(|scene| released(scene, &scene.id("binding")), &[
         ("nothing", ordinary(), &[]),
@@ -44,6 +45,10 @@ fn a_binding_is_released_one_thing_at_a_time() {
         ("one that stops a detach", lost("Detach").paused("NewPolicy"), &["*, and is then detached", "patch *"]),
         ("a lasting hold", data("lasting"), &["PersistentVolumeClaim team/data is deleted from m2, *", "patch binding data: -holds requiredBy=*"]),
         ("a passing hold ends by itself", data("passing"), &[]),
+        ("an inherited hold, and the data under it", ordinary().with_data("m2", "Itself", 2).record("holds", json!({"inherited": shares(&[("m2", 2)])})), &["* is deleted from m2, *", "patch binding web: -data -holds -requiredBy"]),
+        ("a deleted template", pruned(), &["Deployment team/web, whose template is deleted, is deleted from m1, *", "patch binding web: prune(released=true)"]),
+        ("only once", pruned().record("prune", json!({"released": true})), &["*"]),
+        ("a rollback that has just ended", rebalancing().phase(json!({"Restored": at(0)})), &["the move of *", "Moving: back to m1 *", "wake +1s"]),
     ]);
 }
 
@@ -52,6 +57,7 @@ fn a_released_move_leaves_nothing_behind() {
     let next = |scene: &Scene| scene.lines(&Release::Move(scene.key("binding web")).next(&scene.world(), now()));
     check(next, &[
         ("its floor", rebalancing().no_record("move").course(json!({"needsRender": true})), &["patch work web m1: -gate"]),
+        ("the pin of 0.1.0", ordinary().pin(), &["delete override pin"]),
         ("its dependencies' holds", ordinary().dependency("Secret", "token").held("passing", "m2"), &["patch binding token: -holds *"]),
         ("nothing is left", ordinary(), &[]),
     ]);

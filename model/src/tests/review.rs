@@ -89,16 +89,6 @@ fn a_pause_cannot_be_dropped_past_the_hook() {
 
 /// The scenarios have a real API server evaluate these. This only holds their parts together.
 #[test]
-fn the_conditions_name_what_the_triggers_read() {
-    let (mutating, guard) = (admission::review::condition(), admission::review::guard_condition());
-    let pause = "(has(object.metadata.annotations) && 'moorline.dev/pause' in object.metadata.annotations) && !(has(object.spec.suspension)";
-    for part in [pause, "oldObject.metadata.labels['propagationpolicy.karmada.io/permanent-id']", "size(oldObject.spec.clusters) > 0", "oldObject.spec.requiredBy : []"] {
-        assert!(mutating.contains(part), "{part} is not in {mutating}");
-    }
-    assert!(guard.contains(pause) && guard.contains("in oldObject.metadata.annotations"), "{guard}");
-}
-
-#[test]
 fn a_hung_webhook_is_taken_out_but_for_the_guard() {
     let hooks = json!({"webhooks": [{"failurePolicy": "Ignore", "timeoutSeconds": 5}, {"failurePolicy": "Fail", "matchConditions": ["kept"]}]});
     let out = admission::hung::taken_out(&hooks).unwrap();

@@ -61,3 +61,21 @@ fn states_are_pending_or_call_for_attention() {
     assert_eq!(named(State::is_pending), "Held Paused Waiting Leaving OverBudget Queued Moving Stalled Refused Unscheduled Failed RolledBack");
     assert_eq!(named(State::needs_attention), "OverBudget Frozen NotMoving Invalid NotCopied Stalled Refused Unscheduled Failed RolledBack Down");
 }
+
+#[test]
+fn only_a_failure_ends_a_wait_at_once() {
+    assert_eq!(Vec::from_iter(State::reported().filter(|it| it.is_final())), [State::Failed, State::RolledBack]);
+}
+
+#[test]
+fn a_workload_is_unsettled_while_anything_may_concern_it() {
+    let of_secrets = json!([{"apiVersion": "v1", "kind": "Secret"}]);
+    check(|scene| vec![standing::is_unsettled(&scene.world(), &scene.task("binding web")).to_string()], &[
+        ("at rest", ordinary(), &["false"]),
+        ("paused", ordinary().paused("NewPolicy"), &["true"]),
+        ("staged", ordinary().record("rollout", json!({})), &["true"]),
+        ("its policy has gone", ordinary().without("policy place"), &["true"]),
+        ("its override is deleted", ordinary().override_deleted(), &["true"]),
+        ("someone else's is", ordinary().override_deleted().set("override tweak", "spec.resourceSelectors", of_secrets), &["false"]),
+    ]);
+}

@@ -79,3 +79,38 @@ fn a_last_copy_is_held_before_the_webhook_stops() {
         ("with its dependency", ordinary().unschedulable().dependency("Secret", "token"), &["patch binding token: +holds(inherited=[m1:*", "patch binding web: *"]),
     ]);
 }
+
+#[test]
+fn what_a_gate_holds_is_suspended_in_its_place() {
+    let writes = |scene: &Scene| {
+        let world = scene.world();
+        let steps = uninstall::before_suspending(&world).into_iter().chain(uninstall::suspend(&world, &scene.in_focus()));
+        steps.flat_map(|step| scene.step_lines(&step)).collect()
+    };
+    let suspends = "patch binding web: suspension.dispatchingOnClusters.clusterNames=[m1]";
+    let both: &[&str] = &["patch policy place: finalizers=[karmada.io/propagation-policy-controller]", suspends];
+    check(writes, &[
+        ("no gate", ordinary(), &[]),
+        ("a floor, and first the policy's finalizer goes", rebalanced(), both),
+        ("which has gone already", rebalanced().policy("metadata.finalizers", Null), &[suspends]),
+        ("the scheduler has yet to be asked", rebalancing(), &[]),
+        ("but the gate withholds too", rebalancing().withheld(), both),
+        ("the user has suspended it all", ordinary().withheld().suspended(), &[]),
+        ("it stays frozen", lost("Keep").withheld().paused("DeletedOverride"), &[]),
+        ("its pause ends", ordinary().withheld().paused("NewPolicy"), both),
+    ]);
+}
+
+#[test]
+fn a_hold_stays_where_something_that_stays_needs_it() {
+    let token = |scene: Scene| scene.dependency("Secret", "token").required_by(&[]).held("passing", "m2");
+    let frozen = || lost("Keep").paused("DeletedOverride");
+    let door = |scene: Scene| scene.companion("Service", "door").accompanying("m3");
+    let stopped = ordinary().with_data("m2", "ClaimsWhenDeleted", 2).running("m2", 0).gate("m2", json!({"atMost": 0})).suspended_in("m2");
+    check(unmarked, &[
+        ("its parent is frozen where it is placed", token(frozen()), &["patch binding token: -holds -requiredBy"]),
+        ("and held elsewhere", token(frozen().unscheduled("m2")), &["patch binding token: -holds", "stays in m2 *"]),
+        ("a workload that moves is not in that cluster", door(guarded()), &["patch binding door: -holds -requiredBy -stamp"]),
+        ("a copy that was stopped stays so", stopped, &["patch binding web: -data requiredBy=[{clusters:[m2:0] *", "stays in m2 *"]),
+    ]);
+}

@@ -1,10 +1,7 @@
 //! The API server calls a hook by a condition in CEL, and the simulation and the webhook by one in Rust. The two must agree.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use cel::extractors::This;
-use cel::{Context, Program};
 use moorline_model::admission::bindings;
 use moorline_model::admission::review::{self, TRIGGERS, Write};
 use moorline_model::objects::Binding;
@@ -13,41 +10,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{Api, Table};
+use crate::cel::compiled;
 use crate::happenings::{branches, trunks};
 use crate::history::Fleet;
 use crate::search::Draw;
-
-/// With those of Kubernetes' own functions that the conditions use.
-fn context() -> Context<'static, 'static> {
-    type Text = Arc<String>;
-    let mut context = Context::default();
-    let split = |This(text): This<Text>, by: Text| Arc::new(text.split(&*by).map(cel::Value::from).collect::<Vec<_>>());
-    let number = |it: &cel::Value| if let cel::Value::Int(it) = it { *it } else { panic!("{it:?} is no int") };
-    let substring = |This(text): This<Text>, from: i64| text[usize::try_from(from).unwrap()..].to_owned();
-    let sum = move |This(all): This<Arc<Vec<cel::Value>>>| all.iter().map(number).sum::<i64>();
-    let find = |This(text): This<Text>, pattern: Text| {
-        regex::Regex::new(&pattern).unwrap().find(&text).map_or("", |it| it.as_str()).to_owned()
-    };
-    context.add_function("split", split).unwrap();
-    context.add_function("substring", substring).unwrap();
-    context.add_function("sum", sum).unwrap();
-    context.add_function("find", find).unwrap();
-    context
-}
-
-/// As the API server has it, where every whole number is an int.
-fn to_cel(value: &Value) -> cel::Value {
-    match value {
-        Value::Number(number) => number.as_i64().unwrap().into(),
-        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, it)| (name.clone(), to_cel(it)))
-            .collect::<std::collections::HashMap<_, _>>()
-            .into(),
-        Value::Null | Value::Bool(_) | Value::String(_) => cel::to_value(value).unwrap(),
-    }
-}
 
 /// The updates of one table in some histories, each as it was sent and with every one of these patches on both sides.
 fn updates(table: Table, histories: usize, variants: &[Value]) -> Vec<[Value; 2]> {
@@ -72,15 +38,10 @@ type Condition = (String, Box<dyn Fn(&Value, &Value) -> bool>);
 
 /// Each condition must be true of some of the updates and false of others.
 fn agree(conditions: Vec<Condition>, updates: &[[Value; 2]]) {
-    let (root, mut answers) = (context(), BTreeSet::new());
-    let programs: Vec<Program> = conditions.iter().map(|(cel, _)| Program::compile(cel).unwrap()).collect();
+    let (in_cel, mut answers) = (compiled(&Vec::from_iter(conditions.iter().map(|it| it.0.clone()))), BTreeSet::new());
     for [old, new] in updates {
-        let mut context = root.new_inner_scope();
-        context.add_variable_from_value("oldObject", to_cel(old));
-        context.add_variable_from_value("object", to_cel(new));
-        for ((cel, rust), program) in conditions.iter().zip(&programs) {
-            let answer = rust(old, new);
-            assert_eq!(program.execute(&context), Ok(answer.into()), "{cel}\nfrom {old}\nto {new}");
+        for ((cel, rust), answer) in conditions.iter().zip(in_cel(old, new)) {
+            assert_eq!(answer, rust(old, new), "{cel}\nfrom {old}\nto {new}");
             answers.insert((cel, answer));
         }
     }

@@ -3,6 +3,8 @@
 //! `HISTORIES` and `SEED` in the environment choose a longer or a different run. A failure is shrunk to a short history.
 
 mod api;
+#[path = "../../src/tests/cel.rs"]
+mod cel;
 mod conditions;
 mod controller;
 mod endings;

@@ -41,5 +41,6 @@ fn any_other_goes_after_five_minutes_of_a_ready_cluster() {
         ("not a second earlier", terminating(ordinary(), -299), &["wake +1s"]),
         ("the cluster came back later", terminating(ordinary(), -900).ready_since("m2", -100), &["wake +200s"]),
         ("the cluster is down", terminating(ordinary(), -900).down("m2"), &[]),
+        ("one that deletes its copy is left to Karmada", terminating(ordinary(), -900).work("m2", "spec.preserveResourcesOnDeletion", false), &[]),
     ]);
 }

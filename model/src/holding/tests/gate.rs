@@ -255,3 +255,21 @@ fn a_new_work_is_born_at_the_size_that_it_takes_over() {
         ("a CronJob waits for the old one to go", Scene::of("batch/v1", "CronJob", "team").guarded_to(&[("m2", 2)]), &[r#"{"v":1,"suspends":true}"#, "true"]),
     ]);
 }
+
+#[test]
+fn a_copy_that_its_placement_no_longer_allows_is_reported() {
+    let stranded = || divided().setting("rebalance", "Off").placed(&[("m1", 3), ("m2", 3)]).overriding("tweak").rendered_with("m1", "tweak").placement(json!({"clusterAffinity": {"clusterNames": ["m2"]}}));
+    check(|scene| scene.lines(&crate::holding::rules::gate::decide(&scene.clone().gated().world(), &scene.in_focus(), now())), &[
+        ("at rest", stranded(), &["Kept: its placement no longer allows m1, so it keeps its overrides there, *"]),
+        ("the scheduler has yet to answer", stranded().scheduler_behind(), &[]),
+        ("a move has its own report", stranded().guarded_to(&[("m2", 6)]), &[]),
+    ]);
+}
+
+#[test]
+fn the_bounds_of_a_gate_that_is_ahead_wait_for_a_render() {
+    let work = |gate: Value, replicas: i32| ordinary().gate("m1", gate).manifest("m1", json!({"replicas": replicas})).object("work web m1").clone();
+    let sent = |gate: Value, replicas| crate::holding::admission::enforce(&work(Null, 2), &work(gate, replicas)).0["spec"]["workload"]["manifests"][0]["spec"]["replicas"].clone();
+    let ahead = || json!({"atLeast": 6, "ahead": {"until": at(9)}});
+    assert_eq!([sent(json!({"atLeast": 6}), 2), sent(ahead(), 2), sent(ahead(), 3)], [6, 2, 6]);
+}

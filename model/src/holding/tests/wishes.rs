@@ -30,3 +30,26 @@ fn a_dependency_is_held_without_harm_to_a_record_that_cannot_be_read() {
         ("nor can its holds", token().damaged("holds"), &[]),
     ]);
 }
+
+#[test]
+fn observe_mode_drops_a_write_that_begins_to_hold() {
+    // The wishes of the scene, for the binding as it was before.
+    let write = |scene: &Scene| {
+        let (before, after) = (scene.before().unwrap().in_focus(), scene.in_focus());
+        let step = Wishes { binding: &before, ..Wishes::of(&after) }.step().expect("a change");
+        vec![if Decision::from(step).under(&ordinary().observing().world().rules.config).step.is_some() { "made" } else { "dropped" }.into()]
+    };
+    let (made, dropped): (&[&str], &[&str]) = (&["made"], &["dropped"]);
+    check(write, &[
+        ("a pause begins", ordinary().then().paused("NewPolicy"), dropped),
+        ("it goes on", ordinary().paused("NewPolicy").then().paused("DeletedOverride"), made),
+        ("it ends", ordinary().paused("NewPolicy").then().no_record("pause"), made),
+        ("a move begins", ordinary().then().guarded_to(&[("m2", 2)]), dropped),
+        ("it goes on", rebalancing().then().phase("Undoing"), made),
+        ("it ends", guarded().then().no_record("move"), made),
+        ("data is held", ordinary().then().with_data("m1", "Itself", 2), dropped),
+        ("its count changes", ordinary().with_data("m1", "Itself", 2).then().with_data("m1", "Itself", 3), made),
+        ("an eviction is suppressed", ordinary().evicting("m1").then().suppressing("m1"), dropped),
+        ("and let go", ordinary().suppressing("m1").then().no_record("course"), made),
+    ]);
+}

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use moorline_model::answer::State;
-use moorline_model::objects::records::{Record, Records};
-use moorline_model::objects::{Key, RawMeta};
-use moorline_model::world::Source;
-use moorline_model::{Task, World, decide};
+use crate::answer::State;
+use crate::objects::records::{Record, Records};
+use crate::objects::{Key, RawMeta};
+use crate::world::Source;
+use crate::{Task, World, decide};
 use serde_json::{Value, json};
 
 fn stored() -> BTreeMap<String, Value> {

@@ -1,5 +1,5 @@
-use moorline_model::crds::Crd;
-use moorline_model::crds::import::{Import, decide, is_wanted};
+use crate::crds::Crd;
+use crate::crds::import::{Import, decide, is_wanted};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -55,7 +55,7 @@ fn stored_objects_stop_a_change_of_version_that_needs_conversion() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::tests::seeded())]
 
     #[test]
     fn no_run_of_upgrades_drops_a_version_or_writes_twice(
@@ -74,5 +74,15 @@ proptest! {
             prop_assert_eq!(decide(Some(&copy), "m1", &theirs, false), Import::Current);
             local = Some(copy);
         }
+    }
+}
+
+#[test]
+fn a_crd_of_the_users_must_describe_all_that_the_members_does() {
+    let theirs = crd(&["v1"], "None");
+    for (pointer, value, lacks) in [("/spec/names/kind", json!("Other"), "its scope or kind"), ("/spec/versions/0/schema", json!({"a": 1}), "the schema of v1"), ("/spec/versions/0/name", json!("v2"), "the version v1")] {
+        let mut ours = theirs.clone();
+        *ours.0.pointer_mut(pointer).unwrap() = value;
+        assert!(conflict(decide(Some(&ours), "m1", &theirs, false)).contains(lacks), "{pointer}");
     }
 }

@@ -1,6 +1,6 @@
 //! Bringing a CRD to the members that lack it.
 
-use super::fixtures::*;
+use crate::tests::fixtures::*;
 use crds::distribute;
 
 const CRD: &str = "widgets.example.io";

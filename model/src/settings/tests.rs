@@ -1,7 +1,7 @@
 use jiff::SignedDuration;
-use moorline_model::settings::catalog::{ALL, STAGE_LABEL, Setting};
-use moorline_model::settings::value::{self, Patterns};
-use moorline_model::settings::{Action, Config, Declared, Place, Stating};
+use crate::settings::catalog::{ALL, STAGE_LABEL, Setting};
+use crate::settings::value::{self, Patterns};
+use crate::settings::{Action, Config, Declared, Place, Stating};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -85,7 +85,7 @@ fn group_patterns_are_split_at_commas_and_spaces() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::tests::seeded())]
 
     #[test]
     fn case_and_surrounding_space_change_nothing(upper: u64, before in "[ \t\r\n]{0,3}", after in "[ \t\r\n]{0,3}") {

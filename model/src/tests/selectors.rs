@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
-use moorline_model::World;
-use moorline_model::objects::{Key, Kind, Match, Selector, Workload};
-use moorline_model::world::Source;
+use crate::World;
+use crate::objects::{Key, Kind, Match, Selector, Workload};
+use crate::world::Source;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
@@ -69,7 +69,7 @@ fn fleet() -> World {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::tests::seeded())]
 
     #[test]
     fn unread_labels_never_give_a_wrong_answer(selector in selectors(), labels in labels()) {

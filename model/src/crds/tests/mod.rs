@@ -1,0 +1,2 @@
+mod distribute;
+mod import;
