@@ -13,6 +13,7 @@ use moorline_model::names::{EXECUTION_SPACE_PREFIX, binding_id};
 use moorline_model::objects::{Ahead, Binding, Override, Sameness, Target, Terms, Work};
 use moorline_model::settings::later;
 use moorline_model::{holding, overrides, staging};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -26,10 +27,35 @@ const ATTEMPTS: usize = 5;
 const FOR_AN_OVERRIDE: Duration = Duration::from_secs(4);
 const WRITES_AT_ONCE: usize = 16;
 
+/// What a gate and a mark read of a Work. The rest, mostly `managedFields`, is a third of its text and stays undecoded.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Gated {
+    metadata: GatedMeta,
+    spec: Value,
+    status: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct GatedMeta {
+    uid: Value,
+    annotations: Value,
+}
+
+impl From<Gated> for Value {
+    fn from(Gated { metadata, spec, status }: Gated) -> Self {
+        let metadata = Self::from_iter([("uid", metadata.uid), ("annotations", metadata.annotations)]);
+        Self::from_iter([("metadata", metadata), ("spec", spec), ("status", status)])
+    }
+}
+
 /// It reads nothing but the request.
 pub fn enforce(request: &Request) -> Result<Answer, String> {
-    let (Some(old), Some(new)) = request.objects::<Value>()? else { return Ok(Answer::default()) };
-    Ok(Answer::patching(&new, &staging::admission::enforce(&old, &new, holding::admission::enforce(&old, &new))))
+    let (Some(old), Some(new)) = request.objects::<Gated>()? else { return Ok(Answer::default()) };
+    let (old, new) = (old.into(), new.into());
+    let edit = staging::admission::enforce(&old, &new, holding::admission::enforce(&old, &new));
+    Ok(Answer::patching(new, &edit))
 }
 
 pub async fn born(app: &App, request: &Request<'_>) -> Result<Answer, String> {

@@ -108,7 +108,7 @@ impl<'a> Request<'a> {
     /// The answer that makes this edit to the new object.
     pub fn patched(&self, edit: &Edit) -> Result<Answer, String> {
         let (Some(object), false) = (self.object, edit.is_empty()) else { return Ok(Answer::default()) };
-        Ok(Answer::patching(&serde_json::from_str(object.get()).map_err(|error| error.to_string())?, edit))
+        Ok(Answer::patching(serde_json::from_str(object.get()).map_err(|error| error.to_string())?, edit))
     }
 
     pub fn respond(&self, answer: &Answer) -> Vec<u8> {
@@ -144,15 +144,20 @@ impl Answer {
     }
 
     /// The answer that makes this edit to `object`. Only the parts that the edit names are compared.
-    pub fn patching(object: &Value, edit: &Edit) -> Self {
-        fn part(object: &Value, edit: &Value) -> Value {
-            let Some((object, edit)) = object.as_object().zip(edit.as_object()) else { return object.clone() };
-            edit.iter().filter_map(|(name, edit)| Some((name, part(object.get(name)?, edit)))).collect()
+    pub fn patching(mut object: Value, edit: &Edit) -> Self {
+        /// Drops what the edit does not name, and returns the rest as it would be.
+        fn edited(object: &mut Value, edit: &Value) -> Value {
+            let Some((object, edit)) = object.as_object_mut().zip(edit.as_object()) else {
+                let mut new = Value::Null;
+                json_patch::merge(&mut new, edit);
+                return new;
+            };
+            object.retain(|name, _| edit.contains_key(name));
+            let kept = edit.iter().filter(|(_, edit)| !edit.is_null());
+            kept.map(|(name, edit)| (name, edited(object.get_mut(name).unwrap_or(&mut Value::Null), edit))).collect()
         }
-        let before = part(object, &edit.0);
-        let mut after = before.clone();
-        json_patch::merge(&mut after, &edit.0);
-        let patch = json_patch::diff(&before, &after);
+        let after = edited(&mut object, &edit.0);
+        let patch = json_patch::diff(&object, &after);
         Self { patch: (!patch.is_empty()).then(|| patch.to_string().into()), ..Self::default() }
     }
 
@@ -275,7 +280,7 @@ mod tests {
             let (mut patched, edit) = (json!({"metadata": metadata, "spec": spec}), Edit(json!({"spec": edit})));
             let mut merged = patched.clone();
             json_patch::merge(&mut merged, &edit.0);
-            let patch = Answer::patching(&patched, &edit).patch.map(|it| serde_json::from_str(&it).unwrap());
+            let patch = Answer::patching(patched.clone(), &edit).patch.map(|it| serde_json::from_str(&it).unwrap());
             json_patch::patch(&mut patched, &patch.unwrap_or(json_patch::Patch::default())).unwrap();
             prop_assert_eq!(patched, merged);
         }

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::measure::{self, compare};
 use crate::plumbing::decoding_review;
+use crate::seed;
 
 const CONNECTIONS: usize = 16;
 const REVIEWS: usize = 1500;
@@ -59,20 +60,21 @@ async fn load(bed: &Bed, server: &Server, review: &Value) -> Result<(f64, f64)> 
 }
 
 /// An update that renders a new image into a Work whose gate withholds edits.
-fn work_review() -> Value {
-    let work = |image: &str| {
-        let manifest = deployment("web", 3).within("default").running_image(image);
-        let work = Object::new("work.karmada.io/v1alpha1", "Work", "web").within("karmada-es-m1");
-        work.set("gate", r#"{"v":1,"withholds":true}"#).spec(json!({"workload": {"manifests": [manifest.0]}}))
-    };
+fn work_review(work: Object) -> Value {
+    let old = work.set("gate", r#"{"v":1,"withholds":true}"#);
+    let manifest = Object(old["spec"]["workload"]["manifests"][0].clone()).running_image("app:2");
+    let new = old.clone().spec(json!({"workload": {"manifests": [manifest.0]}}));
     let group = json!({"group": "work.karmada.io", "resource": "works"});
-    let update = json!({"operation": "UPDATE", "oldObject": work("app:1").0, "kind": group, "resource": group});
-    Object(review("Work", &work("app:2"))).with(json!({"request": update})).0
+    let update = json!({"operation": "UPDATE", "oldObject": old.0, "kind": group, "resource": group});
+    Object(review("Work", &new)).with(json!({"request": update})).0
 }
 
 pub async fn run(bed: &Bed) -> Result<()> {
     let replica = bed.moorline.start_webhook("").await?;
     let [policy, _] = measure::pair("default", &["m1", "m2"]);
+    let [_, _, stored] = seed::originals(&bed.fleet.api, &policy.clone().cluster_wide().divided()).await?;
+    let bare = Object::new("work.karmada.io/v1alpha1", "Work", "web").within("karmada-es-m1");
+    let bare = bare.spec(json!({"workload": {"manifests": [deployment("web", 3).within("default").0]}}));
     // As each server would see it, with Karmada's defaults in place.
     let policy =
         bed.fleet.api.dry_create(&policy.divided()).await?.object()?.with(json!({"metadata": {"finalizers": null}}));
@@ -86,7 +88,8 @@ pub async fn run(bed: &Bed) -> Result<()> {
     for (what, path, peers_path, asked) in [
         ("mutate a policy", &*paths[0], "/mutate-propagationpolicy", review(policy.kind(), &policy)),
         ("validate a policy", &paths[1], "/validate-propagationpolicy", review(policy.kind(), &policy)),
-        ("review a Work with a gate", "/gate", "/mutate-work", work_review()),
+        ("review a Work as it is stored", "/gate", "/mutate-work", work_review(stored)),
+        ("review a Work that has only a small manifest", "/gate", "/mutate-work", work_review(bare)),
     ] {
         let (theirs, name) = if let Backend::Real { .. } = bed.fleet.backend {
             (load(bed, &karmadas(bed, peers_path).await?, &asked).await?, "karmada-webhook")

@@ -59,6 +59,8 @@ fn a_template_that_comes_back_takes_over_and_waits_for_its_overrides() {
     decides_first(&[
         ("it is applied again", back().record("prune", json!({"since": at(-10), "guard": {"keep": true}})), &["patch binding web: *-prune *resource.uid=new*", "confirm template web", "event Restored: *"]),
         ("too late", back().record("prune", json!({"since": at(-10), "guard": {}, "removed": at(-1)})), &["Leaving: *"]),
+        ("its pause starts anew, and waits for the overrides that it had", back().record("prune", json!({"since": at(-10), "guard": {"keep": true}, "overrides": [{"namespace": "team", "name": "tweak"}]})), &["patch binding web: *pause(awaits=[{name:tweak namespace:team}] since=now until=+5s) *", "confirm *", "event Restored: *"]),
+        ("it came back before the controller looked", ordinary().stamp(json!({"onPrune": {"keep": true}})).setting("keep", "true").template("metadata.uid", "new"), HOLDS),
         ("an override is not back", awaiting(-10), &["Paused: its template has come back, and it waits for OverridePolicy team/tweak, *"]),
         ("and may never be", awaiting(-600), &["patch binding web: -pause -suspension.dispatching", "confirm *", "event Resumed: *"]),
     ]);
@@ -120,4 +122,33 @@ fn a_new_leader_counts_the_removals_that_the_history_has() {
     ] {
         assert!(step.contains(expected), "{case}: {step}");
     }
+}
+
+#[test]
+fn a_namespace_is_refused_while_it_holds_a_deleted_template() {
+    let is_refused = |scene: &Scene| {
+        let mut contents = Contents::default();
+        contents.add(&scene.in_focus());
+        vec![contents.verdict(&scene.world().rules.config, "team").refusal.is_some().to_string()]
+    };
+    check(is_refused, &[
+        ("for keep", held(json!({"keep": true})), &["true"]),
+        ("which someone has released", held(json!({"keep": true})).record("prune", json!({"released": true})), &["false"]),
+        ("for undo-window", held(json!({"undoWindow": "PT1M"})), &["true"]),
+        ("over the budget", held(json!({"budgeted": true})).record("prune", json!({"overBudget": true})), &["true"]),
+        ("within it", held(json!({"budgeted": true})), &["false"]),
+        ("exactly at max-withdraw", guarded_by(json!({"maxWithdraw": 1})), &["false"]),
+    ]);
+}
+
+#[test]
+fn a_dependency_takes_its_guard_from_its_parents() {
+    let of = |scene: Scene| scene.dependency("Secret", "token");
+    check(|scene| vec![show(&json!(crate::prune::by_others(&scene.world(), &scene.in_focus())))], &[
+        ("they have none", of(ordinary()), &["{}"]),
+        ("one is kept", of(ordinary().stamp(json!({"onPrune": {"keep": true}}))), &["{budgeted:true}"]),
+        ("one is staged, and may be rolled back to it", of(ordinary().setting("rollout", "Staged")), &["{budgeted:true}"]),
+        ("a claim has rules of its own", ordinary().setting("rollout", "Staged").dependency("PersistentVolumeClaim", "disk"), &["{}"]),
+        ("no Pod names a Service", ordinary().setting("rollout", "Staged").dependency("Service", "door"), &["{}"]),
+    ]);
 }

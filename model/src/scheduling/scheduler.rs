@@ -58,7 +58,6 @@ impl Destination {
         Self {
             clusters: binding.clusters.iter().map(|share| (share.name.clone(), assignment(share))).collect(),
             group,
-            doubt: None,
             ..Default::default()
         }
     }
@@ -68,7 +67,6 @@ impl Destination {
         let assignment = Assignment { is_sure: false, replicas: divides.then_some(0..=i32::MAX) };
         Self {
             clusters: clusters.into_iter().map(|name| (name, assignment.clone())).collect(),
-            group: 0,
             doubt: Some(doubt),
             ..Default::default()
         }
@@ -157,14 +155,13 @@ pub fn schedule(world: &World, binding: &Binding, placement: &Placement, size: S
                 Some(shares) => Destination {
                     clusters: shares.into_iter().map(assignment).collect(),
                     group: index,
-                    doubt: None,
                     ..Default::default()
                 },
                 None => open(&format!("its {replicas} replicas are divided by free capacity")),
             }
         }
         Size::Whole | Size::Replicas(_) | Size::Unknown => {
-            Destination { clusters: each(None, true), group: index, doubt: None, ..Default::default() }
+            Destination { clusters: each(None, true), group: index, ..Default::default() }
         }
     }
 }
@@ -182,5 +179,5 @@ fn by_weights(replicas: i32, parties: &[(&str, Party)]) -> Destination {
     let open = list(open);
     let doubt = (!open.is_empty())
         .then(|| format!("{replicas} replicas do not divide evenly, and Karmada's rounding decides: {open}"));
-    Destination { clusters, group: 0, doubt, ..Default::default() }
+    Destination { clusters, doubt, ..Default::default() }
 }

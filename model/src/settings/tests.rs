@@ -1,7 +1,7 @@
-use jiff::SignedDuration;
 use crate::settings::catalog::{ALL, STAGE_LABEL, Setting};
 use crate::settings::value::{self, Patterns};
 use crate::settings::{Action, Config, Declared, Place, Stating};
+use jiff::SignedDuration;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -117,4 +117,45 @@ proptest! {
         let problems = on(Place::Policy, &format!("{key}?"), &text).problems;
         prop_assert!(problems.len() == 1 && !problems[0].contains(char::is_control));
     }
+}
+
+#[test]
+fn a_bad_value_is_told_what_is_expected() {
+    for (place, key, text, expected) in [
+        (Place::Policy, "on-delete", "withdrew", "one of Keep, Withdraw, Detach; did you mean Withdraw?"),
+        (Place::Policy, "handover", "soon", "a duration such as 90s or 1m30s, up to 24h"),
+        (
+            Place::Cluster,
+            "window",
+            "soon",
+            "days, hours and a time zone, such as Mon-Fri 09:00-16:00 Europe/Berlin, or none",
+        ),
+        (Place::Cluster, "import-crds", "a/b", "API group patterns separated by commas, or none"),
+    ] {
+        let problems = on(place, key, text).problems;
+        assert!(problems.len() == 1 && problems[0].ends_with(expected), "{problems:?}");
+    }
+    assert_eq!(["1500000ns", "1500us"].map(value::duration), [Some(SignedDuration::from_micros(1500)); 2]);
+}
+
+#[test]
+fn a_label_key_is_as_kubernetes_has_it() {
+    for (text, is_key) in [("a.b/c-d_e", true), ("a-", false), ("-a", false), ("a b", false), ("a/", false)] {
+        let problems = declared(&STAGE_LABEL, text).problems;
+        assert!(
+            problems.is_empty() == is_key && problems.iter().all(|it| it.contains("a label key")),
+            "{text}: {problems:?}"
+        );
+    }
+}
+
+#[test]
+fn moorlines_own_marks_are_no_settings_where_it_puts_them() {
+    let marks = [
+        (Place::Override, "reapplied"),
+        (Place::Crd, "imported-from"),
+        (Place::Policy, "reapplied"),
+        (Place::Policy, "imported-from"),
+    ];
+    assert_eq!(marks.map(|(place, key)| on(place, key, "a").problems.len()), [0, 0, 1, 1]);
 }

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 /// The answer of each condition for an old and a new object.
 pub fn compiled(conditions: &[String]) -> impl Fn(&Value, &Value) -> Vec<bool> + use<> {
-    let (root, programs) = (context(), conditions.iter().map(|it| (it.clone(), Program::compile(it).unwrap())).collect::<Vec<_>>());
+    let (root, programs) =
+        (context(), conditions.iter().map(|it| (it.clone(), Program::compile(it).unwrap())).collect::<Vec<_>>());
     move |old, new| {
         let mut context = root.new_inner_scope();
         context.add_variable_from_value("oldObject", to_cel(old));

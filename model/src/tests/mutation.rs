@@ -2,7 +2,7 @@
 
 use super::fixtures::*;
 
-fn added(scene: &Scene, controller_up: bool) -> Vec<String> {
+fn mutated(scene: &Scene, controller_up: bool) -> admission::bindings::Mutation {
     let (old, new, world) = (scene.before().map(Scene::in_focus), scene.in_focus(), scene.world());
     let write = Write { old: old.as_ref(), new: &new };
     let policy = write.claim().and_then(|claim| world.rules.claimant(claim));
@@ -15,7 +15,11 @@ fn added(scene: &Scene, controller_up: bool) -> Vec<String> {
         controller_up,
         now: now(),
     };
-    let mutation = admission::bindings::mutate(write, &context);
+    admission::bindings::mutate(write, &context)
+}
+
+fn added(scene: &Scene, controller_up: bool) -> Vec<String> {
+    let mutation = mutated(scene, controller_up);
     let changes = Some(scene.changes(&scene.id("binding"), &mutation.edit)).filter(|it| !it.is_empty());
     changes.into_iter().chain(mutation.gates.iter().map(|(cluster, terms)| format!("gate in {cluster}: {}", json!(terms)))).collect()
 }
@@ -317,5 +321,27 @@ fn the_record_of_data_follows_each_write() {
         ("it comes back with less", stale(false).then().scheduled(&[("m1", 5), ("m2", 1)]), &["{m2:{replicas:2 shrunk:true *"]),
         ("with as much", stale(false).then().scheduled(&[("m1", 4), ("m2", 2)]), &["{m2:{replicas:2 storage:ClaimsAlways}}"]),
         ("after a scaling", stale(true).then().scheduled(&[("m1", 5), ("m2", 1)]), &["{m2:{replicas:2 scaledAway:true storage:ClaimsAlways}}"]),
+    ]);
+}
+
+#[test]
+fn a_move_is_widened_to_what_each_write_takes() {
+    let from = |scene: &Scene| {
+        let scene = scene.clone().set("binding web", "", mutated(scene, true).edit.0);
+        Vec::from_iter(scene.in_focus().records.moving.map(|it| format!("{} by {:?}", show(&json!(it.from)), it.by)))
+    };
+    let edited = |scene: Scene, to: &[(&str, i32)]| scene.then().scheduled(to).binding("metadata.annotations", json!({names::APPLIED_PLACEMENT: "new"}));
+    let grown = || divided().placed(&[("m1", 4), ("m2", 2)]).guarded_to(&[("m1", 1), ("m2", 5)]).record("move", json!({"divided": true, "scale": 6}));
+    let undone = || failed_back().phase(json!({"Restored": at(0)})).scheduled(&[("m2", 2)]).then();
+    check(from, &[
+        ("a cluster that had grown loses again", grown().then().scheduled(&[("m1", 1), ("m2", 1), ("m3", 4)]), &["[m1:4 m2:5] by Other"]),
+        ("one that keeps its share adds nothing", divided().guarded_to(&[("m1", 3), ("m2", 3)]).then().scheduled(&[("m2", 3), ("m3", 3)]), &["[m1:6] by Other"]),
+        ("a whole copy has one size", guarded().scheduled(&[("m1", 5), ("m2", 2)]).then().scheduled(&[("m2", 2)]), &["[m1:2] by Other"]),
+        ("a cluster without replicas is not held", edited(divided().placed(&[("m1", 6), ("m3", 0)]), &[("m2", 6)]), &["[m1:6] by Other"]),
+        ("unless the workload has none", edited(ordinary().binding("spec.replicas", 0).placed(&[("m1", 0)]), &[("m2", 0)]), &["[m1:0] by Other"]),
+        ("the scheduler refuses a rollback", undone().scheduled(&[("m1", 2)]), &["[m2:2] by Other"]),
+        ("it adds to one", undone().scheduled(&[("m1", 2), ("m2", 2)]), &["[m2:2] by Setting"]),
+        ("an eviction takes the old cluster", undone().scheduled(&[("m1", 2)]).evicting("m2"), &["[m2:2] by Setting"]),
+        ("it answers a move that goes ahead", failing_back().then().scheduled(&[("m1", 2)]), &["[m2:2] by Setting"]),
     ]);
 }

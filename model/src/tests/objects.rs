@@ -87,3 +87,33 @@ fn a_pod_and_an_ingress_have_references_too() {
     assert_eq!([found("networking.k8s.io/v1", "Ingress"), found("a.test/v1", "Ingress"), found("v1", "Pod")], ["cert", "", "me"]);
     assert_eq!(crate::manifest::texts(&json!({"a": ["x", {"b": "y"}, 1]})), ["x", "y"]);
 }
+
+#[test]
+fn other_kinds_have_a_simpler_roll_out() {
+    let of = |api, kind, status: Value| rollout::of(&Kind::new(api, kind), &json!({"spec": {"replicas": 2}, "status": status}));
+    assert_eq!(of("apps/v1", "ReplicaSet", json!({"availableReplicas": 1})), Some(Rollout::Waiting("1 of 2 replicas are available".into())));
+    assert_eq!(["Failed", "Running"].map(|phase| of("v1", "Pod", json!({"phase": phase}))), [Some(Rollout::Failed("its phase is Failed".into())), None]);
+    assert_eq!(of("a.test/v1", "Deployment", json!({})), None);
+    assert_eq!(["Deployment", "StatefulSet", "DaemonSet"].map(|kind| rollout::needs_the_member(&Kind::new("apps/v1", kind))), [true, true, false]);
+}
+
+#[test]
+fn a_binding_finds_its_templates_uid_where_karmada_has_blanked_it() {
+    let owner = |kind: &str, name: &str| json!({"kind": kind, "name": name, "uid": format!("{kind}/{name}")});
+    let owners = json!([owner("Service", "web"), owner("Deployment", "api"), owner("Deployment", "web")]);
+    assert_eq!(&*ordinary().binding("spec.resource.uid", "").binding("metadata.ownerReferences", owners).in_focus().template_uid, "Deployment/web");
+    assert_eq!([1, 2].map(|count| ordinary().binding("spec.components", vec![json!({}); count]).in_focus().has_components), [false, true]);
+}
+
+#[test]
+fn an_override_applies_to_namespaces_if_it_is_cluster_wide_and_selects_them() {
+    let selecting = |namespace: &str, selectors: Value| {
+        let scene = ordinary().overriding("tweak").set("override tweak", "metadata.namespace", namespace).set("override tweak", "spec.resourceSelectors", selectors);
+        let mut world = scene.world();
+        assert_eq!(world.rules.overrides_namespaces(), !world.drop_unused(&Kind::namespace()));
+        assert!(world.drop_unused(&Kind::new("v1", "Secret")));
+        world.rules.overrides_namespaces()
+    };
+    let of = |kind: &str| json!([{"apiVersion": "v1", "kind": kind}]);
+    assert_eq!([selecting("", Null), selecting("", of("Namespace")), selecting("", of("Secret")), selecting("team", Null)], [true, true, false, false]);
+}

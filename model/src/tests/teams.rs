@@ -65,3 +65,32 @@ fn a_team_sees_its_own_history_and_can_add_only_to_that() {
     let handed = history::append("", &[forged, entry("team", What::Withdrawn, -2), entries[1].clone(), entries[2].clone()]);
     assert_eq!(teams::handed_in(&handed, "team"), [entries[2].clone()]);
 }
+
+#[test]
+fn moorlines_own_namespace_has_the_lines_that_no_other_can() {
+    let open = |scene: Scene| scene.add("namespace team", "", "team", json!({}));
+    let outlived = || ordinary().work("m1", "spec.workload.manifests", json!([{"apiVersion": "apps/v1", "kind": "Deployment"}])).without("binding web");
+    let pages = |scene: &Scene| {
+        let told = |namespace| summary::pages(&scene.world(), namespace, "home").into_iter().map(move |page| {
+            let leftovers: usize = summary::lines(&page.text, namespace, "home").map(|it| it.leftovers().count()).sum();
+            assert_eq!(page.has_leftovers, leftovers > 0);
+            format!("{namespace}: {} lines, {leftovers} leftovers", page.text.lines().count())
+        });
+        told("team").chain(told("home")).collect()
+    };
+    check(pages, &[
+        ("a workload", open(ordinary()), &["team: 1 lines, 0 leftovers"]),
+        ("a policy alone", open(ordinary().without("work web m1").without("binding web")), &["team: 0 lines, 0 leftovers"]),
+        ("a cluster-wide one", Scene::of("v1", "Thing", ""), &["home: 1 lines, 0 leftovers"]),
+        ("a leftover", open(outlived()), &["team: 1 lines, 1 leftovers"]),
+        ("whose namespace has gone", outlived(), &["team: *", "home: 1 lines, 1 leftovers"]),
+    ]);
+}
+
+#[test]
+fn a_summary_carries_the_defaults_of_its_namespace() {
+    let settings = summary::Settings::of(&with_default(ordinary(), "on-delete", "Withdraw").world().rules.config, "team");
+    let mut world = ordinary().world();
+    world.suppose(settings.namespace("team"));
+    assert_eq!(world.rules.config.of(&ordinary().view::<Policy>("policy place")).on_delete(), Action::Withdraw);
+}

@@ -133,3 +133,44 @@ fn an_outage_excuses_the_lease_only_for_a_while() {
         assert_eq!(rules.lease_counts_at(cut_off.map(ago), now()), ago(expected), "{case}");
     }
 }
+
+#[test]
+fn the_world_names_what_it_has_of_the_large_sources() {
+    let scene = ordinary();
+    for id in ["binding web", "work web m1", "template web"] {
+        assert_eq!(scene.world().keys(&scene.source(id)), Some(vec![scene.key(id)]));
+    }
+}
+
+#[test]
+fn names_that_many_objects_have_are_stored_once() {
+    let world = ordinary().workload("api").world();
+    let [a, b] = ["web", "api"].map(|name| world.binding(&Key::new("team", &format!("{name}-deployment"))).unwrap());
+    assert!(std::sync::Arc::ptr_eq(&a.workload.kind.name, &b.workload.kind.name));
+    assert!(std::sync::Arc::ptr_eq(&a.claim.as_ref().unwrap().policy.name, &b.claim.as_ref().unwrap().policy.name));
+}
+
+#[test]
+fn a_work_departs_once_and_only_if_its_copy_goes() {
+    let departures = |scene: &Scene| vec![scene.before().unwrap().world().learn(scene.fact("work web m1"), now()).departures.len().to_string()];
+    let deleted = |scene: Scene| scene.then().deleted("work web m1", 0);
+    check(departures, &[
+        ("it is deleted", deleted(ordinary()), &["1"]),
+        ("it was already", deleted(ordinary().deleted("work web m1", 0)), &["0"]),
+        ("it is preserved", deleted(ordinary().preserved()), &["0"]),
+        ("Karmada's finalizer is off", deleted(ordinary().work("m1", "metadata.finalizers", Null)), &["0"]),
+    ]);
+}
+
+#[test]
+fn whoever_waits_for_an_object_is_woken() {
+    let namespaces = || Scene::of("v1", "Namespace", "").without("binding web").override_deleted();
+    let token = |scene: Scene| scene.dependency("Secret", "token").focus("web").then().binding("spec.replicas", 9);
+    let both: &[&str] = &["binding token", "binding web"];
+    check(woken, &[
+        ("a deleted override, for a Namespace", namespaces().then().relabelled(), &["override tweak"]),
+        ("a pause, for a new override", ordinary().paused("NewPolicy").then().overriding("tweak"), &["binding web", "override tweak"]),
+        ("a dependency, for a parent without a claim", token(ordinary().unclaimed()), both),
+        ("or with a guard", token(ordinary().stamp(json!({"onPrune": {"keep": true}}))), both),
+    ]);
+}

@@ -1,7 +1,7 @@
 //! What kubectl, the API server and Karmada's overrides do to a whole object.
 
 pub(crate) mod apply;
-mod defaults;
+pub(crate) mod defaults;
 pub mod diff;
 mod image;
 pub(crate) mod overriders;

@@ -81,3 +81,71 @@ fn a_copy_is_pending_until_it_is_applied() {
     ]);
     check(|scene| lines(scene, true), &[("healthy", applied(), &[]), ("not healthy", unhealthy(), &["Waiting...: it is not ready in m1 yet"])]);
 }
+
+fn explained(scene: &Scene, target: &Target, has_works: bool, roles: &[&str]) -> Vec<String> {
+    let node = Explainer { inventory: &scene.inventory(), has_works, presence: Default::default(), now: now() }.explain(target);
+    super::fleet::flat(&node).into_iter().filter(|line| roles.iter().any(|role| line.starts_with(&format!("{role}:")))).collect()
+}
+
+#[test]
+fn each_copy_has_its_facts_and_its_reason() {
+    let by_labels = || ordinary().placement(json!({"clusterAffinity": {"clusterNames": null}}));
+    let left = |scene: Scene| scene.scheduled(&[]);
+    let named = "because: it is in clusterNames";
+    check(|scene| explained(scene, &scene.target(&scene.id("template")), true, &["cluster", "because", "group", "images"]), &[
+        ("ready", ordinary(), &["cluster: m1 (2 assigned, 2 rendered, 2 ready, applied)", named]),
+        ("with an image", ordinary().work("m1", "spec.workload.manifests", json!([super::plan::web().object("template web")])), &["*", named, "images: app:1"]),
+        ("no Work", ordinary().scheduled(&[("m1", 0)]).without("work web m1"), &["cluster: m1 (no Work yet)", named]),
+        ("deleted", left(ordinary()).deleted("work web m1", -1), &["* leaving)", "because: Karmada has yet to delete it there"]),
+        ("suspended", ordinary().work("m1", "spec.suspendDispatching", true), &["* suspended)", named]),
+        ("not applied", ordinary().unapplied("m1").down("m1"), &["* not applied, the cluster is not ready)", named]),
+        ("in a group", in_backup(), &["group: backup", "cluster: m2 *", named]),
+        ("by labels", by_labels().tainted("m1"), &["*", "because: it passes the placement's selectors; its taint down bars only newcomers"]),
+        ("no longer", ordinary().placement(json!({"clusterAffinity": {"clusterNames": ["m2"]}})), &["*", "because: the scheduler chose it, and the placement has stopped matching it since"]),
+        ("by weight", super::plan::halved(), &["*", "* with the weight 1", "*", "* with the weight 1"]),
+        ("no placement", ordinary().binding("spec.placement", Null), &["*", "because: the scheduler chose it earlier"]),
+        ("evicted", left(ordinary()).evicting("m1"), &["*", "because: it is being evicted, *"]),
+        ("held", left(ordinary()).unscheduled("m1"), &["*", "because: Moorline holds it there"]),
+        ("a dependency", ordinary().dependency("Secret", "token"), &["cluster: m1 *", "because: Deployment team/web needs it there"]),
+    ]);
+    check(|scene| explained(scene, &scene.target("template web"), false, &["cluster", "state"]), &[
+        ("without Works, by the binding", reported(ordinary(), json!({"health": "Unhealthy"})).without("work web m1"), &["cluster: m1 (2 assigned, applied)"]),
+        ("which has no word yet", ordinary().without("work web m1"), &["state: Waiting: it is not applied in m1 yet", "cluster: m1 (2 assigned, not applied)"]),
+    ]);
+    check(|scene| explained(scene, &scene.target(&scene.id("template")), true, &["not in", "state"]), &[
+        ("a dependency", reported(ordinary().dependency("Secret", "token"), json!({})), &["not in: m2, m3: no workload that needs it runs there"]),
+        ("no placement", reported(ordinary().binding("spec.placement", Null), json!({})), &["*", "not in: m2, m3: it has no placement"]),
+        ("a move", guarded(), &["state: Moving: *(540s left)", "not in: m3: *"]),
+    ]);
+}
+
+#[test]
+fn a_rule_says_what_its_deletion_would_do() {
+    let roles = ["if deleted", "warning"];
+    let two = |scene: Scene| scene.workload("api").focus("web");
+    let limited = |scene: Scene| scene.setting("on-delete", "Withdraw").setting("max-withdraw", "5");
+    let wide = || Scene::of("apps/v1", "Deployment", "");
+    let policy = |scene: &Scene| explained(scene, &Target::Policy(scene.key("policy place")), true, &["if deleted", "warning"]);
+    check(policy, &[
+        ("to all its workloads", two(ordinary()), &["if deleted: keep Deployment team/api (m1): *", "if deleted: keep Deployment team/web *"]),
+        ("it is refused", limited(ordinary()).setting("max-withdraw", "0"), &["if deleted: refused: *", "*"]),
+        ("it has none", ordinary().another_policy("first").claimed_by("first"), &["warning: it claims nothing *", "if deleted: nothing changes"]),
+        ("it is going", ordinary().policy_deleted(), &[]),
+        ("a cluster-wide one counts them all", limited(wide()), &["if deleted: withdraw *"]),
+    ]);
+    check(|scene| explained(scene, &scene.target("template web"), true, &["if deleted", "warning"]), &[
+        ("to one workload", two(ordinary()), &["if deleted: keep Deployment team/web *"]),
+        ("under a limit", limited(ordinary()), &["if deleted: withdraw *"]),
+        ("that is not counted", limited(wide()), &["if deleted: max-withdraw is 5, and may refuse that; *", "if deleted: withdraw *"]),
+    ]);
+    let scene = ordinary().another_policy("same").overriding("same");
+    assert_eq!(mismatch("an override", &explained(&scene, &Target::Override(scene.key("override same")), true, &roles), &["if deleted: revert *"]), "");
+}
+
+#[test]
+fn a_namespace_is_in_every_member() {
+    check(|scene| explained(scene, &scene.target("template a"), true, &["cluster", "policy"]), &[
+        ("it is copied", ordinary().file("v1", "Namespace", "", "a"), &["cluster: m1 (Karmada copies *", "cluster: m2 *", "cluster: m3 *"]),
+        ("another kind is not", ordinary().file("v1", "Node", "", "a"), &["policy: none"]),
+    ]);
+}

@@ -18,12 +18,12 @@ impl Scene {
                 Source::Policies => Target::Policy(scene.key(id)),
                 Source::Overrides => Target::Override(scene.key(id)),
                 Source::Templates(kind) => Target::Template(Workload { kind, key: scene.key(id) }),
-                Source::Bindings
-                | Source::Works
-                | Source::Clusters
-                | Source::Namespaces
-                | Source::Config
-                | Source::RenderFailures => continue,
+                Source::Clusters => Target::Template(Workload { kind: Kind::cluster(), key: scene.key(id) }),
+                Source::Config => {
+                    request.config = Some((Workload { kind: Kind::new("v1", "ConfigMap"), key: scene.key(id) }, scene.world().rules.config));
+                    continue;
+                }
+                Source::Bindings | Source::Works | Source::Namespaces | Source::RenderFailures => continue,
             };
             request.base.extend(before.has(id).then(|| (target.clone(), before.object(id).clone())));
             if self.has(id) {
@@ -35,7 +35,25 @@ impl Scene {
         request
     }
 
+    /// What is read for [`Self::request`], which has the whole object of each Cluster that it names.
+    pub fn read(&self) -> crate::Inventory {
+        let (before, source) = (self.before().unwrap(), Source::Templates(Kind::cluster()));
+        let (mut inventory, clusters) = (before.inventory(), before.ids("cluster "));
+        let named = clusters.iter().filter(|id| self.differences().contains(&id.as_str()));
+        named.for_each(|id| inventory.learn(&source, &before.object(id).to_string()).unwrap());
+        inventory
+    }
+
     pub fn planned(&self) -> crate::Plan {
-        crate::plan(&self.before().unwrap().inventory(), &self.request())
+        crate::plan(&self.read(), &self.request())
+    }
+
+    /// A template that has no binding.
+    pub fn file(self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        self.add(&format!("template {name}"), namespace, name, json!({"apiVersion": api_version, "kind": kind}))
+    }
+
+    pub fn target(&self, id: &str) -> Target {
+        Target::Template(Workload { kind: serde_json::from_value(self.object(id).clone()).unwrap(), key: self.key(id) })
     }
 }

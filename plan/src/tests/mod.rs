@@ -4,12 +4,17 @@
 #[path = "../../../model/src/tests/fixtures/mod.rs"]
 mod fixtures;
 
+mod currency;
+mod defaults;
 mod doctor;
 mod explain;
 mod files;
+mod fleet;
 mod forecast;
 mod lose;
 mod manifest;
+mod notices;
 mod plan;
+mod request;
 mod rollout;
 mod teams;

@@ -2,8 +2,11 @@
 
 use super::fixtures::*;
 
-fn lines(scene: &Scene) -> Vec<String> {
-    let plan = scene.planned();
+pub fn lines(scene: &Scene) -> Vec<String> {
+    lines_of(&scene.planned())
+}
+
+pub fn lines_of(plan: &crate::Plan) -> Vec<String> {
     let changes = plan.changes.iter().map(|it| {
         let fields: String = it.fields.iter().map(|it| format!(" [{} {} {}]", it.path, it.before, it.after)).collect();
         let replicas = it.replicas.map(|it| format!(" {}>{}", it.before, it.after)).unwrap_or_default();
@@ -13,40 +16,40 @@ fn lines(scene: &Scene) -> Vec<String> {
     changes.chain(unjudged).chain(plan.refusals.iter().map(|it| format!("refused: {it}"))).chain(plan.warnings.iter().map(|it| format!("warning: {it}"))).collect()
 }
 
-fn on(scene: Scene, clusters: &[&str]) -> Scene {
+pub fn on(scene: Scene, clusters: &[&str]) -> Scene {
     scene.policy("spec.placement.clusterAffinity.clusterNames", json!(clusters))
 }
 
-fn web() -> Scene {
+pub fn web() -> Scene {
     ordinary().template("spec", json!({"replicas": 2, "template": {"spec": {"containers": [{"name": "app", "image": "app:1", "imagePullPolicy": "Never", "resources": {}}]}}}))
 }
 
-fn in_two() -> Scene {
+pub fn in_two() -> Scene {
     web().placement(json!({"clusterAffinity": {"clusterNames": ["m1", "m2"]}})).placed(&[("m1", 2), ("m2", 2)])
 }
 
-fn weights(list: &[(&str, i64)]) -> Value {
+pub fn weights(list: &[(&str, i64)]) -> Value {
     let list: Vec<Value> = list.iter().map(|(name, weight)| json!({"targetCluster": {"clusterNames": [name]}, "weight": weight})).collect();
     json!({"replicaScheduling": {"replicaSchedulingType": "Divided", "weightPreference": {"staticWeightList": list}}})
 }
 
-fn halved() -> Scene {
+pub fn halved() -> Scene {
     in_two().placement(weights(&[("m1", 1), ("m2", 1)])).template("spec.replicas", 6).binding("spec.replicas", 6).placed(&[("m1", 3), ("m2", 3)])
 }
 
-fn mounting(scene: Scene, kind: &str) -> Scene {
+pub fn mounting(scene: Scene, kind: &str) -> Scene {
     let volume = if kind == "Secret" { json!({"secret": {"secretName": "token"}}) } else { json!({"persistentVolumeClaim": {"claimName": "token"}}) };
     let scene = scene.policy("spec.propagateDeps", true).binding("spec.propagateDeps", true);
     scene.template("spec.template.spec.volumes", json!([volume])).dependency(kind, "token").focus("web")
 }
 
-fn tagged(scene: Scene, clusters: &[&str]) -> Scene {
+pub fn tagged(scene: Scene, clusters: &[&str]) -> Scene {
     let overriders = json!({"imageOverrider": [{"component": "Tag", "operator": "replace", "value": "pinned"}]});
     let scene = if scene.has("override tweak") { scene } else { scene.overriding("tweak") };
     scene.set("override tweak", "spec.overrideRules", json!([{"targetCluster": {"clusterNames": clusters}, "overriders": overriders}]))
 }
 
-fn upgraded(scene: Scene) -> Scene {
+pub fn upgraded(scene: Scene) -> Scene {
     scene.template("spec.template.spec.containers", json!([{"name": "app", "image": "app:2", "imagePullPolicy": "Never", "resources": {}}]))
 }
 
@@ -153,21 +156,5 @@ fn a_namespace_takes_everything_along() {
         ("it is deleted", namespace(in_two().preserved()).then().without("template team"), &["withdraw team in m1 m2 m3: *", "withdraw web in m1 m2: its Namespace team is deleted"]),
         ("it is new", namespace(web().then()), &["arrive team in m1 m2 m3: *"]),
         ("it is labelled", namespace(web()).then().set("template team", "metadata.labels.a", "b"), &[r#"change team in m1 m2 m3 [/metadata/labels/a null "b"]: *"#]),
-    ]);
-}
-
-#[test]
-fn only_what_a_change_touches_is_read() {
-    let reach = |scene: &Scene| {
-        let reach = scene.request().reach(&scene.before().unwrap().inventory(), true);
-        reach.namespaces.iter().map(|it| format!("all of {it:?}")).chain(reach.workloads.iter().map(ToString::to_string)).collect()
-    };
-    let wide = || Scene::of("apps/v1", "Deployment", "");
-    check(reach, &[
-        ("a template", upgraded(web().then()), &["Deployment team/web"]),
-        ("a policy", on(web().then(), &["m2"]), &["all of \"team\""]),
-        ("a deleted dependency", mounting(web(), "Secret").then().without("template token"), &["all of \"team\"", "Secret team/token"]),
-        ("a cluster-wide policy", on(wide().then(), &["m2"]), &["all of \"\""]),
-        ("that acts as before", wide().then().policy("metadata.labels.team", "a"), &[]),
     ]);
 }

@@ -273,3 +273,37 @@ fn the_bounds_of_a_gate_that_is_ahead_wait_for_a_render() {
     let ahead = || json!({"atLeast": 6, "ahead": {"until": at(9)}});
     assert_eq!([sent(json!({"atLeast": 6}), 2), sent(ahead(), 2), sent(ahead(), 3)], [6, 2, 6]);
 }
+
+#[test]
+fn a_new_work_keeps_its_terms_only_until_it_may_start() {
+    let cron = || Scene::of("batch/v1", "CronJob", "team").guarded_to(&[("m2", 2)]).running("m2", 2).unapplied("m2").gate("m2", json!({"suspends": true}));
+    let sized = || guarded().running("m2", 2).unapplied("m2").floor("m2", 9);
+    let retained = || sized().template("metadata.labels", json!({names::RETAIN_REPLICAS: "true"}));
+    check(terms, &[
+        ("a CronJob is live in its old cluster", cron(), &["m2 {suspends:true}"]),
+        ("which is down", cron().down("m1"), &[]),
+        ("or evicts it, and so waits for this one", cron().evicting("m1"), &[]),
+        ("or is one of its clusters again", cron().scheduled(&[("m1", 2), ("m2", 2)]), &[]),
+        ("the new copy is there already", cron().running("m2", 2).gate("m2", json!({"suspends": true})), &[]),
+        ("no other kind waits", sized().gate("m2", json!({"suspends": true})), &[]),
+        ("an autoscaled copy starts at its size", retained(), &["m2 {atLeast:9}"]),
+        ("and is then its member's", retained().running("m2", 9).floor("m2", 9), &[]),
+        ("any other has its share", sized(), &[]),
+    ]);
+}
+
+#[test]
+fn a_copy_keeps_its_overrides_from_the_moment_that_its_policy_rules_it_out() {
+    let overridden = || ordinary().overriding("tweak").rendered_with("m1", "tweak");
+    let edited = || overridden().policy("spec.placement.clusterAffinity.clusterNames", json!(["m2"]));
+    check(terms, &[
+        ("the binding has yet to follow", edited(), &["m1 {keepsOverrides:Name}"]),
+        ("a Lazy policy changes nothing yet", edited().policy("spec.activationPreference", "Lazy"), &[]),
+        ("the webhook has asked for more", edited().gate("m1", json!({"keepsOverrides": "Overriders"})), &["m1 {keepsOverrides:Overriders}"]),
+        ("it is on its way to be deleted", edited().placement(json!({"clusterAffinity": {"clusterNames": ["m2"]}})).scheduled(&[("m2", 2)]), &[]),
+    ]);
+    check(|scene| vec![show(&json!(gate::by_records(&scene.in_focus(), "m1")))], &[
+        ("a move holds it", guarded(), &["{keepsOverrides:Overriders}"]),
+        ("something else does", in_backup().unscheduled("m1"), &["{keepsOverrides:Name}"]),
+    ]);
+}

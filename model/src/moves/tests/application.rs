@@ -92,3 +92,37 @@ fn what_a_staying_workload_refers_to_stays_whichever_policy_ships_it() {
         ("another workload that brought it is moving", brought(), &["patch binding settings: holds(accompanying=[m1])", stays]),
     ]);
 }
+
+#[test]
+fn a_custom_resource_is_a_companion_if_it_is_movable_and_runs_nothing() {
+    let of = |api, kind, replicas: i32, movable: &str| Scene::of(api, kind, "team").binding("spec.replicas", replicas).annotated("template web", "movable", movable);
+    check(|scene| vec![crate::moves::application::is_companion(&scene.world(), &scene.in_focus()).to_string()], &[
+        ("it is", of("a.test/v1", "Route", 0, "true"), &["true"]),
+        ("it has replicas", of("a.test/v1", "Route", 2, "true"), &["false"]),
+        ("it is not marked", of("a.test/v1", "Route", 0, "false"), &["false"]),
+        ("a DaemonSet runs something", of("apps/v1", "DaemonSet", 0, "true"), &["false"]),
+    ]);
+}
+
+#[test]
+fn a_policy_ships_an_application_if_it_may_have_both_workloads_and_companions() {
+    let ships = |kinds: [(&str, &str); 2]| {
+        let selectors = kinds.map(|(api, kind)| json!({"apiVersion": api, "kind": kind}));
+        ordinary().policy("spec.resourceSelectors", json!(selectors)).view::<Policy>("policy place").ships_application
+    };
+    let (deployment, job, service, secret, custom) = (("apps/v1", "Deployment"), ("batch/v1", "Job"), ("v1", "Service"), ("v1", "Secret"), ("a.test/v1", "Route"));
+    assert_eq!([[deployment, service], [deployment, custom], [deployment, job], [service, secret]].map(ships), [true, true, false, false]);
+}
+
+#[test]
+fn a_companion_stays_in_an_evicting_cluster_only_beside_a_live_workload() {
+    let evicted = |mode: &str| edited().accompanying("m1").binding("spec.gracefulEvictionTasks", json!([{"fromCluster": "m1", "purgeMode": mode}]));
+    let dropped: &[&str] = &["patch binding door: -holds -requiredBy"];
+    check(|scene| scene.lines(&crate::moves::rules::companion::decide(&scene.world(), &scene.in_focus())), &[
+        ("the workload serves there", evicted("Gracefully"), &[KEPT]),
+        ("it is going", evicted("Gracefully").deleted("work web m1", 0), dropped),
+        ("the eviction purges", evicted("Directly"), dropped),
+        ("another cluster's does", edited().accompanying("m1").binding("spec.gracefulEvictionTasks", json!([{"fromCluster": "m3", "purgeMode": "Directly"}])), &[KEPT]),
+        ("its cluster is down, and the workload is going", edited().accompanying("m1").down("m1").deleted("work web m1", 0), dropped),
+    ]);
+}

@@ -61,3 +61,35 @@ fn the_command_waits_until_the_old_copy_has_gone() {
         ("given up", in_backup().down("m1"), &["Failed"]),
     ]);
 }
+
+#[test]
+fn a_request_ends_a_backoff_and_is_made_once() {
+    check(|scene| scene.lines(&crate::moves::command::ask(&scene.in_focus(), now()).into()), &[
+        ("it is made", in_backup().course(json!({"failures": 2, "notBefore": at(99), "left": ["m3"]})), &["patch binding web: course(asked=now -failures -notBefore)"]),
+        ("it is there", asked(in_backup(), -1), &[]),
+    ]);
+    let scene = in_backup().companion("Service", "door").focus("web");
+    assert_eq!(Vec::from_iter(crate::moves::command::along(&scene.world(), &scene.in_focus(), now()).iter().map(|it| it.workload.to_string())), ["Service team/door"]);
+}
+
+#[test]
+fn only_the_scheduler_can_say_whether_a_choice_of_its_is_still_best() {
+    let dynamic = |names: &[&str]| uneven().placement(json!({"clusterAffinity": {"clusterNames": names}, "replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}));
+    let both = || ordinary().placement(json!({"clusterAffinity": {"clusterNames": ["m1", "m2"]}}));
+    check(|scene| Vec::from_iter(item(&scene.world(), &scene.in_focus(), now()).map(|it| it.to.join(","))), &[
+        ("by capacity", dynamic(&["m1", "m2"]).placed(&[("m1", 5), ("m2", 1)]), &["m1,m2"]),
+        ("with one cluster", dynamic(&["m1"]), &[]),
+        ("a spread", both().placement(json!({"spreadConstraints": [{"maxGroups": 1}]})), &["m1,m2"]),
+        ("no choice", both(), &[]),
+    ]);
+}
+
+#[test]
+fn only_a_copy_that_can_go_is_waited_for() {
+    let left = || ordinary().running("m2", 2).course(json!({"left": ["m2"]}));
+    check(|scene| vec![format!("{:?}", outcome(&scene.world(), &scene.in_focus(), now()))], &[
+        ("it is going", left(), &["UnderWay"]),
+        ("its cluster is down", left().down("m2"), &["Done"]),
+        ("something holds it", left().holding(&[("m2", 2)]), &["Done"]),
+    ]);
+}

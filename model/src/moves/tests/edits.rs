@@ -57,3 +57,15 @@ fn an_edit_that_moves_what_is_not_held_gets_a_warning() {
         ("not all were checked", to(ordinary(), &["m1", "m2"]), &["not all workloads of * could be checked in time; `moorline plan` says *"]),
     ]);
 }
+
+#[test]
+fn a_warning_goes_by_the_policy_as_it_will_be() {
+    let preserving = |scene: Scene| scene.policy("spec.preserveResourcesOnDeletion", true);
+    let volumes = |scene: Scene| scene.manifest("m1", json!({"replicas": 6, "volumeClaimTemplates": [{}]}));
+    check(|scene| warnings(scene, false), &[
+        ("it preserves from now on", preserving(to(ordinary(), &["m2"])), &["* because preserveResourcesOnDeletion would leave the old copy running: *"]),
+        ("it gets workload affinity", to(ordinary(), &["m2"]).policy("spec.placement.workloadAffinity", json!({"affinity": {"groupByLabelKey": "a"}})), &["* its workload affinity could be broken: *"]),
+        ("a whole copy gains a cluster", to(volumes(ordinary()), &["m1", "m2"]), &[]),
+        ("data is not said to stay in Observe mode", to(Scene::of("v1", "PersistentVolumeClaim", "team").observing(), &["m2"]), &["this edit moves what make-before-break does not hold, *"]),
+    ]);
+}

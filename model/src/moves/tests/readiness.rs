@@ -59,3 +59,22 @@ fn letting_go_must_not_lower_the_ready_count() {
         ("as large as the one that serves", failed_back().setting_replicas("m2").running("m2", 4), &["Moving: * fewer than 4 *"]),
     ]);
 }
+
+#[test]
+fn what_is_broken_where_it_is_needs_only_to_be_applied() {
+    let broken = |scene: Scene| scene.ready("m1", 0).guarded_to(&[("m2", 2)]).running("m2", 2).ready("m2", 0);
+    let uncounted = |api, kind| broken(Scene::of(api, kind, "team").binding("spec.replicas", 0));
+    let cron = || Scene::of("batch/v1", "CronJob", "team").guarded_to(&[("m2", 2)]).running("m2", 2);
+    let shortfall = |scene: &Scene| Vec::from_iter(crate::moves::readiness::shortfall(&scene.world(), &scene.in_focus(), &scene.in_focus().records.moving.unwrap()));
+    let waits: &[&str] = &["it is not ready in m2 yet"];
+    check(shortfall, &[
+        ("a Deployment", broken(ordinary()), &[]),
+        ("it is not applied", broken(ordinary()).unapplied("m2"), waits),
+        ("its new cluster is down", broken(ordinary()).down("m2"), waits),
+        ("a custom kind with replicas", broken(Scene::of("a.test/v1", "Gadget", "team")), &[]),
+        ("a DaemonSet", uncounted("apps/v1", "DaemonSet"), &[]),
+        ("a kind that has no replicas to be ready", uncounted("a.test/v1", "Gadget"), waits),
+        ("a CronJob that is applied", cron(), &[]),
+        ("one that is not", cron().unapplied("m2"), waits),
+    ]);
+}

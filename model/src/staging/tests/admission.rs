@@ -1,7 +1,7 @@
 use super::*;
 use crate::objects::records::Record;
 use crate::objects::staging::Mark;
-use crate::staging::admission::{enforce, placeholder};
+use crate::staging::admission::{enforce, is_placeholder, letting_go, placeholder};
 use crate::staging::revision::Undo;
 
 /// The Work as it is stored after this patch.
@@ -97,4 +97,42 @@ fn a_secrets_overridden_values_reach_no_other_cluster() {
     held["metadata"]["annotations"][names::APPLIED_OVERRIDES] = "[]".into();
     let lends = |kind| mark(&placeholder(&Scene::of("v1", kind, "team").in_focus(), "m4", std::slice::from_ref(&held), Default::default(), now()).unwrap()).awaited;
     assert_eq!(["ConfigMap", "Secret"].map(lends), [true, false]);
+}
+
+#[test]
+fn a_new_cluster_waits_for_the_proven_revision_only_if_that_can_be_had() {
+    let (plain, held) = (staged().object("work web m1").clone(), rendered(staged().object("work web m1"), manifest("app:2", 2)));
+    for (case, run, donor, expected) in [
+        ("an edit is under way", json!({}), &held, (true, false)),
+        ("it is proven", json!({"progress": {"end": "Done"}}), &held, (false, false)),
+        ("what the old one mounts is deleted", json!({"lacksDependency": true}), &held, (false, true)),
+        ("no Work has the way back", json!({}), &plain, (false, true)),
+        ("nor needs one", json!({"revisions": {"m1": ""}}), &plain, (false, false)),
+    ] {
+        let binding = staged().record("rollout", json!({"run": {"revisions": {"m1": "b"}}})).record("rollout", json!({"run": run})).in_focus();
+        let empty = placeholder(&binding, "m4", std::slice::from_ref(donor), Default::default(), now()).unwrap();
+        assert_eq!((mark(&empty).awaited, mark(&empty).late), expected, "{case}");
+        let filled = rendered(&empty, manifest("app:2", 2));
+        assert_eq!((is_placeholder(&empty), is_placeholder(&filled), mark(&filled).awaited, mark(&filled).made), (true, false, false, None));
+    }
+}
+
+#[test]
+fn a_trial_notes_what_a_rollback_needs() {
+    let with = |volumes: Value, padding: usize| {
+        let mut it = manifest("app:1", 2);
+        (it["spec"]["template"]["spec"]["volumes"], it["padding"]) = (volumes, "x".repeat(padding).into());
+        let held = rendered(staged().work("m1", "spec.workload.manifests", json!([it])).object("work web m1"), manifest("app:2", 2));
+        mark(&rendered(&told(&held, |it| Mark { admits: it.offered.clone(), ..it }), manifest("app:2", 2)))
+    };
+    assert_eq!(with(json!([{"configMap": {"name": "old"}}]), 0).needs, [("ConfigMap".to_owned(), "old".to_owned())]);
+    assert_eq!([0, 200_000].map(|padding| with(Null, padding).irreversible), [false, true]);
+    assert_eq!(mark(&told(staged().object("work web m1"), |it| Mark { restores: true, ..it })), Mark::default(), "there is nothing to restore");
+}
+
+#[test]
+fn turning_stages_off_says_what_ships() {
+    let policy = staged().view("policy place");
+    let said = [(&[][..], true), (&["a".into()], true), (&[], false)].map(|(held, is_whole)| letting_go(&policy, held, is_whole).unwrap_or_default());
+    assert_eq!(mismatch("", &said, &["", "* no longer stages edits, so the held edits of a go to every cluster now, *", "* so whatever edits are held go *"]), "");
 }

@@ -1,4 +1,5 @@
 mod admission;
+mod batches;
 mod histories;
 mod rules;
 mod window;

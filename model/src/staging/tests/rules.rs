@@ -1,18 +1,18 @@
 use super::*;
 
-fn offered() -> Scene {
+pub(super) fn offered() -> Scene {
     CLUSTERS.iter().fold(staged(), |scene, name| with_mark(scene, name, json!({"offered": "b"})))
 }
 
 /// An edit was seen ten minutes ago.
-fn running(scene: Scene, progress: Value) -> Scene {
+pub(super) fn running(scene: Scene, progress: Value) -> Scene {
     let mut run = json!({"batch": at(-600), "step": 1, "revisions": {"m1": "b", "m2": "b", "m3": "b"}, "progress": {"edited": at(-600), "stages": [["m1"], ["m2"], ["m3"]]}});
     json_patch::merge(&mut run["progress"], &progress);
     scene.record("rollout", json!({"run": run}))
 }
 
 /// m1 got it so long ago, and reports this.
-fn on_trial(seconds: i64, status: Value, progress: Value) -> Scene {
+pub(super) fn on_trial(seconds: i64, status: Value, progress: Value) -> Scene {
     let scene = with_mark(offered(), "m1", json!({"trial": "b", "after": 1})).work("m1", "status.manifestStatuses", status);
     running(scene, json!({"trial": {"clusters": ["m1"], "sent": at(-seconds)}})).record("rollout", json!({"run": {"progress": progress}}))
 }
