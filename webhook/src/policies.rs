@@ -247,11 +247,15 @@ async fn unserved(app: &App, old: &[Selector], new: &[Selector]) -> Vec<String> 
         for kind in &unknown {
             let better = afresh.better_than(kind).await.ok().flatten();
             warnings.extend(better.map(|better| checks::superseded(kind, &better)));
-            // A group that does not answer proves nothing.
-            missing.extend(matches!(discovery.resource(kind).await, Ok(None)).then_some(kind));
+            match discovery.resource(kind).await {
+                Ok(found) => missing.extend(found.is_none().then_some(kind)),
+                // A group that does not answer proves nothing.
+                Err(_) => warnings.extend(checks::unconfirmed([kind].into_iter())),
+            }
         }
         let served = if missing.is_empty() { Default::default() } else { discovery.all().await.ok()? };
         Some(missing.into_iter().map(|kind| checks::unserved(kind, served.keys())).chain(warnings).collect())
     };
-    tokio::time::timeout(FOR_A_WARNING, Box::pin(look)).await.ok().flatten().unwrap_or_default()
+    let found = tokio::time::timeout(FOR_A_WARNING, Box::pin(look)).await.ok().flatten();
+    found.unwrap_or_else(|| checks::unconfirmed(unknown.iter().filter(|it| !discovery.knows(it))).into_iter().collect())
 }

@@ -133,6 +133,12 @@ pub fn unserved<'a>(kind: &Kind, served: impl Iterator<Item = &'a Kind>) -> Stri
     }
 }
 
+/// The warning for selected kinds that are not known to be served, when discovery fails or is slow.
+pub fn unconfirmed<'a>(kinds: impl Iterator<Item = &'a Kind>) -> Option<String> {
+    let kinds = list(kinds.map(|it| format!("{} {}", quoted(&it.api_version), quoted(&it.name))));
+    (!kinds.is_empty()).then(|| format!("whether the API server serves {kinds} could not be checked now"))
+}
+
 /// The warning for a selector of a kind that is served in a better version too.
 pub fn superseded(kind: &Kind, preferred: &Kind) -> String {
     let selector = format!("the selector for {} {} matches nothing", kind.api_version, kind.name);

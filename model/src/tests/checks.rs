@@ -27,6 +27,12 @@ fn an_update_that_helps_a_deletion_along_is_no_edit() {
 }
 
 #[test]
+fn kinds_that_could_not_be_looked_up_are_named() {
+    let said = [&[][..], &[Kind::new("a/v1", "B")]].map(|kinds| policies::unconfirmed(kinds.iter()));
+    assert_eq!(said, [None, Some(r#"whether the API server serves "a/v1" "B" could not be checked now"#.into())]);
+}
+
+#[test]
 fn a_selector_for_a_kind_that_is_not_served_is_named() {
     let selecting = |kinds: &[(&str, &str)]| {
         let selectors: Value = kinds.iter().map(|(api, kind)| json!({"apiVersion": api, "kind": kind})).collect();
