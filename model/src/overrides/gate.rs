@@ -25,7 +25,9 @@ pub(crate) fn by_records(binding: &Binding, cluster: &str) -> Terms {
 
 pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
     let (cluster, has) = (work.cluster(), work.terms());
-    let placement = binding.placement.as_deref().filter(|_| binding.claim.is_some() && binding.is_in(cluster));
+    // A gate that has begun outlasts the claim, or the copy would lose its overrides between two policies.
+    let counts = binding.claim.is_some() || has.suspends || has.keeps_overrides.is_some();
+    let placement = binding.placement.as_deref().filter(|_| counts && binding.is_in(cluster));
     // Karmada may be slow to bring an edit of the policy to the binding.
     let edited = owner(world, binding)
         .filter(|it| !it.lazy && binding.is_in(cluster) && binding.placement.as_ref() != Some(&it.placement));

@@ -106,6 +106,9 @@ pub struct Api {
     pub has_hooks: bool,
     pub ignores_gates: bool,
     pub prints_writes: bool,
+    /// The Works that got the override only on their way out, since things were last at rest. Until the controller has
+    /// seen that, one may go back to the manifest with which it began to leave.
+    pub overridden_late: Vec<String>,
     /// Every write, if they are being collected.
     pub requests: Option<Vec<Request>>,
     pub logs: [Vec<Event>; 8],
@@ -164,6 +167,7 @@ impl Api {
             has_hooks: true,
             ignores_gates: false,
             prints_writes: false,
+            overridden_late: Vec::new(),
             logs: Default::default(),
             objects: Default::default(),
             requests: None,

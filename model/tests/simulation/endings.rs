@@ -43,7 +43,15 @@ impl Fleet {
         };
         let files: BTreeMap<&str, _> = WORKLOADS.into_iter().filter(is_plain).map(file).collect();
         let copies = self.members.copies.iter().filter(|((it, _), _)| files.contains_key(it));
-        self.judge.lasting = Some(copies.map(|(place, copy)| (*place, *copy)).collect());
+        // Karmada renders nothing when a cluster is relabelled, so a copy may have an override that its next render ends.
+        let is_due_to_revert = |(workload, cluster): Place| {
+            let work = self.api.get(Table::Works, &work_name(workload, cluster));
+            self.api.get(Table::Overrides, OVERRIDE).is_some_and(|it| !aims_at(&self.api, &it, cluster))
+                && work.is_some_and(|it| it["metadata"]["annotations"]["moorline.dev/gate"].is_null())
+        };
+        let kept =
+            copies.map(|(at, copy)| (*at, Copy { overridden: copy.overridden && !is_due_to_revert(*at), ..*copy }));
+        self.judge.lasting = Some(kept.collect());
         for happening in meanwhile.iter().chain(&WORKLOADS.map(Happening::ApplyTemplate)) {
             match *happening {
                 Happening::DeleteTemplate(it) | Happening::ApplyTemplate(it) if !files.contains_key(it) => {}

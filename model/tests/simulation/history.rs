@@ -310,7 +310,10 @@ impl Fleet {
                     due.for_each(|(task, _)| *wakes.entry((task.clone(), revision)).or_default() += 1);
                     self.api.now = now.max(at);
                 }
-                None => return self.judge.at_rest(&self.api, &self.members),
+                None => {
+                    self.api.overridden_late.clear();
+                    return self.judge.at_rest(&self.api, &self.members);
+                }
             }
         }
         Err(format!("it never comes to rest: {:?} {:?}", self.controller.queue, self.controller.timers))

@@ -50,6 +50,8 @@ pub struct Judge {
     data_released: BTreeSet<&'static str>,
     /// Workloads that may lose their only copy: they have had a policy that allows it, or have been released.
     unguarded: BTreeSet<&'static str>,
+    /// The user has let go of the Service's own move, since things were last at rest.
+    is_service_released: bool,
     /// In a prune or an uninstall, the only promise: these copies stay, with their override and their replicas.
     pub lasting: Option<BTreeMap<Place, Copy>>,
     /// The state in which policies and claims were last looked at.
@@ -166,6 +168,7 @@ impl Judge {
         if record["by"] == "Other" || is_edited {
             self.steady.remove(workload);
             self.unguarded.insert(workload);
+            self.is_service_released |= workload == SERVICE;
         }
     }
 
@@ -264,7 +267,7 @@ impl Judge {
                 goes_with(it) && members.ready(it) - here < *floor
             };
             promise(
-                self.webhook_has_failed || !self.steady.iter().any(is_needed),
+                self.webhook_has_failed || self.is_service_released || !self.steady.iter().any(is_needed),
                 "5, a move takes no Service away",
                 workload,
             )?;
@@ -319,6 +322,7 @@ impl Judge {
     /// Once every member is well, and nothing has anything left to do.
     pub fn at_rest(&mut self, api: &Api, members: &Members) -> Verdict {
         self.nothing_is_held(api)?;
+        self.is_service_released = false;
         if self.lasting.is_some() {
             return Ok(());
         }

@@ -363,8 +363,10 @@ fn render(api: &mut Api, binding: &Value, workload: &str, cluster: &str, leeway:
     let was_overridden =
         api.get(Table::Works, &id).is_some_and(|it| it["spec"]["workload"]["manifests"][0]["overridden"] == true);
     let is_leaving = workload != DEPENDENCY && !lists(&spec["clusters"], cluster);
+    api.overridden_late.retain(|it| is_leaving || *it != id);
+    api.overridden_late.extend((is_leaving && overridden && !was_overridden).then(|| id.clone()));
     let may_be_bare = match overriding {
-        Some(_) => leeway.may_leave_bare || !(is_leaving && was_overridden),
+        Some(_) => leeway.may_leave_bare || !(is_leaving && was_overridden) || api.overridden_late.contains(&id),
         None => leeway.may_be_bare,
     };
     let edits = api.get(Table::Templates, workload).map(|it| it["spec"]["edits"].clone());

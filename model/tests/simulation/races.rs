@@ -146,3 +146,22 @@ fn a_drain_goes_on_after_an_override_that_came_and_went() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn a_last_copy_keeps_its_override_between_two_policies() {
+    let divided = |name, by_label| Policy { name, on_delete: "Keep", on_unmatch: "Keep", by_label, divided: true };
+    let history = [
+        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
+        ComeToRest,
+        divided("w", true),
+        Place("w", &["m1", "m2"]),
+        CreateOverride,
+        divided("q", true),
+        DeletePolicy("p"),
+        Place("q", &["gone"]),
+        DeleteOverride,
+        ComeToRest,
+        DeletePolicy("q"),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}

@@ -177,6 +177,7 @@ fn a_copy_on_its_way_out_keeps_its_overrides() {
     let overridden = |scene: Scene| scene.overriding("tweak").rendered_with("m1", "tweak");
     let paused = |scene: Scene| overridden(scene).paused("DeletedOverride").work("m1", "spec.suspendDispatching", true);
     let mistyped = || ordinary().placement(json!({"clusterAffinity": {"clusterNames": ["m11"]}})).unschedulable();
+    let unclaimed = || ordinary().placement(json!({"clusterAffinity": {"clusterNames": ["m9"]}})).unclaimed();
     check(terms, &[
         ("it stays where it is", overridden(ordinary()), &[]),
         ("it has none", guarded(), &[]),
@@ -188,6 +189,9 @@ fn a_copy_on_its_way_out_keeps_its_overrides() {
         ("not behind a gate", paused(guarded()).gate("m1", json!({"keepsOverrides": "Name"})), &["m1 {keepsOverrides:Overriders}"]),
         ("it stays suspended after the pause", guarded().gate("m1", json!({"suspends": true})), &["m1 {suspends:true}"]),
         ("until it is wanted there again", ordinary().gate("m1", json!({"suspends": true})), &[]),
+        ("it stays so between two policies", unclaimed().gate("m1", json!({"suspends": true})), &["m1 {suspends:true}"]),
+        ("as does any gate that has begun", overridden(unclaimed()).gate("m1", json!({"keepsOverrides": "Name"})), &["m1 {keepsOverrides:Name}"]),
+        ("but none begins then", overridden(unclaimed()), &[]),
     ]);
 }
 
