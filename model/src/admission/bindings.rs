@@ -84,7 +84,11 @@ fn gates(old: &Binding, after: &Binding, is_taken_over: bool, context: &Context)
     // Finding a Work takes a request, which most moves can do without.
     let has_overrides = context.rules.overrides_reaching(&after.meta.key.namespace).next().is_some();
     let tightened = |cluster: &str| {
-        let (had, mut terms) = (gate::by_records(old, cluster), gate::by_records(after, cluster));
+        let (mut had, mut terms) = (gate::by_records(old, cluster), gate::by_records(after, cluster));
+        // A scaling raises what a move holds, and calls no hook. So only an earlier cut shows that a floor was set.
+        let (from, share) = (old.records.moving.as_ref().map(|it| &it.from), Share::of(&old.clusters, cluster));
+        let was_cut = from.is_some_and(|from| share < Share::of(from, cluster));
+        had.at_least.take_if(|_| !was_cut && Share::of(&after.clusters, cluster) < share);
         let for_now = (is_taken_over && old.is_in(cluster)).then_some(Sameness::Name);
         terms.keeps_overrides = terms.keeps_overrides.max(for_now).filter(|_| has_overrides);
         (terms.and(had) != had).then(|| (cluster.into(), terms))

@@ -133,12 +133,19 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
         Why::Parent(name) => parent(name).is_some_and(stays_on),
         Why::Kept(_) | Why::Inherited => true,
         Why::Suspended | Why::Evicted | Why::Retry => {
-            is_frozen(world, binding) || binding.is_suspended_in(cluster) || binding.is_evicted_from(cluster)
+            let fits_nowhere = binding.holds().has(Why::Inherited);
+            fits_nowhere
+                || is_frozen(world, binding)
+                || binding.is_suspended_in(cluster)
+                || binding.is_evicted_from(cluster)
         }
         Why::Application => is_used(cluster),
     };
     let held = binding.holds().iter().filter(stays).map(|it| &it.cluster);
-    let away = held.chain(data::left_behind(binding).map(|(name, _)| name)).cloned().chain(moved_from);
+    // Data stays also where a pause or an eviction holds it for now, since that ends.
+    let with_data = binding.data().copies.iter().filter(|(_, copy)| copy.storage.goes_with_the_copy());
+    let with_data = with_data.map(|(name, _)| name).filter(|name| !binding.is_brought_to(name));
+    let away = held.chain(with_data).cloned().chain(moved_from);
     away.filter(|name| !binding.is_in(name)).chain(Share::names(&works::unschedulable(world, binding))).collect()
 }
 

@@ -86,7 +86,13 @@ pub(crate) fn left_behind<'a>(case: Case<'a>, goal: &Goal) -> Option<(&'a Bindin
 }
 
 /// The workloads of an application end their failback together. One that is rolled back leaves the rest to time out too.
-pub(crate) fn shortfall(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> Option<String> {
+/// Returns what is waited for, and when the backoff of that ends.
+pub(crate) fn shortfall(
+    world: &World,
+    binding: &Binding,
+    moving: &Move,
+    now: Timestamp,
+) -> Option<(String, Option<Timestamp>)> {
     let is_failback = |it: &Move| it.by == Mover::Setting && it.goal.group != it.from_group;
     let lags = |it: &&Binding| match it.records.moving.as_deref() {
         Some(theirs) => {
@@ -98,5 +104,6 @@ pub(crate) fn shortfall(world: &World, binding: &Binding, moving: &Move, now: Ti
         None => it.notes().backoff.until(now).is_some(),
     };
     let rest = is_failback(moving).then(|| rest_of_application(world, binding, &moving.goal))?;
-    Some(format!("{} of the same policy is not ready there yet", rest.into_iter().find(lags)?.workload))
+    let last = rest.into_iter().find(lags)?;
+    Some((format!("{} of the same policy is not ready there yet", last.workload), last.notes().backoff.until(now)))
 }

@@ -112,6 +112,11 @@ impl<'a> Wishes<'a> {
         // A record that cannot be read may be the reason for any of the present ones.
         let present = binding.required_for(&binding.meta.key).iter().filter(|_| !binding.records.unreadable.is_empty());
         let moved_from = self.moving.into_iter().flat_map(|moving| binding.held_by(moving));
+        // An uninstall holds what runs, which may be more than there was when the move began.
+        let moved_from = moved_from.map(|old| {
+            let inherited = self.holds.iter().find(|it| it.why == Why::Inherited && it.cluster == old.name);
+            Share { replicas: old.replicas.max(inherited.and_then(|it| it.replicas).unwrap_or(0)), ..old }
+        });
         let held = self.holds.iter().map(|it| share(&it.cluster));
         let mut shares = Vec::new();
         for share in present.cloned().chain(moved_from).chain(held).chain(self.data.held()) {

@@ -33,7 +33,9 @@ pub(crate) fn terms(world: &World, binding: &Binding, work: &Work) -> Terms {
         .filter(|it| !it.lazy && binding.is_in(cluster) && binding.placement.as_ref() != Some(&it.placement));
     let mut placements = placement.into_iter().chain(edited.map(|it| &*it.placement));
     let is_ruled_out = world.cluster(cluster).is_some_and(|it| placements.any(|placement| !placement.allows(it)));
-    if !(is_ruled_out || is_only_held(binding, cluster)) {
+    // A companion may get a hold where it is evicted, and Karmada renders it there again at once.
+    let may_be_held = binding.is_evicted_from(cluster) && !binding.is_in(cluster) && binding.workload.kind.is_inert();
+    if !(is_ruled_out || may_be_held || is_only_held(binding, cluster)) {
         return Terms::default();
     }
     // What has no policy gets no edit at all, and stays paused.

@@ -21,6 +21,20 @@ fn fits(binding: &Value) -> bool {
 }
 
 impl Fleet {
+    /// Karmada renders nothing when a cluster is relabelled, so a copy may have an override that is due to end with its
+    /// next render. Only a gate promises otherwise.
+    fn as_promised(&self, (workload, cluster): Place, copy: Copy) -> Copy {
+        let work = self.api.get(Table::Works, &work_name(workload, cluster));
+        let is_promised = work.is_some_and(|it| {
+            let gate = it["metadata"]["annotations"]["moorline.dev/gate"].as_str().unwrap_or_default();
+            let is_kept = gate.contains("keepsOverrides") || gate.contains("withholds");
+            gate.contains("suspends") || (is_kept && it["spec"]["workload"]["manifests"][0]["overridden"] == true)
+        });
+        let is_due = !is_promised
+            && self.api.get(Table::Overrides, OVERRIDE).is_some_and(|it| !aims_at(&self.api, &it, cluster));
+        Copy { overridden: copy.overridden && !is_due, ..copy }
+    }
+
     /// No copy may go or change, and afterwards each workload gets its edits again.
     pub fn prune(&mut self, meanwhile: &[Happening]) -> Verdict {
         self.come_to_rest()?;
@@ -43,14 +57,7 @@ impl Fleet {
         };
         let files: BTreeMap<&str, _> = WORKLOADS.into_iter().filter(is_plain).map(file).collect();
         let copies = self.members.copies.iter().filter(|((it, _), _)| files.contains_key(it));
-        // Karmada renders nothing when a cluster is relabelled, so a copy may have an override that its next render ends.
-        let is_due_to_revert = |(workload, cluster): Place| {
-            let work = self.api.get(Table::Works, &work_name(workload, cluster));
-            self.api.get(Table::Overrides, OVERRIDE).is_some_and(|it| !aims_at(&self.api, &it, cluster))
-                && work.is_some_and(|it| it["metadata"]["annotations"]["moorline.dev/gate"].is_null())
-        };
-        let kept =
-            copies.map(|(at, copy)| (*at, Copy { overridden: copy.overridden && !is_due_to_revert(*at), ..*copy }));
+        let kept = copies.map(|(place, copy)| (*place, self.as_promised(*place, *copy)));
         self.judge.lasting = Some(kept.collect());
         for happening in meanwhile.iter().chain(&WORKLOADS.map(Happening::ApplyTemplate)) {
             match *happening {
@@ -91,7 +98,7 @@ impl Fleet {
         let floor = |(place, copy): (&Place, &Copy)| {
             let work = self.api.get(Table::Works, &work_name(place.0, place.1)).filter(|it| is_live(it))?;
             let given = work["spec"]["workload"]["manifests"][0]["spec"]["replicas"].as_u64();
-            Some((*place, Copy { ready: copy.ready.min(given.unwrap_or(0)), ..*copy }))
+            Some((*place, Copy { ready: copy.ready.min(given.unwrap_or(0)), ..self.as_promised(*place, *copy) }))
         };
         self.judge.lasting = Some(lasting.filter_map(floor).collect());
         self.write_all(uninstall::hold_last_copies)?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
+use moorline_model::answer::State;
 use moorline_model::commands::release::Release;
 use moorline_model::names::{CLUSTER_POLICY_ID, DRAIN, POLICY_FINALIZERS, POLICY_ID, REAPPLIED};
 use moorline_model::{Task, decide};
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use crate::api::{Api, CLUSTERS, OVERRIDE, Table, is_live, key};
 use crate::controller::{Controller, Loses, Sabotage};
 use crate::happenings::{Actor, Happening};
-use crate::judge::{Judge, Verdict};
+use crate::judge::{Judge, Verdict, is_claimed, is_companion_frozen};
 use crate::karmada::{
     self, CLUSTER_WIDE, DEPENDENCY, DEPLOYMENTS, EVICTION_TIMEOUT, Karmada, SERVICE, SHIPPED, VOLUME_CLAIM, WORKLOADS,
     kind_of,
@@ -304,7 +305,11 @@ impl Fleet {
             let is_evicted = world.bindings().flat_map(|it| &it.evictions).any(|task| task.suppress_deletion.is_none());
             let (timers, revision) = (&self.controller.timers, self.api.revision);
             let awaited = timers.iter().filter(|(task, _)| wakes.get(&((*task).clone(), revision)) < Some(&3));
-            match awaited.map(|(_, at)| *at).chain(is_evicted.then_some(now + EVICTION_TIMEOUT)).min() {
+            // One that only looks on may have a pause that ends later.
+            let reports = timers.keys().flat_map(|task| decide(world, task, now).reports);
+            let pause_ends = || reports.filter(|it| it.state == State::Paused).filter_map(|it| it.until).max();
+            let next = awaited.map(|(_, at)| *at).chain(is_evicted.then_some(now + EVICTION_TIMEOUT)).min();
+            match next.or_else(|| pause_ends().filter(|at| now < *at)) {
                 Some(at) => {
                     let due = timers.iter().filter(|(_, due)| **due <= at);
                     due.for_each(|(task, _)| *wakes.entry((task.clone(), revision)).or_default() += 1);
@@ -315,6 +320,10 @@ impl Fleet {
                     return self.judge.at_rest(&self.api, &self.members);
                 }
             }
+        }
+        // A move that Moorline starts is tried again for good, with a backoff.
+        if is_companion_frozen(&self.api) && !(is_claimed(&self.api, VOLUME_CLAIM) && is_claimed(&self.api, SERVICE)) {
+            return Ok(());
         }
         Err(format!("it never comes to rest: {:?} {:?}", self.controller.queue, self.controller.timers))
     }

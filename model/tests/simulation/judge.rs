@@ -74,6 +74,11 @@ pub fn is_paused(binding: &Value) -> bool {
     binding["spec"]["suspension"]["dispatching"] == true
 }
 
+/// No move of its application can end until a person acts.
+pub fn is_companion_frozen(api: &Api) -> bool {
+    [SERVICE, VOLUME_CLAIM].iter().any(|it| binding(api, it).is_some_and(|it| is_paused(&it)))
+}
+
 pub fn move_record(binding: &Value) -> Value {
     binding["metadata"]["annotations"]["moorline.dev/move"].as_str().map_or(Value::Null, |it| it.parse().unwrap())
 }
@@ -131,9 +136,10 @@ impl Judge {
         self.override_deleted = None;
     }
 
-    /// No first dispatch waits in a namespace that is going.
+    /// No first dispatch waits in a namespace that is going, and no move.
     pub fn namespace_deleted(&mut self) {
         self.disturbed();
+        self.unguarded.extend(WORKLOADS);
         self.shipped.extend(SHIPPED);
     }
 
@@ -204,6 +210,10 @@ impl Judge {
         self.vacated.retain(|(workload, _)| {
             binding(api, workload).is_some_and(|it| is_paused(&it) && !items(&it["spec"]["clusters"]).is_empty())
         });
+        // A preserved copy needs no hold, so the controller has to see it anew when that ends.
+        if binding(api, VOLUME_CLAIM).is_some_and(|it| it["spec"]["preserveResourcesOnDeletion"] == true) {
+            self.data_at_rest.clear();
+        }
         self.kept.retain(|workload| !is_selected(api, workload));
         self.must_go.retain(|workload| api.webhook_is_up && !is_selected(api, workload));
         for workload in WORKLOADS {
@@ -326,8 +336,6 @@ impl Judge {
         if self.lasting.is_some() {
             return Ok(());
         }
-        let is_companion_frozen =
-            [SERVICE, VOLUME_CLAIM].iter().any(|it| binding(api, it).is_some_and(|it| is_paused(&it)));
         self.data_at_rest = members.clusters_of(VOLUME_CLAIM).collect();
         for workload in WORKLOADS {
             let is_there = members.clusters_of(workload).next().is_some();
@@ -356,7 +364,7 @@ impl Judge {
             let is_required = !items(&spec["requiredBy"][0]["clusters"]).iter().all(serves);
             let is_held = (is_required || (is_gated && is_claimed)) && workload != VOLUME_CLAIM;
             let is_free = if is_paused(&binding) { !is_claimed } else { !is_held };
-            let lacks_companion = is_companion_frozen && move_record(&binding)["by"] == "Other";
+            let lacks_companion = is_companion_frozen(api) && move_record(&binding)["by"] == "Other";
             let is_free = is_free || waits_for_a_person(&binding) || lacks_companion;
             promise(is_free, "6, nothing stays paused or held", workload)?;
             let runs = |it: &'static str| {
@@ -385,7 +393,11 @@ impl Judge {
                 .into_iter()
                 .any(|term| CLUSTERS.into_iter().any(|it| allows(api, term, it) && !is_drained(it)));
             let lingers = CLUSTERS.into_iter().any(|it| lists(&spec["clusters"], it) && is_drained(it));
-            promise(!(is_claimed && has_way_out && lingers), "of a drain, that what can leave does", workload)?;
+            promise(
+                !(is_claimed && has_way_out && lingers) || lacks_companion,
+                "of a drain, that what can leave does",
+                workload,
+            )?;
             if is_claimed && !spec["clusters"].is_null() && members.ready(workload) >= replicas {
                 self.steady.insert(workload, replicas);
             }

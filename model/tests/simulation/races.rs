@@ -165,3 +165,44 @@ fn a_last_copy_keeps_its_override_between_two_policies() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn a_scaling_while_a_rebalance_sets_its_floors_causes_no_dip() {
+    let history = [
+        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
+        ComeToRest,
+        LabelCluster("m2", true),
+        run(1, None),
+        Wait(3000),
+        run(2, None),
+        Scale("a", 7),
+        Uninstall,
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
+
+#[test]
+fn an_uninstall_keeps_data_that_a_pause_holds() {
+    let divided = |name| Policy { name, on_delete: "Detach", on_unmatch: "Keep", by_label: false, divided: true };
+    let lagging = Run { turns: 4, idle: 41088, loses: Loses::Request };
+    let history =
+        [divided("q"), ComeToRest, Place("q", &["m1", "m2"]), lagging, divided("w"), DeletePolicy("q"), Uninstall];
+    assert_eq!(play(&history, None), Ok(()));
+}
+
+#[test]
+fn an_evicted_service_keeps_its_override_when_it_is_held() {
+    let history = [
+        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
+        ComeToRest,
+        LabelCluster("m2", true),
+        run(1, None),
+        Wait(3000),
+        CreateLabelledOverride,
+        run(7, None),
+        LabelCluster("m1", false),
+        Fail("m1", true),
+        Run { turns: 1, idle: 64, loses: Loses::Nothing },
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}

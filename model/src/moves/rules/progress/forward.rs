@@ -106,8 +106,9 @@ fn forward(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> P
         let failure = refusal_counts(moving).filter(|at| now < *at && scheduling.failed);
         return waiting("the scheduler has not placed it", failure.map(Decision::at).into());
     }
-    match readiness::shortfall(world, binding, moving).or_else(|| failback::shortfall(world, binding, moving, now)) {
-        Some(what) => waiting(&what, idle()),
+    let own = readiness::shortfall(world, binding, moving).map(|what| (what, None));
+    match own.or_else(|| failback::shortfall(world, binding, moving, now)) {
+        Some((what, until)) => waiting(&what, until.map(Decision::at).into()),
         None => match readiness::doubt(binding, moving, now) {
             Some((what, until)) => waiting(&what, Decision::at(until)),
             None => Progress::Done(finish(world, binding, moving, now)),
