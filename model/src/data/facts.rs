@@ -33,8 +33,11 @@ pub fn current(world: &World, binding: &Binding) -> Data {
         // Such a failover waits for the old copy to go, and so would wait for a Moorline that is down. The webhook adds
         // the entry with the eviction instead.
         let delays_failover = storage == Storage::Unchecked && binding.purges_directly && binding.claim.is_some();
-        if !works::was_sent(world, binding, cluster) || (delays_failover && binding.is_in(cluster)) {
+        if delays_failover && binding.is_in(cluster) {
             return None;
+        } else if !works::was_sent(world, binding, cluster) {
+            // Once the binding is dispatched, the Work is about to be, and the cache may lag behind.
+            return known.filter(|_| !binding.suspended && !binding.is_suspended_in(cluster));
         }
         let (share, had) = (Share::of(&binding.clusters, cluster), known.map(|it| it.replicas.min(binding.replicas)));
         Some(match known.zip(had) {

@@ -89,6 +89,6 @@ fn a_failback_takes_all_of_an_application_or_none() {
         ("both are ready", both().focus("web"), &["patch binding web: course(left=[m2] -wanted) -move -requiredBy", "event Moved: *"]),
         ("the other is not", both().ready("m1", 0).focus("web"), laggard),
         ("it is being rolled back", both().phase("Undoing").focus("web"), laggard),
-        ("it has been", with_second(both()).course(json!({"notBefore": at(9)})).focus("web"), laggard),
+        ("it has been", with_second(both()).course(json!({"notBefore": at(9)})).focus("web"), &[laggard[0], "wake +9s"]),
     ]);
 }

@@ -82,8 +82,8 @@ impl<'a> Wishes<'a> {
     /// The write, which may be given more to do.
     pub(crate) fn write(self) -> Step {
         let old = Self::of(self.binding);
-        let begins = self.pause.is_some() > old.pause.is_some()
-            || self.moving.is_some() > old.moving.is_some()
+        let begins = (self.pause.is_some() && old.pause.is_none())
+            || (self.moving.is_some() && old.moving.is_none())
             || self.data.copies.keys().any(|cluster| !old.data.copies.contains_key(cluster))
             || !self.notes.evictions.suppressed.is_subset(&old.notes.evictions.suppressed);
         Step { begins, ..Step::on(self.binding, self.edit()) }

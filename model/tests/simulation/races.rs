@@ -206,3 +206,20 @@ fn an_evicted_service_keeps_its_override_when_it_is_held() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn data_is_held_where_its_first_dispatch_meets_an_eviction() {
+    let lagging = |turns, idle| Run { turns, idle, loses: Loses::Nothing };
+    let history = [
+        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Detach", by_label: false, divided: false },
+        lagging(4, 32832),
+        CreateOverride,
+        Wait(16000),
+        Prefer("p", ["m1", "m2"]),
+        run(2, None),
+        Fail("m1", true),
+        DeletePolicy("p"),
+        lagging(2, 36875),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}

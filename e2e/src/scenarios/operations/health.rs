@@ -129,7 +129,8 @@ async fn a_routine_cluster_status_update_costs_no_request(t: Case) -> Result<()>
         .map(|request| format!("{} {}", request.verb, request.uri))
         // Each server has a clock of its own for these.
         .filter(|line| {
-            !(line.contains("/leases") || (line.starts_with("get ") && line.contains("webhookconfigurations")))
+            let is_registrars = line.contains("webhookconfigurations") || line.ends_with("/secrets/moorline-tls");
+            !(line.contains("/leases") || (line.starts_with("get ") && is_registrars))
         })
         .collect();
     ensure!(made.is_empty(), "an idle Moorline asked for {made:?}");
