@@ -280,8 +280,8 @@ mod tests {
             let (mut patched, edit) = (json!({"metadata": metadata, "spec": spec}), Edit(json!({"spec": edit})));
             let mut merged = patched.clone();
             json_patch::merge(&mut merged, &edit.0);
-            let patch = Answer::patching(patched.clone(), &edit).patch.map(|it| serde_json::from_str(&it).unwrap());
-            json_patch::patch(&mut patched, &patch.unwrap_or(json_patch::Patch::default())).unwrap();
+            let patch = Answer::patching(patched.clone(), &edit).patch.map(|it| serde_json::from_str::<json_patch::Patch>(&it).unwrap());
+            json_patch::patch(&mut patched, &patch.unwrap_or_default()).unwrap();
             prop_assert_eq!(patched, merged);
         }
 

@@ -60,7 +60,7 @@ pub(crate) fn down(world: &World, binding: &Binding) -> Option<Report> {
 pub struct Outage {
     pub cluster: String,
     pub since: Timestamp,
-    /// How many of the workloads that ran there are [`down`].
+    /// How many of the workloads that ran there are down.
     pub workloads_down: usize,
 }
 

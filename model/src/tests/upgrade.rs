@@ -61,7 +61,7 @@ impl Stored {
             match step.change {
                 Change::Patch(edit) => json_patch::merge(object, &edit.0),
                 Change::Delete => object["kind"] = Null,
-                other => panic!("{other:?}"),
+                other @ (Change::PatchStatus(_) | Change::Create(_)) => panic!("{other:?}"),
             }
             self.0.retain(|it| it["kind"] != Null);
         }

@@ -14,6 +14,16 @@ fn run(turns: u8, lagging: Option<Table>) -> Happening {
     happenings::run(turns, lagging.map(Actor::Watch).as_slice())
 }
 
+fn due_to_rebalance() -> [Happening; 5] {
+    [
+        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
+        ComeToRest,
+        LabelCluster("m2", true),
+        run(1, None),
+        Wait(3000),
+    ]
+}
+
 #[test]
 fn a_policy_that_the_cache_has_yet_to_see_is_not_taken_for_deleted() {
     for [first, last] in [["Keep", "Withdraw"], ["Withdraw", "Keep"]] {
@@ -132,19 +142,8 @@ fn a_move_ends_once_the_service_that_it_waited_for_is_withdrawn() {
 
 #[test]
 fn a_drain_goes_on_after_an_override_that_came_and_went() {
-    let history = [
-        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
-        ComeToRest,
-        LabelCluster("m2", true),
-        run(1, None),
-        Wait(3000),
-        run(9, None),
-        Drain("m2", true),
-        LabelCluster("m1", false),
-        CreateLabelledOverride,
-        DeleteOverride,
-    ];
-    assert_eq!(play(&history, None), Ok(()));
+    let history = [run(9, None), Drain("m2", true), LabelCluster("m1", false), CreateLabelledOverride, DeleteOverride];
+    assert_eq!(play(&[&due_to_rebalance()[..], &history].concat(), None), Ok(()));
 }
 
 #[test]
@@ -168,17 +167,8 @@ fn a_last_copy_keeps_its_override_between_two_policies() {
 
 #[test]
 fn a_scaling_while_a_rebalance_sets_its_floors_causes_no_dip() {
-    let history = [
-        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
-        ComeToRest,
-        LabelCluster("m2", true),
-        run(1, None),
-        Wait(3000),
-        run(2, None),
-        Scale("a", 7),
-        Uninstall,
-    ];
-    assert_eq!(play(&history, None), Ok(()));
+    let history = [run(2, None), Scale("a", 7), Uninstall];
+    assert_eq!(play(&[&due_to_rebalance()[..], &history].concat(), None), Ok(()));
 }
 
 #[test]
@@ -193,18 +183,13 @@ fn an_uninstall_keeps_data_that_a_pause_holds() {
 #[test]
 fn an_evicted_service_keeps_its_override_when_it_is_held() {
     let history = [
-        Policy { name: "p", on_delete: "Withdraw", on_unmatch: "Keep", by_label: false, divided: true },
-        ComeToRest,
-        LabelCluster("m2", true),
-        run(1, None),
-        Wait(3000),
         CreateLabelledOverride,
         run(7, None),
         LabelCluster("m1", false),
         Fail("m1", true),
         Run { turns: 1, idle: 64, loses: Loses::Nothing },
     ];
-    assert_eq!(play(&history, None), Ok(()));
+    assert_eq!(play(&[&due_to_rebalance()[..], &history].concat(), None), Ok(()));
 }
 
 #[test]

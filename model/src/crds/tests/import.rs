@@ -17,7 +17,7 @@ fn imported(local: Option<&Crd>, theirs: &Crd) -> Crd {
     match decide(local, "m1", theirs, false) {
         Import::Create(object) | Import::Update(object) => Crd(object),
         Import::Current => local.unwrap().clone(),
-        other => panic!("{other:?}"),
+        other @ (Import::Skip(_) | Import::Conflict(_)) => panic!("{other:?}"),
     }
 }
 
