@@ -168,8 +168,16 @@ pub fn trunks() -> impl Strategy<Value = Vec<Happening>> {
     let at_rest = |(name, divided)| {
         vec![Policy { name, on_delete: "Detach", on_unmatch: "Keep", by_label: false, divided }, ComeToRest]
     };
-    let start =
-        prop_oneof![2 => Just(Vec::new()), 1 => Just(stalled_move()), 2 => (policy(), any::<bool>()).prop_map(at_rest)];
+    let kept = |(name, divided)| {
+        let policy = Policy { name, on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided };
+        vec![policy, ComeToRest, DeletePolicy(name), ComeToRest]
+    };
+    let start = prop_oneof![
+        2 => Just(Vec::new()),
+        1 => Just(stalled_move()),
+        2 => (policy(), any::<bool>()).prop_map(at_rest),
+        1 => (policy(), any::<bool>()).prop_map(kept),
+    ];
     (start, proptest::collection::vec(happening(), 0..40)).prop_map(|(start, middle)| [start, middle].concat())
 }
 
