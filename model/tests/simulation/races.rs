@@ -208,3 +208,39 @@ fn data_is_held_where_its_first_dispatch_meets_an_eviction() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn a_move_that_loses_its_policy_before_the_scheduler_has_seen_a_scaling_goes_back() {
+    let history = [
+        Policy { name: "p", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: true },
+        ComeToRest,
+        Stall("m2"),
+        Place("p", &["m0", "m2"]),
+        run(2, None),
+        Scale("a", 12),
+        happenings::run(6, &[Actor::Scheduler]),
+        DeletePolicy("p"),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
+
+#[test]
+fn a_move_does_not_wait_for_a_cluster_that_loses_its_label_during_a_pause() {
+    let policy = || Policy { name: "q", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: true };
+    for has_another in [false, true] {
+        let history = [
+            policy(),
+            ComeToRest,
+            DeletePolicy("q"),
+            ComeToRest,
+            CreateLabelledOverride,
+            DeleteOverride,
+            LabelCluster("m1", false),
+            policy(),
+            run(7, None),
+            LabelCluster("m0", false),
+            LabelCluster("m2", has_another),
+        ];
+        assert_eq!(play(&history, None), Ok(()), "{has_another}");
+    }
+}

@@ -62,6 +62,34 @@ fn a_stalled_one_is_reported_and_not_rolled_back() {
 }
 
 #[test]
+fn one_that_lost_its_policy_during_a_scaling_goes_back_at_move_timeout() {
+    let scaled = |share| guarded().without("policy place").lost("Keep").binding("spec.replicas", 3).scheduled(&[("m2", share)]).running("m2", 2).ready("m2", 1).holding(&[("m1", 3)]);
+    let late = |scene: Scene| scene.record("move", json!({"deadline": at(0)}));
+    let back: &[&str] = &["patch binding web: move(phase=Undoing)", "warning MoveRolledBack: it goes back to m1, since it has no policy *", "Kept: *"];
+    decides(&[
+        ("the scheduler has not seen the scaling", late(scaled(2)), back),
+        ("the Work has not", late(scaled(3)), back),
+        ("a successor may still come", scaled(3), &["Kept: *", WAITS]),
+        ("both have", late(scaled(3).running("m2", 3).ready("m2", 1)), &["Kept: *", "Stalled: *"]),
+        ("it has its policy", late(guarded().binding("spec.replicas", 3).running("m2", 2).ready("m2", 1).holding(&[("m1", 3)])), &["Stalled: *"]),
+    ]);
+}
+
+#[test]
+fn the_scheduler_is_asked_again_if_it_chose_a_cluster_that_nothing_can_reach() {
+    let chosen = || divided().guarded_to(&[("m2", 6)]).running("m2", 3).binding("status.lastScheduledTime", at(-3600));
+    let ruled_out = |scene: Scene| scene.placement(json!({"clusterAffinity": {"clusterNames": ["m3"]}}));
+    let dead_end = || ruled_out(chosen()).gate("m2", json!({"suspends": true}));
+    decides(&[
+        ("it is ruled out, and stays suspended", dead_end(), &["patch binding web: -applied-placement rescheduleTriggeredAt=*", WAITS]),
+        ("it is not suspended", ruled_out(chosen()), &[WAITS]),
+        ("it has all its replicas", dead_end().running("m2", 6).gate("m2", json!({"suspends": true})), MOVED),
+        ("the scheduler has chosen it since", dead_end().binding("status.lastScheduledTime", at(1)), &[WAITS]),
+        ("the scheduler has yet to answer", dead_end().scheduler_behind(), &[WAITS]),
+    ]);
+}
+
+#[test]
 fn the_webhook_is_told_what_it_must_not_hold() {
     let on = || ordinary().setting("make-before-break", "true");
     let volumes = |scene: Scene| scene.manifest("m1", json!({"volumeClaimTemplates": [{}]}));

@@ -86,8 +86,19 @@ fn is_idle(world: &World, binding: &Binding, moving: &Move, cluster: &str) -> bo
 /// Whether a workload without a policy is due for removal, which concerns the copy that serves, or can never arrive.
 fn must_return(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -> bool {
     let is_due = |loss: &Loss| matches!(Removal::of(world, binding, loss, None, now), Removal::AwaitingRollback);
-    let is_stranded = binding.clusters.is_empty() && moving.from.iter().all(|old| world.is_ready(&old.name));
+    let cannot_arrive = binding.clusters.is_empty() || (now >= moving.deadline && is_left_short(world, binding));
+    let is_stranded = cannot_arrive && moving.from.iter().all(|old| world.is_ready(&old.name));
     binding.claim.is_none()
         && claim::successor(world, binding).is_none()
         && (is_stranded || binding.records.loss.as_deref().is_some_and(is_due))
+}
+
+/// Whether it lost its policy before its last scaling had reached the scheduler or a Work. Neither hears of that now.
+fn is_left_short(world: &World, binding: &Binding) -> bool {
+    let is_short = |share: &Share| {
+        world.work(binding, &share.name).is_some_and(|work| {
+            work.terms().withholds && work.replicas.is_some_and(|count| work.terms().bound(count) < share.replicas)
+        })
+    };
+    Share::sum(&binding.clusters) < binding.replicas || binding.clusters.iter().any(is_short)
 }
