@@ -41,11 +41,13 @@ struct Gated {
 struct GatedMeta {
     uid: Value,
     annotations: Value,
+    finalizers: Value,
 }
 
 impl From<Gated> for Value {
     fn from(Gated { metadata, spec, status }: Gated) -> Self {
-        let metadata = Self::from_iter([("uid", metadata.uid), ("annotations", metadata.annotations)]);
+        let GatedMeta { uid, annotations, finalizers } = metadata;
+        let metadata = Self::from_iter([("uid", uid), ("annotations", annotations), ("finalizers", finalizers)]);
         Self::from_iter([("metadata", metadata), ("spec", spec), ("status", status)])
     }
 }

@@ -7,7 +7,7 @@ use crate::admission::cel;
 use crate::answer::{Edit, Step};
 use crate::holding::gate;
 use crate::manifest::text;
-use crate::names::{APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES};
+use crate::names::{APPLIED_CLUSTER_OVERRIDES, APPLIED_OVERRIDES, WORK_FINALIZER};
 use crate::objects::records::Record;
 use crate::objects::{Ahead, Binding, Gate, Sameness, Terms, Work};
 use crate::settings::later;
@@ -80,7 +80,16 @@ pub fn enforce(old: &Value, new: &Value) -> Edit {
         let list = Some(annotation(source, key).trim_end_matches(SEEN)).filter(|list| !list.is_empty());
         edit = edit.annotate(key, list.map(|list| format!("{list}{SEEN}")).as_deref());
     }
-    if terms.suspends { edit.spec("suspendDispatching", true) } else { edit }
+    if terms.suspends { suspending(new, edit) } else { edit }
+}
+
+/// Karmada's finalizer writes a preserved Work to the member as it goes, suspended or not. Each render puts it back.
+fn suspending(work: &Value, edit: Edit) -> Edit {
+    let edit = edit.spec("suspendDispatching", true);
+    let is_preserved = work["spec"]["preserveResourcesOnDeletion"] == true;
+    let Some(all) = work["metadata"]["finalizers"].as_array().filter(|_| is_preserved) else { return edit };
+    let others: Vec<&Value> = all.iter().filter(|it| *it != WORK_FINALIZER).collect();
+    edit.set(&["metadata", "finalizers"], Some(others).filter(|all| !all.is_empty()))
 }
 
 pub(crate) fn with_manifest(source: &Value, replicas: Option<i32>) -> Edit {

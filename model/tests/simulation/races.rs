@@ -244,3 +244,18 @@ fn a_move_does_not_wait_for_a_cluster_that_loses_its_label_during_a_pause() {
         assert_eq!(play(&history, None), Ok(()), "{has_another}");
     }
 }
+
+#[test]
+fn a_copy_that_stays_suspended_for_its_override_is_detached_with_it() {
+    let history = [
+        policy("Detach", "Keep", false),
+        CreateOverride,
+        ComeToRest,
+        DeleteOverride,
+        run(3, None),
+        Place("p", &["m2"]),
+        ComeToRest,
+        DeletePolicy("p"),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}

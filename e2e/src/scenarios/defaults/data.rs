@@ -15,6 +15,7 @@ pub fn all(mode: Mode) -> Vec<Scenario> {
         an_edited_placement_leaves_a_claim_until_it_is_released,
         a_claim_stays_behind_its_workload_until_its_template_is_deleted,
         a_withdrawn_claim_stays_until_it_is_released,
+        a_claim_that_is_left_behind_with_a_deleted_override_is_detached_with_it,
         a_crd_stays_with_its_objects,
         a_stateful_set_that_deletes_its_claims_stays_at_zero,
         one_that_deletes_them_when_scaled_stays_as_it_is,
@@ -87,6 +88,21 @@ async fn a_withdrawn_claim_stays_until_it_is_released(t: Case, _: Mode) -> Resul
     shipped(&t, &[&claim], &policy).await?;
     t.delete(&[&policy]).await?;
     t.is_kept_until_released(&claim, &[]).await
+}
+
+async fn a_claim_that_is_left_behind_with_a_deleted_override_is_detached_with_it(t: Case, _: Mode) -> Result<()> {
+    let claim = t.volume_claim("data").annotate("value", "plain");
+    let tweak = t.overrides("tweak", &[&claim]).set("settle", "15s");
+    let policy = policy(&t, &[&claim]).set("on-delete", "Detach").set("handover", "1s");
+    t.apply(&[&tweak]).await?;
+    shipped(&t, &[&claim], &policy).await?;
+    t.delete(&[&tweak]).await?;
+    t.gone(&[&tweak]).await?;
+    t.apply(&[&policy.on(&[M1])]).await?;
+    t.sees(M1, &claim, "plain").await?;
+    t.delete(&[&policy]).await?;
+    t.detached(M1, &claim).await?;
+    t.sees(JOINER, &claim, "changed").await
 }
 
 async fn a_crd_stays_with_its_objects(t: Case, _: Mode) -> Result<()> {

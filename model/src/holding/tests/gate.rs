@@ -221,6 +221,23 @@ fn the_webhook_tells_a_render_that_loses_an_override() {
 }
 
 #[test]
+fn a_work_that_must_stay_suspended_gets_no_last_write_when_it_is_preserved() {
+    let (karmadas, suspends) = (names::WORK_FINALIZER, r#"{"v":1,"suspends":true}"#);
+    for (case, gate, preserves, finalizers, left) in [
+        ("it is preserved", suspends, true, json!([karmadas]), Null),
+        ("someone else's finalizer stays", suspends, true, json!(["theirs", karmadas]), json!(["theirs"])),
+        ("it has none", suspends, true, Null, Null),
+        ("its copy is to be deleted with it", suspends, false, json!([karmadas]), json!([karmadas])),
+        ("its manifest may reach the member", r#"{"v":1,"withholds":true}"#, true, json!([karmadas]), json!([karmadas])),
+    ] {
+        let mut work = json!({"metadata": {"annotations": {Gate::ANNOTATION: gate}, "finalizers": finalizers}, "spec": {"preserveResourcesOnDeletion": preserves}});
+        let edit = crate::holding::admission::enforce(&work, &work);
+        json_patch::merge(&mut work, &edit.0);
+        assert_eq!(work["metadata"]["finalizers"], left, "{case}");
+    }
+}
+
+#[test]
 fn an_edited_override_is_kept_where_it_stops_applying() {
     let aimed = |scene: Scene, cluster: &str| scene.set("override tweak", "spec.overrideRules", json!([{"targetCluster": {"clusterNames": [cluster]}}]));
     let before = || aimed(ordinary().placed(&[("m1", 2), ("m2", 2)]).overriding("tweak"), "m1").then();

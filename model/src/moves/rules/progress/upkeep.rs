@@ -24,7 +24,10 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -
     if moving.state() != MoveState::Preparing && leads_to_a_dead_end(world, binding) {
         // A placement that looks new has the scheduler drop the clusters that it does not allow.
         let edit = writes::nudge(binding, now).annotate(APPLIED_PLACEMENT, None);
-        return Some(("it is given replicas in a cluster that its placement rules out", Step::on(binding, edit).into()));
+        return Some((
+            "it is given replicas in a cluster that its placement rules out",
+            Step::on(binding, edit).into(),
+        ));
     }
     let is_arriving = |name: &str| (moving.is_guarded() || moving.goal.clusters.contains(name)) && binding.is_in(name);
     let work = works::terminating(world, binding, is_arriving)?;
