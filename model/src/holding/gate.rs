@@ -31,7 +31,10 @@ pub(crate) fn by_records(binding: &Binding, cluster: &str) -> Terms {
 pub(crate) fn attainable(terms: Terms, binding: &Binding, work: &Work) -> Terms {
     let withholds = terms.withholds && (work.terms().withholds || !is_paused(binding, work));
     let has_overrides = !(work.overrides.is_empty() && work.cluster_overrides.is_empty());
-    let is_bare = work.suspended && work.applied && has_lost_override(binding) && !work.terms().may_withhold();
+    // Until Karmada renders again, a Work shows a pause that has ended, whose reason is no longer on record.
+    let may_have_lost_one =
+        has_lost_override(binding) || (has_overrides && !binding.suspended && is_paused(binding, work));
+    let is_bare = work.suspended && work.applied && may_have_lost_one && !work.terms().may_withhold();
     let suspends = terms.suspends || (is_bare && terms.keeps_overrides.is_some());
     Terms {
         withholds,

@@ -259,3 +259,18 @@ fn a_copy_that_stays_suspended_for_its_override_is_detached_with_it() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn a_drain_right_after_a_pause_holds_on_to_no_manifest_of_that_pause() {
+    let history = [
+        policy("Keep", "Keep", false),
+        CreateOverride,
+        ComeToRest,
+        DeleteOverride,
+        run(6, None),
+        Drain("m0", true),
+        Wait(16_000),
+        happenings::run(7, &[Actor::Renderer]),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}

@@ -187,6 +187,7 @@ fn a_copy_on_its_way_out_keeps_its_overrides() {
         ("in Observe mode", overridden(guarded()).observing(), &[]),
         ("a pause may have taken one already", paused(guarded()), &["m1 {keepsOverrides:Overriders suspends:true}"]),
         ("not behind a gate", paused(guarded()).gate("m1", json!({"keepsOverrides": "Name"})), &["m1 {keepsOverrides:Overriders}"]),
+        ("or one that has just ended", paused(guarded()).no_record("pause").binding("spec.suspension", Null), &["m1 {keepsOverrides:Overriders suspends:true}"]),
         ("it stays suspended after the pause", guarded().gate("m1", json!({"suspends": true})), &["m1 {suspends:true}"]),
         ("until it is wanted there again", ordinary().gate("m1", json!({"suspends": true})), &[]),
         ("it stays so between two policies", unclaimed().gate("m1", json!({"suspends": true})), &["m1 {suspends:true}"]),
