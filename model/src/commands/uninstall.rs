@@ -135,6 +135,7 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
         Why::Suspended | Why::Evicted | Why::Retry => {
             let fits_nowhere = binding.holds().has(Why::Inherited);
             fits_nowhere
+                || binding.records.moving.is_some()
                 || is_frozen(world, binding)
                 || binding.is_suspended_in(cluster)
                 || binding.is_evicted_from(cluster)

@@ -274,3 +274,21 @@ fn a_drain_right_after_a_pause_holds_on_to_no_manifest_of_that_pause() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn an_uninstall_in_mid_move_keeps_a_copy_that_a_pause_holds() {
+    let history = [
+        Policy { name: "w", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: false },
+        ComeToRest,
+        DeletePolicy("w"),
+        ComeToRest,
+        LabelCluster("m0", false),
+        policy("Keep", "Keep", false),
+        run(2, None),
+        Drain("m0", true),
+        Run { turns: 7, idle: 4677, loses: Loses::Nothing },
+        Place("p", &["m0"]),
+        Uninstall,
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
