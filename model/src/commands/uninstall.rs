@@ -129,17 +129,16 @@ fn needed(world: &World, binding: &Binding) -> BTreeSet<String> {
             application::users(world, binding).into_iter().filter(|it| application::uses_in(world, it, binding, name));
         application::workloads(world, binding).into_iter().chain(users).any(stays_there)
     };
+    // Any copy may be the only one that serves.
+    let is_unsettled = binding.records.moving.is_some()
+        || binding.clusters.is_empty()
+        || !binding.evictions.is_empty()
+        || binding.holds().has(Why::Inherited);
     let stays = |Hold { cluster, why, .. }: &&Hold| match why {
         Why::Parent(name) => parent(name).is_some_and(stays_on),
         Why::Kept(_) | Why::Inherited => true,
-        Why::Suspended | Why::Evicted | Why::Retry => {
-            let fits_nowhere = binding.holds().has(Why::Inherited);
-            fits_nowhere
-                || binding.records.moving.is_some()
-                || is_frozen(world, binding)
-                || binding.is_suspended_in(cluster)
-                || binding.is_evicted_from(cluster)
-        }
+        Why::Suspended | Why::Evicted => is_unsettled || is_frozen(world, binding) || binding.is_suspended_in(cluster),
+        Why::Retry => false,
         Why::Application => is_used(cluster),
     };
     let held = binding.holds().iter().filter(stays).map(|it| &it.cluster);

@@ -276,19 +276,17 @@ fn a_drain_right_after_a_pause_holds_on_to_no_manifest_of_that_pause() {
 }
 
 #[test]
-fn an_uninstall_in_mid_move_keeps_a_copy_that_a_pause_holds() {
-    let history = [
+fn an_uninstall_keeps_a_copy_that_a_pause_holds_while_no_other_is_sure_to_serve() {
+    let paused = [
         Policy { name: "w", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: false },
         ComeToRest,
         DeletePolicy("w"),
         ComeToRest,
         LabelCluster("m0", false),
         policy("Keep", "Keep", false),
-        run(2, None),
-        Drain("m0", true),
-        Run { turns: 7, idle: 4677, loses: Loses::Nothing },
-        Place("p", &["m0"]),
-        Uninstall,
+        run(7, None),
     ];
-    assert_eq!(play(&history, None), Ok(()));
+    for then in [vec![Drain("m0", true), Place("p", &["m0"])], vec![Fail("m1", true)]] {
+        assert_eq!(play(&[&paused[..], &then, &[Uninstall]].concat(), None), Ok(()), "{then:?}");
+    }
 }
