@@ -1,7 +1,7 @@
 //! Keeps the last copy in the write that would take it away.
 
 use crate::admission::review::{Context, Write};
-use crate::last_copy::is_kept;
+use crate::last_copy::{counts_ready_replicas, is_kept};
 use crate::objects::records::{Holds, Suppression, Why};
 use crate::objects::{Binding, Eviction, Policy, Share};
 use crate::settings::Settings;
@@ -35,15 +35,24 @@ fn begun(Write { old, new }: Write<'_>) -> impl Iterator<Item = &Eviction> {
     new.evictions.iter().filter(move |it| old.is_some_and(|old| old.is_in(&it.from_cluster)) && !it.purges_directly())
 }
 
-/// Suppresses the eviction of one whole copy among several. Karmada would end it at once, since the others are healthy,
-/// and the controller lets it end if some cluster does replace that copy.
+/// Suppresses the evictions that Karmada may end before the controller has seen them, which lets them end once the copy
+/// is replaced. That of one whole copy among several would end at once, since the others are healthy. That of the last
+/// running copy would end at its timeout, even if no cluster fits.
 pub(crate) fn suppress(write: Write, context: &Context, evictions: &mut Suppression) {
-    let stays = context.policy.is_some_and(|policy| keeps(context.rules, policy))
-        && !write.new.is_divided()
-        && !write.new.clusters.is_empty();
-    for task in begun(write).filter(|it| stays && it.is_for_taint() && it.suppress_deletion.is_none()) {
+    let new = write.new;
+    let is_among_several = context.policy.is_some_and(|policy| keeps(context.rules, policy))
+        && !new.is_divided()
+        && !new.clusters.is_empty();
+    // A pause may have kept it from its other clusters.
+    let is_last = (new.clusters.is_empty() || new.is_paused())
+        && counts_ready_replicas(new)
+        && new.records.stamp.as_ref().is_some_and(|it| !it.observed)
+        && context.policy.is_none_or(|policy| !policy.live() || keeps(context.rules, policy));
+    let is_open = |it: &&Eviction| it.is_for_taint() && it.suppress_deletion.is_none();
+    for task in begun(write).filter(|_| is_among_several || is_last).filter(is_open) {
         evictions.suppressed.insert(task.from_cluster.clone());
-        evictions.evicted_among.extend(write.old.iter().flat_map(|old| Share::names(&old.clusters)));
+        let among = write.old.iter().filter(|_| is_among_several).flat_map(|old| Share::names(&old.clusters));
+        evictions.evicted_among.extend(among);
     }
 }
 

@@ -49,6 +49,11 @@ impl LastCopy {
     }
 }
 
+/// Whether a copy of it that serves is sure to show that by a count.
+pub(super) fn counts_ready_replicas(binding: &Binding) -> bool {
+    binding.replicas > 0 && binding.workload.kind.group() == "apps"
+}
+
 /// Whether an evicted copy had ready replicas when it was last heard of, and no other has any. Once its eviction is held
 /// back, that lasts until the others are fully ready.
 fn is_irreplaceable(world: &World, binding: &Binding, is_suppressed: bool) -> bool {
@@ -56,7 +61,7 @@ fn is_irreplaceable(world: &World, binding: &Binding, is_suppressed: bool) -> bo
         let work = world.work(binding, &task.from_cluster).filter(|it| !it.terminating());
         !task.purges_directly()
             && world.is_member(&task.from_cluster)
-            && work.is_some_and(|it| it.ready_replicas > Some(0))
+            && work.is_some_and(|it| it.ready_replicas > Some(0) || (is_suppressed && counts_ready_replicas(binding)))
     };
     !binding.clusters.is_empty()
         && binding.evictions.iter().any(serves)

@@ -306,6 +306,7 @@ fn an_eviction_never_takes_the_only_copy_that_serves() {
         ("the old copy does not serve either", failing_over().ready("m1", 0), &[]),
         ("keep-last-copy is off", failing_over().setting("keep-last-copy", "false"), &[]),
         ("it is held back until the backup is fully ready", held().ready("m2", 1), &[kept]),
+        ("whether or not the old copy serves meanwhile", held().ready("m1", 0), &[kept]),
         ("and no longer", held().ready("m2", 2), &["patch binding web: -course gracefulEvictionTasks=*"]),
         ("its cluster has recovered", recovered(), &[kept]),
         (

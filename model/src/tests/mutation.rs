@@ -223,12 +223,18 @@ fn a_write_during_a_move_holds_what_it_takes_away() {
 fn the_eviction_of_one_whole_copy_is_held_back() {
     let both = || ordinary().setting("keep-last-copy", "true").placed(&[("m1", 2), ("m2", 2)]);
     let evicted = |scene: Scene| scene.then().scheduled(&[("m2", 2)]).evicting("m1");
+    let only = |scene: Scene| scene.then().scheduled(&[]).evicting("m1");
+    const LAST: &[&str] = &["+course(suppressed=[m1]) gracefulEvictionTasks=[{* suppressDeletion:true}]"];
     let task = |fields| evicted(both()).binding("spec.gracefulEvictionTasks", json!([fields]));
     adds(&[
         ("under keep-last-copy", evicted(both()), &["+course(evictedAmong=[m1 m2] suppressed=[m1]) gracefulEvictionTasks=[{* suppressDeletion:true}]"]),
         ("without it", evicted(both().setting("keep-last-copy", "false")), &[]),
         ("divided replicas are replaced", evicted(both().divided().placed(&[("m1", 4), ("m2", 2)])), &[]),
-        ("the only copy is left to the controller", both().placed(&[("m1", 2)]).then().scheduled(&[]).evicting("m1"), &[]),
+        ("so is that of the only copy", only(ordinary()), LAST),
+        ("also of a workload without a policy", only(lost("Keep")), LAST),
+        ("or of a paused one, which may run nowhere else", evicted(both().divided().placed(&[("m1", 4), ("m2", 2)]).paused("NewPolicy")), LAST),
+        ("not without the setting", only(ordinary().setting("keep-last-copy", "false")), &[]),
+        ("a Job is left to the controller", only(Scene::of("batch/v1", "Job", "team")), &[]),
         ("the application has failed there", task(json!({"fromCluster": "m1", "producer": "application"})), &[]),
         ("it is purged directly", task(json!({"fromCluster": "m1", "producer": "TaintManager", "purgeMode": "Directly"})), &[]),
     ]);

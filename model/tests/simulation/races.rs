@@ -290,3 +290,16 @@ fn an_uninstall_keeps_a_copy_that_a_pause_holds_while_no_other_is_sure_to_serve(
         assert_eq!(play(&[&paused[..], &then, &[Uninstall]].concat(), None), Ok(()), "{then:?}");
     }
 }
+
+#[test]
+fn a_last_copy_outlasts_an_eviction_that_the_controller_does_not_see() {
+    let placed = [
+        Policy { name: "q", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: false },
+        Place("q", &["m1"]),
+        ComeToRest,
+    ];
+    let evicted = [Fail("m1", true), happenings::run(6, &[Actor::Controller]), Drain("m1", true), Wait(700_000)];
+    for between in [vec![], vec![DeletePolicy("q")], vec![DeletePolicy("q"), ComeToRest]] {
+        assert_eq!(play(&[&placed[..], &between, &evicted].concat(), None), Ok(()), "{between:?}");
+    }
+}
