@@ -7,7 +7,7 @@ use crate::admission::review::{Context, Write};
 use crate::answer::Edit;
 use crate::deletion::loss;
 use crate::deletion::removal::awaits_detach;
-use crate::objects::records::{Loss, Record, Stamp};
+use crate::objects::records::{Cause, Loss, Record, Stamp};
 use crate::objects::{Binding, Match, Policy, Selector, Share};
 use crate::world::Rules;
 
@@ -38,8 +38,11 @@ pub(crate) fn stamped(write: Write, context: &Context, edit: Edit) -> Edit {
     let Some(policy) = context.policy else { return edit };
     let (stamp, records) = (loss::stamp(&context.rules.config, policy, write.new), &write.new.records);
     let labels = context.template.map(|it| &it.labels);
-    let is_outdated =
-        |it: &Loss| !it.preserving && it.removed.is_none() && loss::is_outdated(it, policy, write.new, labels);
+    let is_outdated = |it: &Loss| {
+        // Another policy's is left over from a claim that came while no webhook was up.
+        (it.policy_uid != policy.meta.uid && it.cause != Cause::Cleanup)
+            || (!it.preserving && it.removed.is_none() && loss::is_outdated(it, policy, write.new, labels))
+    };
     if write.claims() {
         edit.record(&stamp).forget::<Loss>()
     } else if write.unclaims() && records.loss.as_deref().is_none_or(is_outdated) {

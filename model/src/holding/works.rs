@@ -92,3 +92,10 @@ pub(crate) fn is_paused(binding: &Binding, work: &Work) -> bool {
         && (!binding.suspended || binding.is_paused())
         && !binding.suspended_in.iter().any(|it| it == work.cluster())
 }
+
+/// Whether a gate that withholds every edit keeps the copy at fewer replicas than its share.
+pub(crate) fn is_kept_short(world: &World, binding: &Binding, share: &Share) -> bool {
+    world.work(binding, &share.name).is_some_and(|work| {
+        work.terms().withholds && work.replicas.is_some_and(|count| work.terms().bound(count) < share.replicas)
+    })
+}

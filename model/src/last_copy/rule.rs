@@ -69,7 +69,25 @@ pub(crate) fn without_policy(world: &World, binding: &Binding) -> Decision {
         Some(loss) => !loss.observed && removal::expected_fate(world, binding) == Some(Action::Keep),
         None => standing::is_orphan(world, binding) && removal::expected_fate(world, binding).is_none(),
     };
-    evicted(world, binding, is_kept).or_if_observing(evicted(world, binding, false))
+    Decision::from(undo_endless(world, binding))
+        .then(evicted(world, binding, is_kept))
+        .or_if_observing(evicted(world, binding, false))
+}
+
+/// Takes back an eviction that nothing else would end, as soon as Karmada would not begin it again, whatever else bars
+/// that cluster. A detachment waits for it, and a copy that gets no edit may be too small ever to replace it.
+fn undo_endless(world: &World, binding: &Binding) -> Option<Step> {
+    let placement = binding.placement.as_deref().filter(|_| binding.claim.is_none())?;
+    let is_endless = if binding.clusters.is_empty() {
+        removal::expected_fate(world, binding) == Some(Action::Detach)
+    } else {
+        !binding.is_divided() && binding.clusters.iter().any(|share| works::is_kept_short(world, binding, share))
+    };
+    let task = binding.evictions.iter().filter(|it| is_endless && it.is_for_taint()).find(|it| {
+        binding.is_suppressed_in(&it.from_cluster) && eligibility::is_lasting(world, placement, &it.from_cluster)
+    })?;
+    let names = Share::names(&binding.clusters).into_iter().chain([task.from_cluster.clone()]).collect::<Vec<_>>();
+    Some(restoring(binding, task).editing(|edit| edit.confine(&names)))
 }
 
 fn evicted(world: &World, binding: &Binding, is_kept: bool) -> Decision {
@@ -149,14 +167,15 @@ fn follow_edits(world: &World, binding: &Binding) -> Option<Step> {
 /// `beside_others` says that it is wanted there although it has other clusters.
 fn restore(world: &World, binding: &Binding, beside_others: bool) -> Option<Step> {
     let recovered = binding.evictions.iter().find(|task| has_recovered(world, binding, task));
-    let (share, evictions, notes) =
-        taken_back(binding, recovered.filter(|_| beside_others || binding.clusters.is_empty())?);
+    recovered.filter(|_| beside_others || binding.clusters.is_empty()).map(|task| restoring(binding, task))
+}
+
+fn restoring(binding: &Binding, task: &Eviction) -> Step {
+    let (share, evictions, notes) = taken_back(binding, task);
     let message = format!("{} has recovered, and the copy that was kept there is in use again", share.name);
     let step = Wishes { evictions: &evictions, notes: &notes, ..Wishes::of(binding) }.write();
-    Some(
-        step.editing(|edit| edit.list("clusters", &[&binding.clusters[..], &[share]].concat()))
-            .saying(Reason::Restored, message),
-    )
+    step.editing(|edit| edit.list("clusters", &[&binding.clusters[..], &[share]].concat()))
+        .saying(Reason::Restored, message)
 }
 
 fn kept_by_webhook(case: Case) -> Decision {

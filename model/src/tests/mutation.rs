@@ -46,6 +46,8 @@ fn the_stamp_comes_with_the_claim_and_is_sealed_as_that_goes() {
         ("they no longer match", ordinary().relabelled().then().policy_deleted(), &["stamp(sealed=true selectors=[])"]),
         ("a recorded loss stands", unmatched().relabelled().then().policy_deleted(), &[]),
         ("unless the labels were changed back", unmatched().then().policy_deleted(), &["-loss stamp(sealed=true *)"]),
+        ("or it is that of an earlier policy", ordinary().loss(json!({"cause": "Deleted", "action": "Withdraw", "policyUid": "earlier"})).then().policy_deleted(), &["-loss stamp(sealed=true *)"]),
+        ("a cleanup needs no policy", ordinary().loss(json!({"cause": "Cleanup", "action": "Withdraw", "policyUid": ""})).then().policy_deleted(), &[]),
         ("but not once it is being detached", unmatched().loss(json!({"preserving": true})).then().policy_deleted(), &[]),
         ("nor once it is removed", unmatched().loss(json!({"removed": at(-1)})).then().policy_deleted(), &[]),
     ]);

@@ -331,12 +331,7 @@ impl Judge {
 
     /// Once every member is well, and nothing has anything left to do.
     pub fn at_rest(&mut self, api: &Api, members: &Members) -> Verdict {
-        // A detachment waits for the eviction of a last copy to end, and a deleted override for that.
-        let is_last_copy =
-            |it: &Value| waits_for_a_person(it) && !items(&it["spec"]["gracefulEvictionTasks"]).is_empty();
-        if !WORKLOADS.into_iter().filter_map(|it| binding(api, it)).any(|it| is_last_copy(&it)) {
-            self.nothing_is_held(api)?;
-        }
+        self.nothing_is_held(api)?;
         self.is_service_released = false;
         if self.lasting.is_some() {
             return Ok(());

@@ -303,3 +303,35 @@ fn a_last_copy_outlasts_an_eviction_that_the_controller_does_not_see() {
         assert_eq!(play(&[&placed[..], &between, &evicted].concat(), None), Ok(()), "{between:?}");
     }
 }
+
+#[test]
+fn a_policy_that_claims_while_the_webhook_is_down_is_the_one_whose_wishes_count() {
+    let history = [
+        policy("Withdraw", "Keep", false),
+        ComeToRest,
+        DeletePolicy("p"),
+        Webhook(false),
+        happenings::run(3, &[Actor::Renderer]),
+        policy("Keep", "Keep", false),
+        run(2, None),
+        Webhook(true),
+        DeletePolicy("p"),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
+
+#[test]
+fn a_detachment_does_not_wait_for_good_for_a_last_copy_in_a_drained_cluster() {
+    let history = [
+        Policy { name: "q", on_delete: "Detach", on_unmatch: "Keep", by_label: false, divided: false },
+        Place("q", &["m1"]),
+        CreateOverride,
+        ComeToRest,
+        Fail("m1", true),
+        run(4, None),
+        Drain("m1", true),
+        DeletePolicy("q"),
+        DeleteOverride,
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}

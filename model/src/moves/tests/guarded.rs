@@ -82,7 +82,8 @@ fn the_scheduler_is_asked_again_if_it_chose_a_cluster_that_nothing_can_reach() {
     let dead_end = || ruled_out(chosen()).gate("m2", json!({"suspends": true}));
     decides(&[
         ("it is ruled out, and stays suspended", dead_end(), &["patch binding web: -applied-placement rescheduleTriggeredAt=*", WAITS]),
-        ("it is not suspended", ruled_out(chosen()), &[WAITS]),
+        ("or keeps the manifest that has its overrides", ruled_out(chosen()).overriding("tweak").work("m2", "metadata.annotations", json!({names::APPLIED_OVERRIDES: r#"[{"policyName":"tweak"}]"#})), &["patch binding web: -applied-placement rescheduleTriggeredAt=*", WAITS]),
+        ("it has no gate", ruled_out(chosen()), &[WAITS]),
         ("it has all its replicas", dead_end().running("m2", 6).gate("m2", json!({"suspends": true})), MOVED),
         ("the scheduler has chosen it since", dead_end().binding("status.lastScheduledTime", at(1)), &[WAITS]),
         ("the scheduler has yet to answer", dead_end().scheduler_behind(), &[WAITS]),

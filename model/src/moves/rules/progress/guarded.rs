@@ -95,10 +95,6 @@ fn must_return(world: &World, binding: &Binding, moving: &Move, now: Timestamp) 
 
 /// Whether it lost its policy before its last scaling had reached the scheduler or a Work. Neither hears of that now.
 fn is_left_short(world: &World, binding: &Binding) -> bool {
-    let is_short = |share: &Share| {
-        world.work(binding, &share.name).is_some_and(|work| {
-            work.terms().withholds && work.replicas.is_some_and(|count| work.terms().bound(count) < share.replicas)
-        })
-    };
-    Share::sum(&binding.clusters) < binding.replicas || binding.clusters.iter().any(is_short)
+    Share::sum(&binding.clusters) < binding.replicas
+        || binding.clusters.iter().any(|share| works::is_kept_short(world, binding, share))
 }

@@ -7,7 +7,7 @@ use crate::holding::{Wishes, for_parent, works};
 use crate::moves::readiness;
 use crate::names::APPLIED_PLACEMENT;
 use crate::objects::records::{Move, MoveState, Why};
-use crate::objects::{Binding, Scheduled, Share};
+use crate::objects::{Binding, Scheduled, Share, Work};
 use crate::overrides::gate::is_stranded;
 use crate::world::World;
 
@@ -34,11 +34,14 @@ pub fn decide(world: &World, binding: &Binding, moving: &Move, now: Timestamp) -
     Some(("an old Work is still terminating", writes::hurry(world, work, now)))
 }
 
-/// Whether it waits for a cluster that has lost its label since the scheduler chose it, and whose Work stays suspended
-/// for that reason.
+/// Whether it waits for a cluster that has lost its label since the scheduler chose it, and whose gate keeps the new
+/// count from it for that reason.
 fn leads_to_a_dead_end(world: &World, binding: &Binding) -> bool {
     let is_dead_end = |share: &Share| {
-        world.work(binding, &share.name).is_some_and(|work| work.terms().suspends)
+        let is_shut = |work: &Work| {
+            work.terms().suspends || (work.terms().may_withhold() && work.replicas < Some(share.replicas))
+        };
+        world.work(binding, &share.name).is_some_and(is_shut)
             && is_stranded(world, binding, &share.name)
             && world.cluster(&share.name).is_some_and(|it| binding.scheduling.last <= Some(it.changed))
             && !readiness::is_fully_ready(world, binding, share)
