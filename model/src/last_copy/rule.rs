@@ -7,7 +7,7 @@ use crate::deletion::{removal, standing};
 use crate::holding::{Wishes, for_parent, works};
 use crate::last_copy::{LastCopy, has_recovered, is_unreplaced, suppressing, taken_back};
 use crate::moves::case::Case;
-use crate::moves::readiness;
+use crate::moves::{dead_end, readiness};
 use crate::objects::records::Why;
 use crate::objects::{Binding, Eviction, Scheduled, Share};
 use crate::scheduling::eligibility;
@@ -16,7 +16,7 @@ use crate::text::list;
 use crate::world::World;
 
 pub fn decide(case: Case) -> Decision {
-    let Case { world, binding, .. } = case;
+    let Case { world, binding, now, .. } = case;
     let answer = |last_copy: LastCopy| match last_copy {
         LastCopy::Undisturbed => Decision::default(),
         LastCopy::Evicted => suppress(world, binding, "no other cluster fits, so keep-last-copy keeps it in"),
@@ -32,7 +32,7 @@ pub fn decide(case: Case) -> Decision {
             let unready = binding.clusters.iter().filter(|it| !readiness::is_fully_ready(world, binding, it));
             let why =
                 format!("it is not ready in {} yet, so keep-last-copy keeps it in", list(unready.map(|it| &it.name)));
-            suppress(world, binding, &why)
+            suppress(world, binding, &why).then(dead_end::way_out(world, binding, now))
         }
         LastCopy::Unschedulable => kept_by_webhook(case),
         LastCopy::Spare => let_go(binding).into(),

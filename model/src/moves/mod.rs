@@ -5,6 +5,7 @@ pub(crate) mod afresh;
 pub mod application;
 pub(crate) mod case;
 pub mod command;
+pub(crate) mod dead_end;
 pub mod gate;
 pub mod hazards;
 pub mod readiness;

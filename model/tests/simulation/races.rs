@@ -335,3 +335,24 @@ fn a_detachment_does_not_wait_for_good_for_a_last_copy_in_a_drained_cluster() {
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn a_failover_does_not_wait_for_a_cluster_that_loses_its_label_during_a_pause() {
+    let wide = || Policy { name: "w", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: true };
+    let history = [
+        wide(),
+        ComeToRest,
+        DeletePolicy("w"),
+        ComeToRest,
+        CreateLabelledOverride,
+        policy("Withdraw", "Keep", false),
+        Run { turns: 3, idle: 1, loses: Loses::Nothing },
+        DeleteOverride,
+        DeletePolicy("p"),
+        Fail("m0", true),
+        wide(),
+        run(5, None),
+        LabelCluster("m1", false),
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
