@@ -78,11 +78,11 @@ pub(crate) fn without_policy(world: &World, binding: &Binding) -> Decision {
 /// that cluster. A detachment waits for it, and a copy that gets no edit may be too small ever to replace it.
 fn undo_endless(world: &World, binding: &Binding) -> Option<Step> {
     let placement = binding.placement.as_deref().filter(|_| binding.claim.is_none())?;
-    let is_endless = if binding.clusters.is_empty() {
-        removal::expected_fate(world, binding) == Some(Action::Detach)
-    } else {
-        !binding.is_divided() && binding.clusters.iter().any(|share| works::is_kept_short(world, binding, share))
-    };
+    let is_detached = removal::is_being_detached(world, binding);
+    let is_short = binding.clusters.iter().any(|share| works::is_kept_short(world, binding, share));
+    // Divided shares would then add up to too many, and the scheduler could drop a cluster of one that stays in Karmada.
+    let is_endless =
+        if is_short { is_detached || !binding.is_divided() } else { is_detached && binding.clusters.is_empty() };
     let task = binding.evictions.iter().filter(|it| is_endless && it.is_for_taint()).find(|it| {
         binding.is_suppressed_in(&it.from_cluster) && eligibility::is_lasting(world, placement, &it.from_cluster)
     })?;

@@ -165,15 +165,19 @@ fn without_a_policy_only_a_kept_workload_is_held_back() {
 #[test]
 fn an_eviction_that_nothing_would_end_is_taken_back() {
     let barred = |action, effect: &str| suppressed(lost(action)).set("cluster m1", "spec.taints", json!([{"key": "a", "effect": effect}]));
-    let beside = |replicas| barred("Keep", "NoSchedule").scheduled(&[("m2", 2)]).binding("spec.placement.clusterAffinity.clusterNames", json!(["m2"])).running("m2", replicas).ready("m2", 1);
+    let beside = |action, replicas| barred(action, "NoSchedule").scheduled(&[("m2", 2)]).binding("spec.placement.clusterAffinity.clusterNames", json!(["m2"])).running("m2", replicas).ready("m2", 1);
+    let divided = |scene: Scene| scene.binding("spec.placement.replicaScheduling", json!({"replicaSchedulingType": "Divided"})).gate("m2", json!({"withholds": true}));
+    let both = "patch binding web: clusters=[m2:2 m1:2] -course -gracefulEvictionTasks placement.clusterAffinity.clusterNames=[m2 m1]";
     let first_write = |scene: &Scene| scene.clone().gated().decide(&scene.id("binding")).into_iter().filter(|it| it.starts_with("patch")).collect();
     check(first_write, &[
         ("a detachment waits for it", barred("Detach", "NoSchedule"), &[RESTORE]),
         ("Karmada would evict it again", barred("Detach", "NoExecute"), &[]),
         ("its cluster is down", barred("Detach", "NoSchedule").down("m1"), &[]),
         ("a kept workload can wait", barred("Keep", "NoSchedule"), &[]),
-        ("the other copy is kept too small", beside(1), &["patch binding web: clusters=[m2:2 m1:2] -course -gracefulEvictionTasks placement.clusterAffinity.clusterNames=[m2 m1]"]),
-        ("it is only starting", beside(2), &[]),
+        ("the other copy is kept too small", beside("Keep", 1), &[both]),
+        ("so is a Divided one that is to be detached", divided(beside("Detach", 1)), &[both]),
+        ("a Divided one that is kept can wait", divided(beside("Keep", 1)), &[]),
+        ("it is only starting", beside("Keep", 2), &[]),
     ]);
 }
 

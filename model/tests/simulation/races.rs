@@ -356,3 +356,26 @@ fn a_failover_does_not_wait_for_a_cluster_that_loses_its_label_during_a_pause() 
     ];
     assert_eq!(play(&history, None), Ok(()));
 }
+
+#[test]
+fn a_detachment_does_not_wait_for_a_divided_copy_that_its_gate_keeps_short() {
+    let wide = |on_delete, on_unmatch, by_label| Policy { name: "w", on_delete, on_unmatch, by_label, divided: true };
+    let history = [
+        Policy { name: "p", on_delete: "Keep", on_unmatch: "Keep", by_label: false, divided: true },
+        ComeToRest,
+        DeletePolicy("p"),
+        ComeToRest,
+        LabelCluster("m0", false),
+        Relabel("a", false),
+        wide("Detach", "Withdraw", true),
+        ComeToRest,
+        wide("Withdraw", "Detach", false),
+        Run { turns: 3, idle: Actor::Finalizer.bit(), loses: Loses::Reply },
+        wide("Withdraw", "Detach", true),
+        Fail("m1", true),
+        CreateOverride,
+        happenings::run(5, &[Actor::Distributor, Actor::Watch(Table::Dependencies)]),
+        DeleteOverride,
+    ];
+    assert_eq!(play(&history, None), Ok(()));
+}
