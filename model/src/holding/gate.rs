@@ -15,7 +15,15 @@ pub fn wanted(world: &World, binding: &Binding, work: &Work) -> Terms {
     let terms = moves::gate::terms(world, binding, work)
         .and(data::gate::terms(binding, cluster, world.has_departed(binding, cluster)))
         .and(unless_new(has.may_withhold(), overrides::gate::terms));
-    attainable(terms, binding, work).and(unless_new(has.withholds, deletion::gate::terms))
+    attainable(terms.and(until_deleted(binding, work)), binding, work)
+        .and(unless_new(has.withholds, deletion::gate::terms))
+}
+
+/// What a gate withholds stays so once the binding no longer asks for the Work. Karmada's cache may be behind, and then
+/// it renders the Work once more before it deletes it.
+fn until_deleted(binding: &Binding, work: &Work) -> Terms {
+    let withheld = Terms { at_least: None, at_most: None, ..work.terms() };
+    if binding.is_rendered_for(work.cluster()) { Terms::default() } else { withheld }
 }
 
 /// The terms that the binding alone calls for. The webhook sets these before it admits a write, since Karmada renders

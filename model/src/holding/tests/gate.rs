@@ -129,6 +129,18 @@ fn a_copy_that_stays_for_its_data_stays_as_it_is() {
 }
 
 #[test]
+fn what_is_withheld_stays_so_until_the_work_is_deleted() {
+    let left = |gate: Value| ordinary().rendered_with("m1", "tweak").scheduled(&[("m2", 2)]).gate("m1", gate);
+    check(terms, &[
+        ("its manifest must not reach the member", left(json!({"suspends": true})), &["m1 {suspends:true}"]),
+        ("it keeps its overrides", left(json!({"keepsOverrides": "Name"})), &["m1 {keepsOverrides:Name}"]),
+        ("it gets no edit", left(json!({"withholds": true, "atMost": 0})), &["m1 {withholds:true}"]),
+        ("a floor ends", left(json!({"atLeast": 2})), &[]),
+        ("it is wanted there again", left(json!({"suspends": true})).scheduled(&[("m1", 2)]), &[]),
+    ]);
+}
+
+#[test]
 fn the_webhook_holds_a_manifest_to_the_terms() {
     let work = |image: &str, replicas: Value, gate: &str| {
         let annotations = json!({"moorline.dev/gate": gate, names::APPLIED_OVERRIDES: image});
