@@ -80,7 +80,8 @@ fn undo_endless(world: &World, binding: &Binding) -> Option<Step> {
     let placement = binding.placement.as_deref().filter(|_| binding.claim.is_none())?;
     let is_detached = removal::is_being_detached(world, binding);
     let is_short = binding.clusters.iter().any(|share| works::is_kept_short(world, binding, share));
-    // Divided shares would then add up to too many, and the scheduler could drop a cluster of one that stays in Karmada.
+    // With its old share back, a Divided workload has too many replicas, and the scheduler may drop a cluster. So only
+    // one that is about to be detached gets that share back.
     let is_endless =
         if is_short { is_detached || !binding.is_divided() } else { is_detached && binding.clusters.is_empty() };
     let task = binding.evictions.iter().filter(|it| is_endless && it.is_for_taint()).find(|it| {
